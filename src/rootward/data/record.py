@@ -1,0 +1,67 @@
+"""The one form in which every estimator receives its data."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rootward.runtime.arrays import Floats, Ints
+from rootward.runtime.errors import DataError
+
+Name = str | int
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Record:
+    """Evenly sampled numbers, in one or more unbroken stretches laid end to end."""
+
+    values: Floats
+    """(row, variable), in the user's units. NaN is a gap; there is no infinity."""
+    names: tuple[Name, ...]
+    index: pd.Index
+    """A label for each row: its time or number, under its trial where there are several."""
+    bounds: Ints
+    """Stretch i is rows bounds[i]:bounds[i + 1]. No lag crosses from one into the next."""
+    interval: float | None = None
+    """Seconds from one row to the next, where known."""
+    units: Mapping[Name, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    input_rows: Ints | None = None
+    """Where each row of the user's frame went, if it had to be sorted or put on a time grid."""
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        return pd.DataFrame(self.values, index=self.index, columns=list(self.names))
+
+    @property
+    def rate(self) -> float | None:
+        """Rows a second, where known."""
+        return None if self.interval is None else 1 / self.interval
+
+    @property
+    def stretches(self) -> list[slice]:
+        return [slice(int(start), int(stop)) for start, stop in pairwise(self.bounds)]
+
+    def labelled(self, per_row: np.ndarray[Any, Any], columns: Iterable[Name]) -> pd.DataFrame:
+        """A (row, column) array as a frame on the input's rows and labels."""
+        frame = pd.DataFrame(per_row, index=self.index, columns=list(columns), copy=False)
+        return frame if self.input_rows is None else frame.iloc[self.input_rows]
+
+    def position(self, name: Name, option: str) -> int:
+        """The column that the user means by `name`, given for `option`."""
+        if name in self.names:
+            return self.names.index(name)
+        if isinstance(name, int | np.integer) and 0 <= name < len(self.names):
+            return int(name)
+        known = [str(each) for each in self.names]
+        hint = ", ".join(map(repr, get_close_matches(str(name), known) or known[:10]))
+        raise DataError(f"{option} names {name!r}, which is not a variable. Did you mean {hint}?")
+
+    def __repr__(self) -> str:
+        rows, variables = self.values.shape
+        trials = f" in {len(self.bounds) - 1:,} stretches" if len(self.bounds) > 2 else ""
+        return f"<Record of {variables:,} variables by {rows:,} rows{trials}>"

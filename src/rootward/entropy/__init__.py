@@ -1,0 +1,1 @@
+"""Nearest-neighbour information estimators and their surrogates."""

@@ -1,0 +1,1 @@
+"""Linear models of time series: moments, fits, and measures in time and frequency."""

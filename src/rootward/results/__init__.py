@@ -1,0 +1,1 @@
+"""Frozen, labelled results and their file format."""

@@ -1,0 +1,37 @@
+"""What every result has: its variables, notes and settings, and the ways out of Python."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from rootward.data.record import Name
+from rootward.runtime.files import PathLike
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Finding:
+    """Fields hold only plain values, arrays, frames and LinearSystems, so that all can be saved."""
+
+    method: str
+    variables: tuple[Name, ...]
+    """Every input variable, in the input's order, those set aside included."""
+    notes: tuple[str, ...]
+    settings: Mapping[str, Any]
+    units: Mapping[Name, str] = field(default_factory=dict)
+    interval: float | None = None
+    """Seconds from one row to the next, where known."""
+
+    def plot(self, kind: str | None = None) -> "Figure":
+        """One of the report's figures, by name; by default the main one."""
+        from rootward import views
+
+        return views.plot(self, kind)
+
+    def report(self, path: PathLike) -> None:
+        """Write one self-contained HTML page."""
+        from rootward import views
+
+        views.write_report(self, path)

@@ -1,0 +1,86 @@
+"""The result of every estimator of links."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from rootward.data.screening import Screened
+from rootward.results.finding import Finding
+from rootward.runtime.errors import DataError, check_choice
+
+if TYPE_CHECKING:
+    from rootward.linear.system import LinearSystem
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Result(Finding):
+    links: pd.DataFrame
+    """One row an ordered pair of analysed variables, strongest first."""
+    lags: int | tuple[int, ...] | None = None
+    """The lag order, or the set of lags where it has holes."""
+    systems: tuple["LinearSystem", ...] = ()
+    """The fitted linear model of each mode, in the user's units and column order."""
+
+    def matrix(self, column: str = "strength", mode: int | None = None) -> pd.DataFrame:
+        """A column of `links` as a square [target, source] frame over all input variables."""
+        table = self._links_in(mode)
+        check_choice("column", column, list(table.columns.drop(["source", "target"])))
+        names = pd.Index(self.variables)
+        cells = np.full((len(names), len(names)), -1)
+        cells[names.get_indexer(table["target"]), names.get_indexer(table["source"])] = table.index
+        values = table[column].to_numpy()
+        blank = False if values.dtype == bool else None
+        square = pd.api.extensions.take(values, cells.ravel(), allow_fill=True, fill_value=blank)
+        return pd.DataFrame(
+            square.reshape(cells.shape),
+            index=names.rename("target"),
+            columns=names.rename("source"),
+        )
+
+    def system(self, mode: int = 0) -> "LinearSystem":
+        """The fitted linear model of one mode."""
+        if not self.systems:
+            raise DataError(f"{self.method} fits no joint linear model. Use granger or discover.")
+        self._check_mode(mode)
+        return self.systems[mode]
+
+    def _links_in(self, mode: int | None) -> pd.DataFrame:
+        if mode is not None:
+            self._check_mode(mode)
+        return self.links
+
+    def _check_mode(self, mode: int) -> None:
+        count = max(len(self.systems), 1)
+        if mode not in range(count):
+            raise DataError(f"There is no mode {mode!r}. Use a number from 0 to {count - 1}.")
+
+
+def link_table(screened: Screened, **columns: np.ndarray[Any, Any]) -> pd.DataFrame:
+    """[target, source] arrays in the internal order, as one row a pair, strongest first.
+
+    `strength` is required. `delay` is in rows, and gains `delay_time` where the interval is known.
+    """
+    by_input = np.argsort(screened.columns)
+    target, source = (by_input[each] for each in np.nonzero(~np.eye(len(by_input), dtype=bool)))
+    order = np.argsort(-columns["strength"][target, source], kind="stable")
+    target, source = target[order], source[order]
+    names = pd.Index(screened.names)
+    table = {"source": names[source], "target": names[target]}
+    for column, values in columns.items():
+        table[column] = values[target, source]
+        if column == "delay" and screened.record.interval is not None:
+            table["delay_time"] = pd.to_timedelta(table[column] * screened.record.interval, "s")
+    return pd.DataFrame(table)
+
+
+def provenance(screened: Screened, *notes: str) -> dict[str, Any]:
+    """The fields of a Finding that come from its data, with a method's own notes added."""
+    record = screened.record
+    return {
+        "variables": record.names,
+        "notes": (*screened.notes, *notes),
+        "units": dict(record.units),
+        "interval": record.interval,
+    }

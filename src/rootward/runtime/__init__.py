@@ -1,0 +1,1 @@
+"""Errors, progress, parallel work and compilation: what every other layer stands on."""

@@ -1,0 +1,36 @@
+"""Compilation of the recursions that BLAS cannot do. Import this only where a kernel is needed."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from numba import njit
+from numba.core import event
+
+from rootward.runtime.progress import announce
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered so that loops vectorise; NaN and infinity keep their meaning.
+_FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first call, cache on disk, and release the GIL."""
+    compiler = njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
+    return cast(Function, compiler(function))
+
+
+class _FirstRunNotice(event.Listener):  # type: ignore[misc]
+    announced = False
+
+    def on_start(self, compilation: Any) -> None:
+        ours = compilation.data["dispatcher"].py_func.__module__.startswith("rootward.")
+        if ours and not self.announced:
+            self.announced = True
+            announce("Compiling for this machine. This takes a few seconds, the first time only.")
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _FirstRunNotice())

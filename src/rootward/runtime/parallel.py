@@ -1,0 +1,73 @@
+"""One parallel map, on threads by default and on any joblib back end on request."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller sees it)
+from joblib import Parallel, delayed
+from threadpoolctl import ThreadpoolController
+
+from rootward.runtime.progress import stage
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+_lock = threading.Lock()
+_limits: list[Any] = []
+_inside_task = threading.local()
+
+
+@cache
+def _controller() -> Any:
+    return ThreadpoolController()
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Hold BLAS to one thread, so that tasks neither oversubscribe nor round differently.
+
+    The limit is process-wide: the last thread to leave restores the first one's setting.
+    """
+    with _lock:
+        _limits.append(None if _limits else _controller().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _lock:
+            if (limit := _limits.pop()) is not None:
+                limit.restore_original_limits()
+
+
+def _run(function: Callable[[Item], Outcome], item: Item) -> Outcome:
+    _inside_task.active = True
+    try:
+        with single_threaded_blas():
+            return function(item)
+    finally:
+        _inside_task.active = False
+
+
+def parallel_map(
+    function: Callable[[Item], Outcome],
+    items: Iterable[Item],
+    *,
+    label: str,
+    n_jobs: int = -1,
+) -> Iterator[Outcome]:
+    """Yield `function(item)` in order, reading `items` lazily and showing progress as `label`.
+
+    Tasks must not change shared state, as they may run in other processes. A map inside a task
+    runs in that task's thread.
+    """
+    if getattr(_inside_task, "active", False):
+        yield from map(function, items)
+        return
+    total = len(items) if isinstance(items, Sized) else None
+    pool = Parallel(n_jobs=1 if total == 1 else n_jobs, prefer="threads", return_as="generator")
+    with stage(label, total) as advance, single_threaded_blas():
+        for outcome in pool(delayed(_run)(function, item) for item in items):
+            advance()
+            yield outcome

@@ -1,0 +1,1 @@
+"""Simulated records whose causes are known."""

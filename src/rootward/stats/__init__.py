@@ -1,0 +1,1 @@
+"""Tests, false-discovery control and mixtures over Granger values."""

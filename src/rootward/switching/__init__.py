@@ -1,0 +1,1 @@
+"""The variational engine: vector autoregressions that switch between modes."""
