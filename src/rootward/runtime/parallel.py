@@ -56,18 +56,25 @@ def parallel_map(
     *,
     label: str,
     n_jobs: int = -1,
+    local: bool = False,
 ) -> Iterator[Outcome]:
     """Yield `function(item)` in order, reading `items` lazily and showing progress as `label`.
 
     Tasks must not change shared state, as they may run in other processes. A map inside a task
-    runs in that task's thread.
+    runs in that task's thread. `local` tasks stay on this process's threads under any back end:
+    they are those that are short beside the data they read.
     """
     if getattr(_inside_task, "active", False):
         yield from map(function, items)
         return
     total = len(items) if isinstance(items, Sized) else None
-    pool = Parallel(n_jobs=1 if total == 1 else n_jobs, prefer="threads", return_as="generator")
     with stage(label, total) as advance, single_threaded_blas():
-        for outcome in pool(delayed(_run)(function, item) for item in items):
+        if total == 1 or n_jobs == 1:
+            outcomes = (_run(function, item) for item in items)
+        else:
+            require = "sharedmem" if local else None
+            pool = Parallel(n_jobs, prefer="threads", require=require, return_as="generator")
+            outcomes = pool(delayed(_run)(function, item) for item in items)
+        for outcome in outcomes:
             advance()
             yield outcome
