@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from rootward.data.inspection import inspect as inspect
     from rootward.data.reading import read as read
     from rootward.data.record import Record as Record
     from rootward.linear.system import LinearSystem as LinearSystem
@@ -29,6 +30,7 @@ _HOMES = {
     "diagnose": "methods.diagnose",
     "discover": "methods.discover",
     "granger": "methods.granger",
+    "inspect": "data.inspection",
     "load": "results.storage",
     "mixture_granger": "methods.mixture_granger",
     "mutual_information": "methods.mutual_information",

@@ -29,7 +29,7 @@ class Interpolation:
 
 def is_counter(readings: Floats, bounds: Ints) -> bool:
     """Whether a tag is one sloping straight line in every stretch."""
-    slope = _slopes(readings, bounds)
+    slope = slopes(readings, bounds)
     slope = slope[~np.isnan(slope)]
     noise = float_noise(np.nanmax(np.abs(readings)))
     return len(slope) > 2 and bool(np.ptp(slope) <= noise < abs(slope[0]) / 1000)
@@ -37,7 +37,7 @@ def is_counter(readings: Floats, bounds: Ints) -> bool:
 
 def find_interpolation(readings: Floats, bounds: Ints) -> Interpolation | None:
     """The drawn-in points of one tag, which may have gaps; None if it has none."""
-    slope = _slopes(readings, bounds)
+    slope = slopes(readings, bounds)
     # turn[t] is the change of slope at row t: NaN beside a gap or the end of a stretch.
     turn = np.r_[np.nan, np.diff(slope), np.nan]
     bend = np.abs(turn)
@@ -77,7 +77,11 @@ def _stored_evenly(slope: Floats, bend: Floats, tolerance: float) -> Interpolati
     if period := common_period(np.diff(ends)[inner[1:] & inner[:-1]]):
         # A level line between two equal readings was drawn too; a long one is a frozen sensor.
         lines = _straight(slope, ends, tolerance) | (np.diff(ends) <= 3 * period)
-        return Interpolation(_inside(ends, lines, period), period)
+        drawn = _inside(ends, lines, period)
+        # A line cut short by a gap or the end of a stretch does not end on a stored reading.
+        cut = lines & (np.diff(ends) % period > 0)
+        drawn[ends[~inner & (np.r_[cut, False] | np.r_[False, cut])]] = True
+        return Interpolation(drawn, period)
     return None
 
 
@@ -88,10 +92,11 @@ def _full_of_corners(turn: Floats, sharp: Bools, straight: Bools, exact: Bools) 
     after = first + 1 + (~straight[first + 1] & (turn[first] * turn[first + 1] > 0))
     corners = np.count_nonzero(straight[after])
     clean = np.count_nonzero(exact[first - 1] & exact[after])
-    return clean >= max(3, 0.05 * corners) and corners >= 0.1 * np.count_nonzero(sharp)
+    return bool(clean >= max(3, 0.05 * corners) and corners >= 0.1 * np.count_nonzero(sharp))
 
 
-def _slopes(readings: Floats, bounds: Ints) -> Floats:
+def slopes(readings: Floats, bounds: Ints) -> Floats:
+    """The change from each row to the next: NaN at a gap, and from one stretch into another."""
     slope = np.diff(readings)
     slope[bounds[(bounds > 0) & (bounds < len(readings))] - 1] = np.nan
     return slope

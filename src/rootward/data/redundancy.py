@@ -5,6 +5,7 @@ it, and is also small beside their changes from row to row. Slow tags that merel
 fail the one test or the other. Correlations propose the relations; the data confirms each.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -79,8 +80,8 @@ class Standardised:
         """The columns of `preferred` that repeat one which comes before them in it."""
         found: dict[int, Copy] = {}
         if self.gaps.any():
-            blocks = (self.values[rows] for rows in row_blocks(self.values))
-            unexplained = _unexplained(sum((_pair_sums(z, z) for z in blocks), np.zeros(1)))
+            blocks = row_blocks(self.values)
+            unexplained = _unexplained((self.values[rows], self.values[rows]) for rows in blocks)
         else:
             unexplained = 1 - self._gram**2
         close = np.tril(self._may_match(unexplained, preferred), -1)
@@ -93,13 +94,12 @@ class Standardised:
         """The columns that repeat another a few rows later."""
         found: dict[int, Copy] = {}
         # A sample is enough to propose pairs; gaps thin it out.
-        rows = np.arange(
-            0, len(self.values), len(self.values) // (512 if self.gaps.any() else 96) + 1
-        )
+        sample = 512 if self.gaps.any() else 96
+        rows = np.arange(0, len(self.values), len(self.values) // sample + 1)
         depth = rows - self.bounds[np.searchsorted(self.bounds, rows, side="right") - 1]
         for lag in range(1, min(LONGEST_ECHO, depth.max()) + 1):
             later = rows[depth >= lag]
-            unexplained = _unexplained(_pair_sums(self.values[later], self.values[later - lag]))
+            unexplained = _unexplained([(self.values[later], self.values[later - lag])])
             close = self._may_match(unexplained / 2, columns)
             for column, original in columns[np.argwhere(close)].tolist():
                 if column not in found and self._matches(column, original, lag):
@@ -183,23 +183,28 @@ class Standardised:
         return float(np.var(np.concatenate(list(parts))[rows]))
 
 
-def _pair_sums(a: Floats, b: Floats) -> Floats:
-    """n, Σa, Σb, Σa², Σb², Σab over the rows that each pair shares: (6, a's column, b's column)."""
-    has_a, has_b = ~np.isnan(a), ~np.isnan(b)
-    a, b = np.where(has_a, a, 0.0), np.where(has_b, b, 0.0)
-    in_a, in_b = has_a.T.astype(float), has_b.astype(float)
-    return np.array([in_a @ in_b, a.T @ in_b, in_a @ b, (a * a).T @ in_b, in_a @ (b * b), a.T @ b])
+def _unexplained(blocks: Iterable[tuple[Floats, Floats]]) -> Floats:
+    """1 - r² for each column of a and of b, over the rows that the two share in blocks (a, b).
 
-
-def _unexplained(sums: Floats) -> Floats:
-    """1 - r² for each pair; 1 where the pair shares too few rows, or is flat in them."""
+    It is 1 where a pair shares too few rows, or is flat in them.
+    """
+    sums = [np.zeros(1)] * 6
+    for a, b in blocks:
+        (a, in_a), (b, in_b) = _zero_filled(a), _zero_filled(b)
+        factors = (in_a, in_b), (a, in_b), (in_a, b), (a * a, in_b), (in_a, b * b), (a, b)
+        sums = [total + left.T @ right for total, (left, right) in zip(sums, factors, strict=True)]
     count, a, b, aa, bb, ab = sums
-    spread_a, spread_b = count * aa - a * a, count * bb - b * b
-    usable = (
-        (count >= FEWEST_READINGS) & (spread_a > 1e-9 * count * aa) & (spread_b > 1e-9 * count * bb)
-    )
-    explained = np.divide(
-        (count * ab - a * b) ** 2, spread_a * spread_b, out=np.zeros_like(ab), where=usable
-    )
-    left: Floats = 1 - explained
+    count = np.maximum(count, 1)
+    spread_a, spread_b = aa - a * a / count, bb - b * b / count
+    spread_a[(spread_a <= 1e-9 * aa) | (count < FEWEST_READINGS)] = np.inf
+    spread_b[spread_b <= 1e-9 * bb] = np.inf
+    left: Floats = 1 - (ab - a * (b / count)) ** 2 / spread_a / spread_b
     return left
+
+
+def _zero_filled(block: Floats) -> tuple[Floats, Floats]:
+    """The block with 0 for its gaps, and 1 where it has readings: one column, if it has no gaps."""
+    present = ~np.isnan(block)
+    if present.all():
+        return block, np.ones((len(block), 1))
+    return np.where(present, block, 0.0), present.astype(float)

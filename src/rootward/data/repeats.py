@@ -117,5 +117,6 @@ def _at_limit(level: Floats, lengths: Ints, levels: Floats) -> Bools:
 
 def _freeze_length(lengths: Ints, near: float) -> float:
     """The length of a run that neither rounding nor the tag's usual holds explain."""
-    quantised = near >= 0.1
-    return _LONG * float(np.quantile(lengths, 0.98 if quantised else 0.5, method="lower"))
+    share = 0.98 if near >= 0.1 else 0.5
+    no_longer_than = np.cumsum(np.bincount(lengths))
+    return _LONG * float(np.argmax(no_longer_than > int(share * (len(lengths) - 1))))

@@ -9,7 +9,7 @@ _BLOCK = 48
 
 def float_noise(magnitude: Floats | float) -> Floats:
     """The error that a few floating-point operations leave on numbers of this size."""
-    return 8 * np.finfo(float).eps * np.asarray(magnitude)
+    return np.asarray(8 * np.finfo(float).eps * magnitude)
 
 
 def resolution(readings: Floats, sample: int) -> Floats:

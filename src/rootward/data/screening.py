@@ -40,11 +40,11 @@ class Screened:
 
 def screen(record: Record) -> Screened:
     """Set aside what cannot be analysed, blank drawn-in points, mark repeats, and standardise."""
-    _check_rows(record, min(record.values.shape[1], 2))
+    check_rows(record, min(record.values.shape[1], 2))
     tags = survey_tags(record)
     notes = [*tag_notes(record, tags)]
     _check_variables(record, tags.usable, notes)
-    _check_rows(record, len(tags.usable))
+    check_rows(record, len(tags.usable))
     relations = survey_relations(record, tags)
     notes += relation_notes(record, relations)
     kept, standardised = relations.kept, relations.standardised
@@ -79,10 +79,10 @@ def _check_variables(record: Record, usable: Ints, notes: list[str]) -> None:
         )
 
 
-def _check_rows(record: Record, variables: int) -> None:
+def check_rows(record: Record, variables: int) -> None:
     """Refuse a record that cannot support even one lag of `variables` variables."""
     rows, columns = record.values.shape
-    stretches = np.count_nonzero(np.diff(record.bounds))
+    stretches = int(np.count_nonzero(np.diff(record.bounds)))
     needed = max(variables + 2, FEWEST_READINGS - 1) + max(stretches, 1)
     if rows >= needed:
         return
