@@ -31,7 +31,9 @@ class Record:
     units: Mapping[Name, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     input_rows: Ints | None = None
-    """Where each row of the user's frame went, if it had to be sorted or put on a time grid."""
+    """Where each row of the user's frame went (-1: left out), unless all stayed where they were."""
+    input_index: pd.Index | None = None
+    """The labels of the user's frame. None where the record's own rows are the input's."""
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -47,9 +49,15 @@ class Record:
         return [slice(int(start), int(stop)) for start, stop in pairwise(self.bounds)]
 
     def labelled(self, per_row: np.ndarray[Any, Any], columns: Iterable[Name]) -> pd.DataFrame:
-        """A (row, column) array as a frame on the input's rows and labels."""
-        frame = pd.DataFrame(per_row, index=self.index, columns=list(columns), copy=False)
-        return frame if self.input_rows is None else frame.iloc[self.input_rows]
+        """A (row, column) array as a frame on the input's rows and labels.
+
+        An input row that was left out holds NaN, False or -1, whichever the array's type has.
+        """
+        if self.input_rows is not None:
+            per_row = per_row[self.input_rows]
+            per_row[self.input_rows < 0] = {"b": False, "i": -1}.get(per_row.dtype.kind, np.nan)
+        index = self.index if self.input_index is None else self.input_index
+        return pd.DataFrame(per_row, index=index, columns=list(columns), copy=False)
 
     def position(self, name: Name, option: str) -> int:
         """The column that the user means by `name`, given for `option`."""
@@ -57,11 +65,16 @@ class Record:
             return self.names.index(name)
         if isinstance(name, int | np.integer) and 0 <= name < len(self.names):
             return int(name)
-        known = [str(each) for each in self.names]
-        hint = ", ".join(map(repr, get_close_matches(str(name), known) or known[:10]))
-        raise DataError(f"{option} names {name!r}, which is not a variable. Did you mean {hint}?")
+        raise unknown_name(option, name, self.names, "a variable")
 
     def __repr__(self) -> str:
         rows, variables = self.values.shape
         trials = f" in {len(self.bounds) - 1:,} stretches" if len(self.bounds) > 2 else ""
         return f"<Record of {variables:,} variables by {rows:,} rows{trials}>"
+
+
+def unknown_name(option: str, name: Name, names: Iterable[Name], kind: str) -> DataError:
+    """The error for an option that names nothing in the data, with the nearest names."""
+    known = [str(each) for each in names]
+    hint = ", ".join(map(repr, get_close_matches(str(name), known) or known[:10]))
+    return DataError(f"{option} names {name!r}, which is not {kind}. Did you mean {hint}?")

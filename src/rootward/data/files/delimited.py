@@ -1,0 +1,254 @@
+"""CSV and its relatives, plain or compressed. Arrow does the parsing."""
+
+import codecs
+import csv
+import io
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+from charset_normalizer import from_bytes
+from clevercsv import Detector
+
+from rootward.data import limits
+from rootward.data.files.layout import Kind, Layout, find_layout, kind_of
+from rootward.data.options import Options
+from rootward.data.phrases import counted
+from rootward.data.record import Name
+from rootward.data.tables.numbers import decimal_mark
+from rootward.data.tables.roles import columns_to_load
+from rootward.runtime.errors import DataError
+from rootward.runtime.progress import stage
+
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_HEAD_ROWS = 500
+_HEAD_CELLS = 20_000
+_BLOCK = 4 * limits.LINE_BYTES
+_KEPT_BYTES = 2**30
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    path: Path
+    encoding: str
+    delimiter: str
+    """Empty for columns set apart by spaces."""
+    decimal: str | None
+    skip: int
+    """The lines above the data."""
+    width: int
+    """The fields in a row."""
+
+
+def read_delimited(path: Path, options: Options) -> tuple[pd.DataFrame, Layout, str | None]:
+    """The data rows under their names, the layout above them, and the decimal mark if known."""
+    with _opened(path) as stream:
+        head = stream.read(_BLOCK)
+    text, encoding = _decoded(head, options.encoding)
+    lines = list(islice(io.StringIO(text, newline=None), _HEAD_ROWS))
+    if max(map(len, lines), default=0) > limits.LINE_BYTES:
+        raise _long_line()
+    delimiter = _delimiter(lines)
+    rows, ends = _first_rows(lines, delimiter)
+    layout = find_layout(rows)
+    limits.check_size(1, len(layout.names))
+    if encoding == "cp1252" and options.encoding is None:
+        layout.notes.append("Read the text as Windows-1252. If names look wrong, pass encoding=.")
+
+    body = [row for row in rows[layout.start :] if len(row) > 1] or rows[layout.start :] or [[""]]
+    cells = [cell.strip() for row in body for cell in row]
+    # Spreadsheets choose semicolons because their locale has taken the comma for decimals.
+    custom = "," if delimiter == ";" and any("," in cell for cell in cells) else None
+    source = Source(
+        path=path,
+        encoding=encoding,
+        delimiter=delimiter,
+        decimal=options.decimal or decimal_mark(cells) or custom,
+        skip=ends[layout.start - 1] if layout.start else 0,
+        width=min(int(np.median([len(row) for row in body])), len(layout.names)),
+    )
+    stamps = [
+        name for name, kind in zip(layout.names, layout.kinds, strict=True) if kind is Kind.STAMP
+    ]
+    wanted = columns_to_load(layout.names, stamps, options)
+    unpacked = _measured(path, len(wanted), "\n" if "\n" in text else "\r")
+    frame = _even_rows(source, layout, wanted, unpacked) if delimiter else None
+    return _ragged_rows(source, layout, wanted) if frame is None else frame, layout, source.decimal
+
+
+def _opened(path: Path) -> Any:
+    return pa.input_stream(str(path), compression=COMPRESSIONS.get(path.suffix.lower()))
+
+
+def _decoded(head: bytes, encoding: str | None) -> tuple[str, str]:
+    if encoding is None:
+        # Cut after a line, so that no character is cut in half; UTF-16 needs an even length.
+        end = head.rfind(b"\n", 0, 2**16) if len(head) > 2**16 else -1
+        sample = head[: end - end % 2] if end > 0 else head
+        match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
+        if match is None:
+            raise DataError("It is not text in UTF-8, UTF-16 or Windows-1252. Pass encoding=.")
+        encoding = match.encoding
+    try:
+        encoding = codecs.lookup(encoding).name
+        return head.decode(encoding, "replace").removeprefix("\ufeff"), encoding
+    except LookupError as error:
+        raise DataError(f"encoding is {encoding!r}. Use a name such as 'cp1251'.") from error
+
+
+def _delimiter(lines: list[str]) -> str:
+    """The dialect of the lines with the most digits, which are data rather than titles."""
+    whole = lines[:-1] if len(lines) > 2 else lines
+    data = sorted(whole, key=lambda line: -sum(map(line.count, "0123456789")))
+    sample = "".join(
+        line[:2000].rstrip("\n") + "\n" for line in data[: min(len(data) // 2 + 1, 20)]
+    )
+    dialect = (
+        Detector().detect(sample, delimiters=[",", ";", "\t", "|"]) if sample.strip() else None
+    )
+    return (dialect and dialect.delimiter) or ""
+
+
+def _first_rows(lines: list[str], delimiter: str) -> tuple[list[list[str]], list[int]]:
+    """Enough rows to show the layout, and the line on which each ends."""
+    if not delimiter:
+        lines = [line.replace("\t", " ").strip().removeprefix("# ") for line in lines]
+    reader = csv.reader(lines, delimiter=delimiter or " ", skipinitialspace=True)
+    rows, ends, cells = [], [], 0
+    for row in reader:
+        rows.append(row)
+        ends.append(reader.line_num)
+        cells += len(row)
+        limits.check_size(1, len(row))
+        if cells > _HEAD_CELLS and len(rows) > 30:
+            break
+    return rows, ends
+
+
+def _long_line() -> DataError:
+    return DataError(
+        f"It has a line of more than {limits.LINE_BYTES:,} bytes, which is the limit. "
+        "Give a table with one row a time."
+    )
+
+
+def _measured(path: Path, columns: int, line_end: str) -> Any:
+    """Refuse a file past the limits before any of it is parsed.
+
+    Returns the text of a compressed file if it is small enough to keep, to unpack it only once.
+    """
+    kept = pa.BufferOutputStream() if path.suffix.lower() in COMPRESSIONS else None
+    rows, size = -_HEAD_ROWS, 0
+    block = np.empty(_BLOCK, dtype=np.uint8)
+    with _opened(path) as stream, stage(f"Reading {path.name}") as advance:
+        while count := stream.readinto(block):
+            lines = np.count_nonzero(block[:count] == ord(line_end))
+            if count == _BLOCK and not lines:
+                raise _long_line()
+            rows, size = rows + int(lines), size + count
+            limits.check_size(rows, columns)
+            if max(size, path.stat().st_size) > limits.TEXT_BYTES:
+                raise DataError(
+                    f"It holds more than {limits.TEXT_BYTES >> 30} GB of text, which is the "
+                    "limit. Export fewer tags or a shorter period."
+                )
+            if kept and size < _KEPT_BYTES:
+                kept.write(block[:count])
+            else:
+                kept = None
+            advance()
+    return kept and pa.BufferReader(kept.getvalue())
+
+
+def _even_rows(
+    source: Source, layout: Layout, wanted: list[Name], text: Any
+) -> pd.DataFrame | None:
+    """The fast way, for rows of one length. None if rows of data differ in length."""
+    names = layout.names[: source.width]
+    odd: list[str] = []
+
+    def on_odd_row(row: Any) -> str:
+        if row.text.strip(f" \t{source.delimiter}"):
+            odd.append(row.text)
+        return "skip" if len(odd) < _HEAD_ROWS else "error"
+
+    kinds = dict(zip(layout.names, layout.kinds, strict=True))
+    reading = pyarrow.csv.ReadOptions(
+        column_names=names,
+        skip_rows=source.skip,
+        encoding="utf8" if source.encoding in ("utf-8", "ascii") else source.encoding,
+        block_size=_BLOCK,
+    )
+    parsing = pyarrow.csv.ParseOptions(
+        delimiter=source.delimiter,
+        newlines_in_values=Kind.WORD in layout.kinds,
+        invalid_row_handler=on_odd_row,
+    )
+    converting = pyarrow.csv.ConvertOptions(
+        include_columns=wanted,
+        include_missing_columns=True,
+        column_types={name: pa.binary() for name in names if kinds[name] is Kind.STAMP},
+        null_values=[""],
+        strings_can_be_null=True,
+        decimal_point=source.decimal or ".",
+    )
+    try:
+        table = pyarrow.csv.read_csv(text or _opened(source.path), reading, parsing, converting)
+    except pa.ArrowInvalid:
+        return None
+    if any(_is_data(row, layout) for row in csv.reader(odd, delimiter=source.delimiter)):
+        return None
+    if odd:
+        layout.notes.append(f"Skipped {counted(len(odd), 'line')} of remarks.")
+    table = pa.table([_as_text(column) for column in table.columns], table.column_names)
+    strings = dict.fromkeys((pa.string(), pa.large_string()), pd.StringDtype("pyarrow"))
+    return table.to_pandas(types_mapper=strings.get, split_blocks=True, self_destruct=True)
+
+
+def _as_text(column: Any) -> Any:
+    """Arrow leaves as bytes the columns that it is told to, and those with a stray byte."""
+    if column.type != pa.binary():
+        return column
+    try:
+        return column.cast(pa.string())
+    except pa.ArrowInvalid:
+        return pa.array([cell and cell.decode(errors="replace") for cell in column.to_pylist()])
+
+
+def _is_data(row: list[str], layout: Layout) -> bool:
+    """Whether a row starts as the table's rows do."""
+    pairs = zip(map(kind_of, row), layout.kinds, strict=False)
+    valued = [(own, usual) for own, usual in pairs if usual in (Kind.NUMBER, Kind.STAMP)]
+    return bool(valued) and valued[0][0] is not Kind.WORD and any(a is b for a, b in valued)
+
+
+def _ragged_rows(source: Source, layout: Layout, wanted: list[Name]) -> pd.DataFrame:
+    """Rows that leave off their last cells, or that are set apart by spaces."""
+    spare = object()
+    with io.TextIOWrapper(_opened(source.path), source.encoding, errors="replace") as text:
+        for _ in range(source.skip):
+            text.readline()
+        frame = pd.read_csv(
+            text,
+            sep=source.delimiter or r"\s+",
+            names=[*layout.names, spare],
+            index_col=False,
+            dtype="string",
+            keep_default_na=False,
+            na_values=[""],
+            skipinitialspace=True,
+        )
+    for _, row in frame[frame[spare].notna()].head(_HEAD_ROWS).iterrows():
+        if _is_data(cells := row.fillna("").tolist(), layout):
+            raise DataError(
+                f"The row {source.delimiter.join(cells)[:80]!r} has more cells than the header has "
+                "names. If its numbers hold the separator, export them in quotes or with semicolons."
+            )
+    return frame[wanted]

@@ -1,0 +1,31 @@
+"""The largest input that is accepted."""
+
+from rootward.runtime.errors import DataError
+
+ROWS = 20_000_000
+COLUMNS = 20_000
+CELLS = 1_000_000_000
+"""Rows times the columns that are picked: 8 GB as numbers."""
+TEXT_BYTES = 16 * 2**30
+LINE_BYTES = 2**20
+WORKBOOK_BYTES = 2 * 2**30
+"""Unpacked. A workbook takes several times this in memory."""
+SHEET_CELLS = 200_000_000
+
+
+def check_size(rows: int, columns: int) -> None:
+    if rows > ROWS:
+        raise DataError(
+            f"The data has more than {ROWS:,} rows, which is the limit. "
+            "Export a shorter period or a coarser interval."
+        )
+    if columns > COLUMNS:
+        raise DataError(
+            f"The data has {columns:,} columns, and the limit is {COLUMNS:,}. "
+            "Export fewer tags. If time runs along the rows, transpose it."
+        )
+    if rows * columns > CELLS:
+        raise DataError(
+            f"The data has more than {CELLS:,} cells, which is the limit. "
+            "Pick fewer variables with columns=, or export a shorter period."
+        )

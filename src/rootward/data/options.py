@@ -1,0 +1,56 @@
+"""What a user can say about their data, where it cannot be told from the data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from numbers import Real
+from typing import Literal
+
+from rootward.data.record import Name, unknown_name
+from rootward.runtime.errors import DataError, check_choice
+
+Columns = Name | Sequence[Name]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The options of `rootward.read`, which describes them."""
+
+    time: Columns | Literal[False] | None = None
+    trial: Columns | Literal[False] | None = None
+    tag: Name | None = None
+    columns: Columns | None = None
+    rate: float | None = None
+    sheet: str | None = None
+    dayfirst: bool | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal is not None:
+            check_choice("decimal", self.decimal, (".", ","))
+        if self.rate is not None and not (isinstance(self.rate, Real) and 0 < self.rate < 1e300):
+            raise DataError(f"rate is {self.rate!r}. Use the rows a second, such as 256 or 1/60.")
+
+    def picks(self, name: Name) -> bool:
+        """Whether `columns` asks for this variable."""
+        return self.columns is None or any(_matches(name, each) for each in listed(self.columns))
+
+    def picked(self, names: Sequence[Name]) -> list[int]:
+        """The positions of the variables that `columns` asks for. Each pattern must find one."""
+        for pattern in listed(self.columns):
+            if not any(_matches(name, pattern) for name in names):
+                raise unknown_name("columns", pattern, names, "a variable")
+        return [position for position, name in enumerate(names) if self.picks(name)]
+
+
+def listed(columns: Columns | None) -> list[Name]:
+    """An option that takes one name or several, as a list."""
+    if columns is None or columns is False:
+        return []
+    return [columns] if isinstance(columns, str | int) else list(columns)
+
+
+def _matches(name: Name, pattern: Name) -> bool:
+    # Brackets are common in names ("flow [m3/h]"), so only * and ? are wild.
+    return fnmatchcase(str(name), str(pattern).replace("[", "[[]"))

@@ -1,0 +1,30 @@
+"""Counts, lists and durations as they appear in notes."""
+
+from collections.abc import Iterable, Mapping
+
+_LONGEST_LIST = 8
+_UNITS = (("d", 86400.0), ("h", 3600.0), ("min", 60.0), ("s", 1.0), ("ms", 1e-3))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def quoted(names: Iterable[object]) -> str:
+    return _shortened([repr(name) for name in names])
+
+
+def tallied(counts: Mapping[object, int]) -> str:
+    """Names with their counts, the commonest first."""
+    ranked = sorted(counts.items(), key=lambda item: -item[1])
+    return _shortened([f"{name!r} ({count:,})" for name, count in ranked])
+
+
+def duration(seconds: float) -> str:
+    unit, size = next((each for each in _UNITS if seconds >= each[1]), _UNITS[-1])
+    return f"{seconds / size:.4g} {unit}"
+
+
+def _shortened(items: list[str]) -> str:
+    rest = len(items) - _LONGEST_LIST
+    return ", ".join(items[:_LONGEST_LIST]) + (f" and {rest:,} more" if rest > 0 else "")

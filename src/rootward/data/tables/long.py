@@ -1,0 +1,115 @@
+"""Tables in which a row is not one time: (time, tag, value), or a time column for each tag."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from rootward.data.options import Options
+from rootward.data.phrases import counted, quoted
+from rootward.data.record import Name
+from rootward.data.tables.columns import Numbers, distinct_names
+from rootward.data.tables.roles import Roles, Table, value_column, words
+from rootward.data.timing.clock import Clock
+from rootward.runtime.arrays import Floats, Ints
+from rootward.runtime.errors import DataError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Long:
+    """One entry a reading."""
+
+    rows: Ints
+    clock: Clock
+    tags: Ints
+    values: Floats
+    names: list[Name]
+    units: dict[Name, str]
+    notes: list[str]
+
+
+def from_tags(
+    table: Table, roles: Roles, clocks: dict[Name, Clock], numbers: Numbers, options: Options
+) -> Long | None:
+    """The readings of a table whose tag column names each row's variable."""
+    if roles.tag is None:
+        return None
+    if not clocks:
+        raise DataError("A table with a tag column needs a time column too. Name it with time=.")
+    column = table[value_column(table, [*roles.time, *roles.stamps, *roles.trial, roles.tag])]
+    labels = table[roles.tag]
+    labels = labels if labels.dtype.kind in "iu" else labels.astype("string").str.strip()
+    codes, distinct = pd.factorize(labels)
+    clock = next(iter(clocks.values()))
+    timed = np.flatnonzero(~np.isnan(clock.ticks) & (codes >= 0))
+    rows_of = pd.Series(timed).groupby(codes[timed]).indices
+    names = distinct_names(distinct[list(rows_of)], [])
+    rows = {name: timed[each] for name, each in zip(names, rows_of.values(), strict=True)}
+
+    by_role = {words(name): cells for name, cells in table.items()}
+    series, units, text = {}, {}, []
+    for name in (names[position] for position in options.picked(names)):
+        values = numbers.read(name, column.iloc[rows[name]])
+        if values is None:
+            text.append(name)
+            continue
+        series[name] = (rows[name], clock.ticks[rows[name]], values)
+        for role in {"unit", "units", "uom", "engunits"} & set(by_role):
+            units[name] = next(iter(by_role[role].iloc[rows[name]].dropna().astype(str)), "")
+    long = _gathered(series, clock, units, text)
+    if unplaced := len(codes) - len(timed):
+        long.notes.append(f"Left out {counted(unplaced, 'row')} with no time or no tag.")
+    for role in {"quality", "status"} & set(by_role):
+        flags = by_role[role].iloc[long.rows].astype("string")
+        bad = flags.str.match("(?i)bad")
+        if count := int(bad.sum()):
+            long.values[bad.to_numpy(dtype=bool, na_value=False)] = np.nan
+            long.notes.append(f"Read {counted(count, 'value')} with a bad {role} as gaps.")
+    return long
+
+
+def from_pairs(
+    table: Table, roles: Roles, clocks: dict[Name, Clock], numbers: Numbers, options: Options
+) -> Long | None:
+    """The readings of a table in which each time column is followed by its own tags."""
+    order = [name for name in table if name not in roles.trial]
+    starts = [order.index(name) for name in clocks]
+    if len(starts) < 2 or (np.diff([*starts, len(order)]) < 2).any() or starts[0] > 1:
+        return None
+    first, *others = clocks.values()
+    if any(
+        getattr(each.origin, "tz", None) != getattr(first.origin, "tz", None) for each in others
+    ):
+        return None
+    rest = [name for name in order[starts[0] :] if name not in roles.stamps]
+    series, text = {}, []
+    for name in (rest[position] for position in options.picked(rest)):
+        clock = clocks[order[max(start for start in starts if start < order.index(name))]]
+        values = numbers.read(name, table[name])
+        if values is None:
+            text.append(name)
+            continue
+        rows = np.flatnonzero(~np.isnan(clock.ticks))
+        shift = (clock.origin - first.origin).total_seconds() / first.tick_seconds  # type: ignore[operator]
+        series[name] = (rows, clock.ticks[rows] + np.rint(shift), values[rows])
+    return _gathered(series, first, {}, text)
+
+
+def _gathered(
+    series: dict[Name, tuple[Ints, Floats, Floats]],
+    clock: Clock,
+    units: dict[Name, str],
+    text: list[Name],
+) -> Long:
+    if not series:
+        raise DataError("No tag has numbers for its values. Check which column tag= names.")
+    rows, ticks, values = map(np.concatenate, zip(*series.values(), strict=True))
+    return Long(
+        rows=rows,
+        clock=replace(clock, ticks=ticks),
+        tags=np.repeat(np.arange(len(series)), [len(each[0]) for each in series.values()]),
+        values=values,
+        names=list(series),
+        units=units,
+        notes=[f"Left out, as text: {quoted(text)}."] if text else [],
+    )

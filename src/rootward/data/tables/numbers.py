@@ -1,0 +1,136 @@
+"""Numbers from the cells of a column, however their locale writes them."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rootward.runtime.arrays import Floats
+from rootward.runtime.errors import DataError
+
+NUMBER = "[-+−(]?[.,]?[0-9][0-9.,'’ \u00a0\u202f]*([eE][-+−]?[0-9]+)?[-)]?%?"
+"""A number in any locale: grouped, with either decimal mark, its sign before, after or around."""
+STATUS = (
+    r"(?i)[-+]?(nan|inf|infinity)|na|n/a|null|none|#.*|[-?*.]+|\[-\d+\].*|bad\b.*|no (good )?data.*"
+    r"|.*\b(timeout|fail|failed|error|range|scan|shut|shutdown|missing|invalid|configure|created)\b.*"
+)
+"""What historians, databases and spreadsheets write in place of a reading."""
+
+_PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+# Only a decimal mark can stand so; 1,234 and 1.234 could be either.
+_DECIMAL = (
+    r"^\D*0?{0}\d+\D*$|{0}(\d{{1,2}}|\d{{4,}})(\D*|[eE].*)$|(\d{{4}}|[^\d{1}+−(-]\d{{3}}){0}\d+\D*$"
+)
+_GROUPED = r"^\D*[1-9]\d{{0,2}}({0}\d{{3}}){{2,}}\D*$"
+_SWITCHES = ({"false": 0, "true": 1}, {"off": 0, "on": 1}, {"closed": 0, "open": 1})
+_SAMPLE = 2000
+
+
+@dataclass(frozen=True)
+class Parsed:
+    values: Floats
+    words: Counter[str] = field(default_factory=Counter)
+    """The text that stood in place of a number, and is now a gap."""
+    switch: str | None = None
+    """How the words of an on/off column were read."""
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark that these cells show, if they show one."""
+    text = pa.array(cells, pa.large_string())
+    text = text.filter(pc.match_substring_regex(text, f"^{NUMBER}$"))
+
+    def shown(mark: str, other: str) -> int:
+        pattern = _DECIMAL.format(f"[{mark}]", mark) + "|" + _GROUPED.format(f"[{other}]")
+        dotted_date = pc.match_substring_regex(text, r"^\d+\.\d\d?\.\d")
+        found = pc.and_not(pc.match_substring_regex(text, pattern), dotted_date)
+        return int(pc.sum(found, min_count=0).as_py())
+
+    points, commas = shown(".", ","), shown(",", ".")
+    return None if points == commas else "." if points > commas else ","
+
+
+def text_sample(column: pd.Series) -> list[str]:
+    """Some of a column's text cells, from all along it."""
+    if column.dtype.kind != "O" and not pd.api.types.is_string_dtype(column.dtype):
+        return []
+    cells = column.dropna()
+    cells = cells.iloc[:: len(cells) // _SAMPLE + 1].tolist()
+    return [text for cell in cells if isinstance(cell, str) and (text := cell.strip())]
+
+
+def parse_numbers(column: pd.Series, decimal: str | None) -> Parsed | None:
+    """The column as numbers, or None if it is text. `decimal` settles 1,234 and 1.234."""
+    if column.dtype.kind == "c":
+        raise DataError(f"{column.name!r} is complex. Pass its real part or its magnitude.")
+    if column.dtype.kind in "mM":
+        return None
+    if column.dtype.kind in "biuf" and not isinstance(column.dtype, pd.CategoricalDtype):
+        return Parsed(column.to_numpy(dtype=float, na_value=np.nan))
+    if isinstance(column.dtype, pd.StringDtype):
+        return _from_text(column, decimal)
+    # Cells of several types, as in a workbook: true numbers owe nothing to the decimal mark.
+    cells = column.to_numpy(dtype=object)
+    is_text = np.fromiter((isinstance(cell, str) for cell in cells), bool, len(cells))
+    values = np.array(pd.to_numeric(np.where(is_text, None, cells), errors="coerce"), dtype=float)
+    known = int(np.isfinite(values).sum())
+    if not is_text.any():
+        return Parsed(values) if known or column.isna().all() else None
+    parsed = _from_text(pd.Series(cells[is_text], dtype="string", name=column.name), decimal, known)
+    if parsed is None:
+        return None
+    values[is_text] = parsed.values
+    return Parsed(values, parsed.words, parsed.switch)
+
+
+def _from_text(column: pd.Series, decimal: str | None, known: int = 0) -> Parsed | None:
+    sample = text_sample(column)
+    mark = decimal_mark(sample) or decimal
+    text = pc.utf8_trim_whitespace(pa.chunked_array(pa.array(column, pa.large_string())))
+    values = np.full(len(column), np.nan)
+    rest = np.flatnonzero(pc.fill_null(pc.not_equal(text, ""), False))
+    if mark != ",":
+        plain = pc.fill_null(pc.match_substring_regex(text, _PLAIN), False)
+        values[np.asarray(plain)] = pc.cast(text.filter(plain), pa.float64())
+        rest = rest[np.isnan(values[rest])]
+    odd = pc.utf8_normalize(text.take(rest), "NFKC")
+    values[rest] = _localised(odd, mark, column.name)
+
+    tally = pc.value_counts(odd.filter(np.isnan(values[rest])))
+    words = pd.Series(tally.field("counts").to_numpy(), tally.field("values").to_pandas())
+    unknown = words[~words.index.str.fullmatch(STATUS)]
+    numbers = values[np.isfinite(values)]
+    if known + len(numbers) >= unknown.sum() or known + len(np.unique(numbers)) > 2 * len(unknown):
+        return Parsed(values, Counter(words.to_dict()))
+    for states in _SWITCHES:
+        if set(unknown.index.str.lower()) <= set(states):
+            state = pc.utf8_lower(text).to_pandas().map(states).to_numpy(float, na_value=np.nan)
+            meaning = " and ".join(f"{word} as {number}" for word, number in states.items())
+            gaps = Counter(words.drop(unknown.index).to_dict())
+            return Parsed(np.where(np.isnan(state), values, state), gaps, meaning)
+    return None
+
+
+def _localised(text: Any, mark: str | None, name: object) -> Floats:
+    """Numbers with grouped digits, a decimal comma or an odd sign; NaN for other text."""
+    values = np.full(len(text), np.nan)
+    group = r"[. '’]" if mark == "," else r"[, '’]"
+    digits = rf"(\d*|\d{{1,3}}({group}\d{{2,3}})*{group}\d{{3}})([{mark or '.'}]\d*)?"
+    numeric = np.array(pc.match_substring_regex(text, f"^{NUMBER}$"))
+    numeric &= np.asarray(pc.match_substring_regex(text, rf"^[-+−(]?{digits}([eE].*)?[-)]?%?$"))
+    text = text.filter(numeric)
+    if mark is None and len(doubtful := text.filter(pc.match_substring(text, ","))):
+        raise DataError(
+            f"{name!r} holds {doubtful[0].as_py()!r}, where the comma could mark decimals or "
+            "thousands. Say which mark is the decimal one: decimal=',' or decimal='.'."
+        )
+    negative = np.asarray(pc.match_substring_regex(text, r"^[-−(]|-%?$"))
+    text = pc.replace_substring_regex(text, rf"^[-+−(]|[-)]?%?$|{group}", "")
+    text = pc.replace_substring(pc.replace_substring(text, ",", "."), "−", "-")
+    values[numeric] = np.where(negative, -1, 1) * np.asarray(pc.cast(text, pa.float64()))
+    return values

@@ -1,0 +1,179 @@
+"""Which columns of a table are its times, trials, tags and row counters."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from rootward.data.options import Columns, Options, listed
+from rootward.data.record import Name, unknown_name
+from rootward.data.timing.clock import UNIT_WORDS
+from rootward.data.timing.stamps import holds_stamps
+from rootward.runtime.arrays import Floats
+from rootward.runtime.errors import DataError
+
+Table = Mapping[Name, pd.Series]
+
+_NUMBERED = r"( ?(id|no|nr|num|number|index|name))?"
+TIME = re.compile(
+    r"((elapsed|relative|local|utc|unix|sample|excel) ?)?"
+    r"(time ?stamp|date ?time|times?|date|elapsed|epoch|ts|t|zeit|datum|temps|tiempo|fecha)"
+    rf"( (utc|local|unix))?( (in )?({UNIT_WORDS}))?|seconds?|secs?|ms|minutes|hours|days"
+)
+_TRIAL = re.compile(rf"(trial|epoch|subject|participant|session|episode|experiment){_NUMBERED}")
+_PERHAPS_TRIAL = re.compile(rf"(run|batch|segment|simulation ?run|replicate){_NUMBERED}")
+_TAG = re.compile(
+    rf"(tag|variable|signal|sensor|channel|point|item|metric|parameter|field|name){_NUMBERED}"
+)
+_VALUE = re.compile(r"values?|val|reading|measurement|wert|valeur|valor")
+_COUNTER = re.compile(
+    rf"(unnamed \d+( level \d+)*|level \d|index|idx|id|no|nr|row|record|sample|step|scan|frame|#)"
+    rf"{_NUMBERED}"
+)
+_CALENDAR = ("year", "month", "day", "hour", "minute", "second")
+_FEWEST_STEPS = 5
+# Narrower tables are read whole: they may be long ones, whose tags `columns` picks.
+_NARROW = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Roles:
+    time: list[Name]
+    """One column, or the parts of one stamp: a date and a time, or a year, a month and so on."""
+    stamps: list[Name]
+    """Every column of dates or times."""
+    trial: list[Name]
+    tag: Name | None
+    """In a long table, the column that names each row's variable."""
+
+
+def words(name: object) -> str:
+    """A column's name in lower case, with single spaces for its punctuation."""
+    return " ".join(re.findall(r"[^\W_]+|#", str(name).lower()))
+
+
+def has_role(name: Name) -> bool:
+    """Whether a column's name alone marks it as something other than a variable."""
+    patterns = (TIME, _TRIAL, _PERHAPS_TRIAL, _TAG, _VALUE, _COUNTER)
+    return words(name) in _CALENDAR or any(each.fullmatch(words(name)) for each in patterns)
+
+
+def columns_to_load(names: list[Name], stamps: list[Name], options: Options) -> list[Name]:
+    """The columns of a file that `columns` picks, and those that may say when or what a row is."""
+    if len(names) <= _NARROW or options.columns is None:
+        return names
+    picked = {names[position] for position in options.picked(names)}
+    needed = {*picked, *stamps, *listed(options.time), *listed(options.trial), options.tag}
+    return [name for name in names if name in needed or has_role(name)]
+
+
+def find_roles(table: Table, options: Options) -> Roles:
+    stamps = [name for name, column in table.items() if holds_stamps(column)]
+    named = [name for name in table if has_role(name) and name not in listed(options.columns)]
+    tag = next(iter(_given("tag", options.tag, table)), None)
+    trial = _given("trial", options.trial, table)
+    time = _given("time", options.time, table)
+    free = [name for name in named if name not in (*time, *trial, *stamps, tag)]
+    if options.trial is None:
+        trial = [name for name in free if _labels_trials(name, table[name])]
+    if options.time is None:
+        rest = [name for name in stamps if name not in trial]
+        time = rest or _numeric_time(table, [name for name in free if name not in trial])
+    if tag is None and time:
+        tag = _tag_column(table, [*time, *trial, *stamps])
+    return Roles(time=time, stamps=stamps, trial=trial, tag=tag)
+
+
+def value_column(table: Table, others: Iterable[Name]) -> Name:
+    """The readings of a long table."""
+    rest = [name for name in table if name not in others]
+    named = _named(rest, _VALUE)
+    numeric = [name for name in rest if table[name].dtype.kind in "iuf"]
+    found = named or [name for name in numeric if not _COUNTER.fullmatch(words(name))] or rest
+    if len(found) != 1:
+        raise DataError(
+            "The table has one row for each time and tag, but no single column of values. "
+            "Name that column 'value'. If the rows are separate records, name them with trial=."
+        )
+    return found[0]
+
+
+def is_counter(name: Name, column: Floats) -> bool:
+    """Whether a column only numbers the rows: it steps evenly, or is named so and never turns."""
+    for part in (column[:50], column):
+        numbers = part[np.isfinite(part)]
+        steps = np.diff(numbers)
+        whole = (numbers % 1 == 0).all()
+        if names_rows(name) and whole and len(steps):
+            if max(np.mean(steps > 0), np.mean(steps < 0)) < 0.75:
+                return False
+        elif len(steps) < _FEWEST_STEPS or not (step := np.median(steps)) or np.isclose(steps, step, rtol=1e-6, atol=0).mean() < (0.9 if whole else 1):
+            return False
+    return True
+
+
+def names_rows(name: Name) -> bool:
+    return _COUNTER.fullmatch(words(name)) is not None
+
+
+def _given(option: str, names: Columns | None, table: Table) -> list[Name]:
+    by_text = {str(name): name for name in table}
+    for name in listed(names):
+        if str(name) not in by_text:
+            raise unknown_name(option, name, table, "a column")
+    return [by_text[str(name)] for name in listed(names)]
+
+
+def _named(names: Iterable[Name], pattern: re.Pattern[str]) -> list[Name]:
+    return [name for name in names if pattern.fullmatch(words(name))]
+
+
+def _labels_trials(name: Name, column: pd.Series) -> bool:
+    certain = _TRIAL.fullmatch(words(name))
+    if not (certain or _PERHAPS_TRIAL.fullmatch(words(name))):
+        return False
+    codes, labels = pd.factorize(column.ffill())
+    if 2 * len(labels) > len(codes) or (labels.dtype.kind == "f" and (labels % 1 != 0).any()):
+        return False
+    # A "run" that comes back is a motor's state, not a label.
+    return bool(certain) or np.count_nonzero(np.diff(codes)) < len(labels)
+
+
+def _numeric_time(table: Table, names: list[Name]) -> list[Name]:
+    parts = {words(name): name for name in names}
+    if {"year", "month", "day"} <= set(parts):
+        return [parts[part] for part in _CALENDAR if part in parts]
+    for name in _named(names, TIME):
+        numbers = pd.to_numeric(table[name].iloc[:5000], errors="coerce").dropna().to_numpy(float)
+        steps = np.diff(numbers)
+        moving = steps[steps != 0]
+        # "T" may be a temperature, and even a rising one is not as regular as a clock.
+        if len(words(name).split()[0]) <= 2:
+            if (
+                len(moving)
+                and np.isclose(moving, np.median(moving), 0.3, 0).mean() > 0.8
+                and ("T" not in str(name) or len(moving) == len(steps))
+            ):
+                return [name]
+        elif len(moving) or table[name].dtype.kind not in "iuf":
+            return [name]
+    return []
+
+
+def _tag_column(table: Table, taken: list[Name]) -> Name | None:
+    rest = [name for name in table if name not in taken]
+    named = [name for name in _named(rest, _TAG) if table[name].dtype.kind != "f"]
+    text = [name for name in rest if table[name].dtype.kind not in "biuf"]
+    text = [name for name in text if not _VALUE.fullmatch(words(name))]
+    if named and (_named(rest, _VALUE) or len(rest) == 2):
+        return named[0]
+    if len(rest) == 2 and text:
+        # Two columns cannot be a wide table if one of them is text.
+        numbers = [pd.to_numeric(table[name].iloc[:200], errors="coerce").count() for name in rest]
+        labels = table[name := rest[int(np.argmin(numbers))]]
+        digits = labels.iloc[:200].astype("string").str.fullmatch(r"[-+\d., ]*").mean()
+        if digits < 0.5 and 1 < labels.nunique() <= len(labels) / _FEWEST_STEPS:
+            return name
+    return None

@@ -1,0 +1,1 @@
+"""From time stamps to an even grid of rows."""

@@ -1,0 +1,155 @@
+"""Dates and times from the cells of a column. pandas does the parsing."""
+
+import datetime as dt
+import re
+import warnings
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+from rootward.runtime.errors import DataError
+
+_CLOCK = r"\d{1,3}:\d\d(:\d\d([.,]\d+)?)?( ?[AaPp][Mm])?"
+_MONTH = r"[^\W\d_]{3,9}\.?"
+_DATE = (
+    rf"([A-Za-z]{{3,9}},? )?(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){{1,2}}"
+    rf"|(\d\d?\.?|\d{{4}})[-/ ]?{_MONTH}[-/ ,]*\d{{1,4}}|{_MONTH}[- ]\d\d?[-, ]+\d{{2,4}})"
+)
+STAMP = re.compile(
+    rf"{_DATE}([T_ ,:-]+\d\d?[:.]\d\d.*)?|{_CLOCK}|\d{{4}}-\d\d|\d{{8}}[T ]\d\d:?\d\d.*"
+)
+"""What a date, a time of day or both look like."""
+
+_OFFSET = re.compile(r":\d\d(\.\d+)? ?(Z|[-+]\d\d(:?\d\d)?)$")
+_SHORT_YEAR = re.compile(r"^(\d\d?[-/. ]\w{1,9}[-/. ])(\d\d)\b")
+_SAMPLE = 100
+_DAY = pd.Timedelta(days=1)
+
+
+def is_stamp(cell: object) -> bool:
+    if isinstance(cell, str):
+        return STAMP.fullmatch(cell.strip()) is not None
+    return isinstance(cell, dt.date | dt.time | dt.timedelta | np.datetime64 | pd.Period)
+
+
+def holds_stamps(column: pd.Series) -> bool:
+    if column.dtype.kind in "biufcmM":
+        return column.dtype.kind in "mM"
+    cells = [cell for cell in _sample(column) if cell != ""]
+    return 2 * sum(map(is_stamp, cells)) > len(cells)
+
+
+def parse_stamps(column: pd.Series, dayfirst: bool | None, notes: list[str]) -> pd.Index:
+    """A DatetimeIndex, or a TimedeltaIndex for times of day. NaT where a cell holds neither."""
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return pd.PeriodIndex(column).to_timestamp()
+    if column.dtype.kind in "mM":
+        return (pd.DatetimeIndex if column.dtype.kind == "M" else pd.TimedeltaIndex)(column)
+    text = column.astype("string").str.strip()
+    example = next(filter(is_stamp, _sample(text)), "")
+    if not example or re.fullmatch(_CLOCK, example):
+        return _times_of_day(text)
+    if re.search(r":\d\d,\d", example):
+        text, example = text.str.replace(r"(:\d\d),", r"\1.", regex=True), example.replace(",", ".")
+    if re.match(r"\d\d?[-/.]\d\d?[-/.]", example):
+        stamps = _in_either_order(text, example, dayfirst, notes)
+    else:
+        stamps = _parsed(text, example, dayfirst=False)
+    unread = text[stamps.isna()].dropna()
+    unread = unread[unread.map(is_stamp).astype(bool)]
+    if len(unread) > max(1, len(text) // 100):
+        raise DataError(
+            f"{column.name!r} holds {unread.iloc[0]!r}, which cannot be read as a date like its "
+            "others. Check dayfirst=, or export the dates in the form 2024-01-31 08:00:00."
+        )
+    return stamps
+
+
+def past_midnight(times: pd.TimedeltaIndex) -> pd.TimedeltaIndex:
+    """Times of day, counted on through each midnight that they pass."""
+    if times.max() > _DAY:
+        return times
+    steps = pd.Series(times).ffill().diff().fillna(pd.Timedelta(0))
+    return times + _DAY * np.cumsum(-np.rint(steps.to_numpy() / _DAY / 1.5))
+
+
+def _sample(column: pd.Series) -> Iterable[object]:
+    filled = column.dropna()
+    return list(filled.iloc[:: len(filled) // _SAMPLE + 1])
+
+
+def _times_of_day(text: pd.Series) -> pd.Index:
+    codes, distinct = pd.factorize(text.str.replace(",", "."))
+    if distinct.str.contains("(?i)[ap]m$").any():
+        stamps = pd.to_datetime("2000-01-01 " + distinct, format="mixed", errors="coerce")
+        times = stamps - stamps.normalize()
+    else:
+        whole = distinct.str.replace(r"^(\d+:\d\d)$", r"\1:00", regex=True)
+        # A bare m:ss.f is what a spreadsheet leaves of a stamp with fractions of a second.
+        whole = whole.str.replace(r"^(\d+:\d\d\.\d+)$", r"0:\1", regex=True)
+        times = pd.to_timedelta(whole.where(whole.str.contains(":")), errors="coerce")
+    return times.take(codes, allow_fill=True, fill_value=pd.NaT)
+
+
+def _in_either_order(
+    text: pd.Series, example: str, dayfirst: bool | None, notes: list[str]
+) -> pd.DatetimeIndex:
+    """Of day-first and month-first, the order that reads more dates, then steps more evenly."""
+    if dayfirst is not None:
+        return _parsed(text, example, dayfirst)
+    dates = text.str.replace(r"^(\d+\D\d+\D\d+).*", r"\1", regex=True).dropna()
+    dates = dates[dates.str.match(r"\d\d?\D\d\d?\D\d")].drop_duplicates()
+    fields = dates.str.extract(r"(\d+)\D(\d+)").astype(int)
+    day_leads, month_leads = (fields > 12).sum()
+    if day_leads or month_leads:
+        return _parsed(text, example, bool(day_leads > month_leads))
+
+    def unevenness(order: bool) -> tuple[int, float]:
+        days = _parsed(dates, dates.iloc[0], order).dropna()
+        steps = np.abs(np.diff(days) / _DAY)
+        usual = np.median(steps) if len(steps) else 0
+        return int((np.abs(steps - usual) > 0.2 * usual).sum()), steps.sum()
+
+    custom = "." in dates.iloc[0]
+    customary, other = unevenness(custom), unevenness(not custom)
+    order = custom if customary <= other else not custom
+    stamps = _parsed(text, example, order)
+    if customary[0] == other[0] and (fields[0] != fields[1]).any():
+        notes.append(
+            f"The dates could be day-first or month-first. Read {example!r} as "
+            f"{stamps[(text == example).fillna(False).argmax()]:%d %B %Y}; "
+            f"dayfirst={not order} reads them the other way."
+        )
+    return stamps
+
+
+def _parsed(text: pd.Series, example: str, dayfirst: bool) -> pd.DatetimeIndex:
+    zoned = _OFFSET.search(example) is not None
+    with warnings.catch_warnings(action="ignore"):
+        stamps = pd.Series(pd.NaT, index=text.index, dtype="M8[ns, UTC]")
+        # One format reads nearly every cell quickly. Spreadsheets leave the time off at midnight
+        # and fractions off whole seconds, and those few cells are read one by one.
+        for form in (_format_of(example, dayfirst), "mixed"):
+            todo = text[stamps.isna()].dropna()
+            if form == "mixed":
+                todo = todo[todo.map(is_stamp).astype(bool)]
+            if form and len(todo):
+                read = pd.to_datetime(
+                    todo, format=form, dayfirst=dayfirst, errors="coerce", utc=True
+                )
+                stamps = read.reindex(text.index) if stamps.isna().all() else stamps.fillna(read)
+    # Offsets may change with daylight saving. The first one stands for all, so no hour repeats.
+    zone = pd.to_datetime(example, errors="coerce", dayfirst=dayfirst).tzinfo if zoned else None
+    return pd.DatetimeIndex(stamps).tz_convert(zone)
+
+
+def _format_of(example: str, dayfirst: bool) -> str | None:
+    if re.match(r"\d{4}-\d\d(-\d\d([T ][\d:.]+ ?(Z|[-+][\d:]+)?)?)?$", example):
+        return "ISO8601"
+    full = _SHORT_YEAR.sub(r"\g<1>20\2", example)
+    # pandas guesses the other order where the asked one cannot fit, so it is shown 1 February.
+    full = re.sub(r"^\d\d?([-/.])\d\d?(?=[-/.]\d{4})", r"01\g<1>02", full)
+    form: str | None = guess_datetime_format(full, dayfirst=dayfirst)
+    return form.replace("%Y", "%y") if form and _SHORT_YEAR.match(example) else form
