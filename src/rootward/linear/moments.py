@@ -19,6 +19,12 @@ def rows_with_history(bounds: Ints, depth: int) -> Ints:
     return rows[rows - np.repeat(bounds[:-1], np.diff(bounds)) >= depth]
 
 
+def bounds_within(rows: Ints, bounds: Ints) -> Ints:
+    """The bounds of the stretches that are left when only `rows` are kept."""
+    breaks = (np.diff(rows) != 1) | np.isin(rows[1:], bounds)
+    return np.r_[0, np.flatnonzero(breaks) + 1, len(rows)].astype(np.int64)
+
+
 def windows(values: Floats, rows: Ints, lags: Sequence[int]) -> Floats:
     """z_t for each of `rows`: (row, (len(lags) + 1) * variable + 1)."""
     offsets = np.array([0, *lags])
@@ -28,9 +34,9 @@ def windows(values: Floats, rows: Ints, lags: Sequence[int]) -> Floats:
     return out
 
 
-def chunks(count: int, width: int) -> Iterator[slice]:
+def chunks(count: int, width: int, least: int = 512) -> Iterator[slice]:
     """Slices that cover `count` rows of `width` numbers."""
-    step = max(512, CHUNK_CELLS // width)
+    step = max(least, CHUNK_CELLS // width)
     return (slice(start, start + step) for start in range(0, count, step))
 
 

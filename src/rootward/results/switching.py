@@ -26,12 +26,12 @@ class SwitchingResult(Result):
     """The readings as given."""
     cleaned: pd.DataFrame
     """The readings, with spikes and gaps replaced by the model's estimates."""
-    outliers: pd.DataFrame
+    outliers: pd.DataFrame | None = None
     """True where a reading was taken for a sensor spike."""
     instantaneous: pd.DataFrame | None = None
     """Undirected links, faster than the sampling: a, b, correlation (partial), p, q, significant."""
     residual_checks: pd.DataFrame | None = None
-    """One row a variable: explained (share of variance), autocorrelation, kurtosis, fits."""
+    """One row a variable: explained (share of variance), autocorrelation, curvature, kurtosis, fits."""
 
     @property
     def n_modes(self) -> int:

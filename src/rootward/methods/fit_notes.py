@@ -1,0 +1,70 @@
+"""What a switching fit did to the data and how well it fits, in plain words."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rootward.data.survey_notes import in_brief
+from rootward.methods.mode_study import ModeStudy
+from rootward.runtime.arrays import Bools
+from rootward.switching.engine import Fit
+from rootward.switching.residuals import Checks
+
+# Beyond this share of variance predicted, one row says almost nothing that the last did not.
+_OVERSAMPLED = 1 - 1e-5
+
+
+def fit_notes(study: ModeStudy, fit: Fit[Any], converged: bool) -> Iterator[str]:
+    design, names = fit.design, study.screened.names
+    if gaps := np.count_nonzero(np.isnan(study.series.values)):
+        yield (
+            f"{gaps:,} missing readings ({gaps / study.series.values.size:.1%}) are estimated from "
+            f"the others; {len(design.rows):,} rows are used."
+        )
+    if (spikes := design.spikes.sum(axis=0)).any():
+        worst = [f"{names[at]} ({spikes[at]:,})" for at in np.argsort(-spikes) if spikes[at]]
+        yield f"{spikes.sum():,} readings are taken for sensor spikes: {in_brief(worst)}."
+    if fit.fell:
+        yield "The fit lost accuracy on the way and has not converged. Treat the result as rough."
+    elif not converged:
+        yield "The fit was still improving when it stopped. Weak links and mode edges may shift."
+
+
+def residual_table(study: ModeStudy, checks: Checks) -> pd.DataFrame:
+    size = study.series.n_targets
+    table = pd.DataFrame(
+        {
+            "variable": pd.Index(study.screened.names[:size]),
+            "explained": checks.explained,
+            "autocorrelation": checks.autocorrelation,
+            "curvature": checks.curvature,
+            "kurtosis": checks.kurtosis,
+            "fits": ~(checks.lingers | checks.bends),
+        }
+    )
+    return table.iloc[np.argsort(study.screened.columns[:size])].reset_index(drop=True)
+
+
+def residual_notes(study: ModeStudy, checks: Checks) -> Iterator[str]:
+    def named(marks: Bools) -> str:
+        columns = np.sort(study.screened.columns[np.flatnonzero(marks)])
+        return in_brief(study.record.names[column] for column in columns)
+
+    if checks.lingers.any():
+        yield (
+            f"The model does not fit {named(checks.lingers)} well: the errors of prediction follow "
+            "one another, so links into them may stand in for a longer delay or a missing "
+            "variable. Try more lags, or resample to a coarser interval."
+        )
+    if checks.bends.any():
+        yield (
+            f"The model does not fit {named(checks.bends)} well: the response is curved, so links "
+            "into them may be missed. transfer_entropy finds links that are not linear."
+        )
+    if (smooth := checks.explained > _OVERSAMPLED).any():
+        yield (
+            f"Almost exactly predictable from the past: {named(smooth)}. If they are filtered or "
+            "oversampled, links into them are fragile: resample to a coarser interval."
+        )

@@ -1,0 +1,137 @@
+"""The published method: a mixture of vector autoregressions under one sparse prior."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from numbers import Real
+from typing import Literal
+
+import numpy as np
+
+from rootward.data.intake import Data, as_record
+from rootward.methods.fit_notes import fit_notes
+from rootward.methods.information import lag_set
+from rootward.methods.mode_study import ModeStudy
+from rootward.methods.mode_tables import (
+    Columns,
+    appearance_order,
+    describe_modes,
+    first_strong_lag,
+    mode_link_table,
+    strengths,
+)
+from rootward.results.graph import link_table, provenance
+from rootward.results.switching import SwitchingResult
+from rootward.runtime.arrays import Floats
+from rootward.runtime.errors import DataError, check_choice, check_count
+from rootward.runtime.parallel import single_threaded_blas
+from rootward.switching.mixture import TOLERANCE, Mixture, finish
+
+_PRIOR_SHAPE = 1.0
+
+
+def mixture_granger(
+    data: Data,
+    *,
+    modes: int = 2,
+    lags: int | Iterable[int] = 1,
+    noise: Literal["student", "gaussian"] = "student",
+    threshold: float = 1e-3,
+    prior_shape: float | Literal["tune"] = _PRIOR_SHAPE,
+    prior_rate: float = 1e-8,
+    rate: float | None = None,
+    seed: int = 0,
+    n_jobs: int = -1,
+) -> SwitchingResult:
+    """Prabhakaran's multi-model Granger causality. For real records, prefer `discover`.
+
+    Args:
+        data: A path, Record, frame, array, MNE object, or several of them as trials.
+        modes: The number of local models.
+        lags: An order, or a set of lags.
+        noise: "gaussian" is chapter 3 of the thesis and "student" is chapter 4.
+        threshold: A link is significant where its relevance, 1 / E[β], exceeds this at some lag.
+        prior_shape: a*, or "tune" to choose it by held-out likelihood (the `tune` extra).
+        prior_rate: b*.
+        rate: Rows a second, where the data has no times.
+        seed: For the random starts.
+        n_jobs: Workers; -1 uses every core. The result does not depend on it.
+    """
+    check_choice("noise", noise, ("student", "gaussian"))
+    model = Mixture(
+        lags=lag_set(lags, 1),
+        n_modes=check_count("modes", modes),
+        student=noise == "student",
+        prior_shape=_PRIOR_SHAPE
+        if prior_shape == "tune"
+        else _positive("prior_shape", prior_shape),
+        prior_rate=_positive("prior_rate", prior_rate),
+        n_jobs=n_jobs,
+    )
+    threshold = _positive("threshold", threshold)
+    study = ModeStudy.prepare(as_record(data, rate=rate))
+    study.check_size(model.lags, 30 * model.n_modes)
+    with single_threaded_blas():
+        fit = model.fit(study.series, seed)
+        if prior_shape == "tune":
+            model = model.tuned(fit, seed)
+            fit = finish(model.start(fit.design, fit.probability))
+
+    size, n_targets = fit.design.n_variables, study.series.n_targets
+    order, posterior = appearance_order(fit.probability), fit.regression
+
+    def by_link(entries: Floats) -> Floats:
+        """(..., target, M) as (..., target, source, lag), with a row of zeros for each input."""
+        out = np.zeros((*entries.shape[:-2], size, len(model.lags), size))
+        out[..., :n_targets, :, :] = entries[..., :-1].reshape(*entries.shape[:-1], -1, size)
+        return out.swapaxes(-1, -2)
+
+    coefs, relevance = by_link(posterior.coefs[order]), by_link(posterior.relevance)
+    noises = np.eye(n_targets) / posterior.noise_precision[order, None, None]
+    strength = strengths(study, coefs[:, :n_targets], noises, model.lags)
+    lag = first_strong_lag(relevance)
+    gains = np.take_along_axis(coefs, lag[None, :, :, None], axis=-1)[..., 0]
+    gains *= study.screened.scale[:, None] / study.screened.scale
+
+    def columns(weights: Floats) -> Columns:
+        gain = np.tensordot(weights, gains, 1)
+        return {
+            "strength": np.tensordot(weights, strength, 1),
+            "sign": np.sign(gain).astype(np.int64),
+            "delay": np.array(model.lags)[lag],
+            "relevance": relevance.max(axis=-1),
+            "significant": relevance.max(axis=-1) > threshold,
+            "gain": gain,
+        }
+
+    probability, converged = fit.probability[:, order], fit.settled(TOLERANCE)
+    per_row = study.per_row(replace(fit, probability=probability))
+    return SwitchingResult(
+        method="mixture",
+        links=link_table(study.screened, **columns(probability.mean(axis=0))),
+        mode_links=mode_link_table(study, [columns(row) for row in np.eye(model.n_modes)]),
+        lags=len(model.lags) if len(model.lags) == max(model.lags) else model.lags,
+        systems=tuple(
+            study.system(*each, model.lags)
+            for each in zip(coefs[:, :n_targets], noises, strict=True)
+        ),
+        converged=converged,
+        bound=fit.bound,
+        settings={
+            "modes": model.n_modes,
+            "lags": list(model.lags),
+            "noise": noise,
+            "threshold": threshold,
+            "prior_shape": model.prior_shape,
+            "prior_rate": model.prior_rate,
+            "seed": seed,
+        },
+        **per_row,
+        **describe_modes(study, per_row),
+        **provenance(study.screened, *fit_notes(study, fit, converged)),
+    )
+
+
+def _positive(option: str, value: object) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < np.inf:
+        raise DataError(f"{option} is {value!r}. Use a positive number.")
+    return float(value)

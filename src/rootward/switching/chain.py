@@ -1,0 +1,145 @@
+"""How the mode of a row depends on the mode of the row before."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+from scipy.special import digamma, gammaln, logsumexp
+
+from rootward.runtime.arrays import Floats, Ints
+from rootward.runtime.compiled import kernel
+
+# Pseudo-counts of staying in a mode, and of leaving it for any other.
+STAYS, LEAVES = 50.0, 0.5
+
+
+class Assignment(NamedTuple):
+    probability: Floats
+    """(row, mode)."""
+    bound: float
+    """ln Σ over paths of their weight, less the divergence of the chain's own parameters."""
+    chain: "Chain"
+    """The chain, updated on this assignment."""
+
+
+class Chain(Protocol):
+    def assign(self, log_likelihood: Floats, starts: Ints) -> Assignment:
+        """q(modes) from (row, mode) log likelihoods; a new stretch begins at each of `starts`."""
+
+
+def _dirichlet(counts: Floats, prior: Floats) -> tuple[Floats, float]:
+    """E[ln p] under Dirichlet(prior + counts) on the last axis, and its KL from the prior."""
+    posterior = prior + counts
+    expected = digamma(posterior) - digamma(posterior.sum(axis=-1, keepdims=True))
+    divergence = (
+        (gammaln(posterior.sum(axis=-1)) - gammaln(prior.sum(axis=-1))).sum()
+        - (gammaln(posterior) - gammaln(prior)).sum()
+        + (counts * expected).sum()
+    )
+    return expected, float(divergence)
+
+
+@dataclass(frozen=True, eq=False)
+class Independent:
+    """s_t ~ Categorical(α), α ~ Dirichlet(1 / K): the published model."""
+
+    counts: Floats
+
+    def assign(self, log_likelihood: Floats, starts: Ints) -> Assignment:
+        prior = np.full(len(self.counts), 1 / len(self.counts))
+        log_share, divergence = _dirichlet(self.counts, prior)
+        joint = log_likelihood + log_share
+        total = logsumexp(joint, axis=1, keepdims=True)
+        probability = np.exp(joint - total)
+        bound = float(total.sum()) - divergence
+        return Assignment(probability, bound, Independent(probability.sum(axis=0)))
+
+
+@dataclass(frozen=True, eq=False)
+class Sticky:
+    """A Markov chain with Dirichlet rows that favour staying. Each stretch starts in any mode."""
+
+    transitions: Floats
+    """(from, to): expected counts."""
+
+    @classmethod
+    def following(cls, probability: Floats) -> Self:
+        return cls(probability[:-1].T @ probability[1:])
+
+    def assign(self, log_likelihood: Floats, starts: Ints) -> Assignment:
+        n_modes = len(self.transitions)
+        prior = np.where(np.eye(n_modes, dtype=bool), STAYS, LEAVES / max(n_modes - 1, 1))
+        log_transition, divergence = _dirichlet(self.transitions, prior)
+        probability, counts, total = forward_backward(log_likelihood, log_transition, starts)
+        return Assignment(probability, total - divergence, Sticky(counts))
+
+
+@dataclass(frozen=True, eq=False)
+class Given:
+    """Modes that are known, or held fixed."""
+
+    probability: Floats
+
+    def assign(self, log_likelihood: Floats, starts: Ints) -> Assignment:
+        return Assignment(self.probability, float(np.vdot(self.probability, log_likelihood)), self)
+
+
+def forward_backward(
+    log_likelihood: Floats, log_transition: Floats, starts: Ints
+) -> tuple[Floats, Floats, float]:
+    """The marginals (row, mode), expected transitions (from, to) and log total weight of paths.
+
+    A path's weight is Π likelihood[t, s_t] transition[s_{t-1}, s_t], with 1 / K in place of the
+    transition on the rows in `starts`.
+    """
+    peak = log_likelihood.T.copy().max(axis=0)
+    likelihood = np.exp(np.maximum(log_likelihood - peak[:, None], -300.0))
+    fresh = np.zeros(len(likelihood), dtype=np.int64)
+    fresh[starts] = 1
+    transition = np.exp(np.maximum(log_transition, -300.0))
+    probability, counts, scales = (
+        np.empty_like(likelihood),
+        np.zeros_like(transition),
+        np.empty(len(likelihood)),
+    )
+    _passes(likelihood, transition, fresh, probability, counts, scales)
+    return probability, counts, float(peak.sum() + np.log(scales).sum())
+
+
+@kernel
+def _passes(
+    likelihood: Floats,
+    transition: Floats,
+    fresh: Ints,
+    probability: Floats,
+    counts: Floats,
+    scales: Floats,
+) -> None:
+    length, n_modes = likelihood.shape
+    predicted = np.empty((length, n_modes))
+    for t in range(length):
+        total = 0.0
+        for j in range(n_modes):
+            reach = 1.0 / n_modes
+            if not fresh[t]:
+                reach = 0.0
+                for i in range(n_modes):
+                    reach += probability[t - 1, i] * transition[i, j]
+            predicted[t, j] = reach
+            probability[t, j] = reach * likelihood[t, j]
+            total += probability[t, j]
+        scales[t] = total
+        for j in range(n_modes):
+            probability[t, j] /= total
+    for t in range(length - 1, 0, -1):
+        if fresh[t]:
+            continue
+        for i in range(n_modes):
+            smoothed = 0.0
+            for j in range(n_modes):
+                pair = (
+                    probability[t - 1, i] * transition[i, j] / predicted[t, j] * probability[t, j]
+                )
+                counts[i, j] += pair
+                smoothed += pair
+            probability[t - 1, i] = smoothed

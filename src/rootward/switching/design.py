@@ -1,0 +1,143 @@
+"""Which cells of a series are unknown, and the lagged windows with their estimates filled in."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from rootward.linear import moments
+from rootward.runtime.arrays import Bools, Floats, Ints
+from rootward.runtime.parallel import parallel_map
+from rootward.switching.banded import NEGLIGIBLE, locate
+from rootward.switching.series import Series
+
+Outcome = TypeVar("Outcome")
+
+_BLOCK_CELLS = 1 << 18
+# Below this many operations a pass, starting threads costs more than it saves.
+_THREADED_WORK = 4e8
+
+
+class Unknowns(NamedTuple):
+    """The unknown cells in each of some windows, as `banded.locate` lists them."""
+
+    pointer: Ints
+    cell: Ints
+    place: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """A series at a set of lags. Gaps, spikes and stale readings are its unknown cells."""
+
+    series: Series
+    lags: tuple[int, ...]
+    spikes: Bools
+    """(row, target): readings that are treated as gaps."""
+    n_jobs: int
+    rows: Ints
+    """The rows that have an equation: those with a full history."""
+    first: Ints
+    """The unknown cells of row t are numbered first[t]:first[t + 1]."""
+    column: Ints
+    held: Bools
+    """(cell,): the reading is stale, so it is unknown as a response and known as a regressor."""
+
+    @classmethod
+    def build(cls, series: Series, lags: Sequence[int], spikes: Bools, n_jobs: int) -> Self:
+        hidden = np.isnan(series.values[:, : series.n_targets]) | spikes
+        unknown = hidden | series.stale[:, : series.n_targets]
+        first = np.concatenate([[0], np.cumsum(unknown.sum(axis=1))])
+        column = np.flatnonzero(unknown) % series.n_targets
+        rows = moments.rows_with_history(series.bounds, max(lags))
+        return cls(series, tuple(lags), spikes, n_jobs, rows, first, column, ~hidden[unknown])
+
+    @property
+    def n_variables(self) -> int:
+        return int(self.series.values.shape[1])
+
+    @property
+    def width(self) -> int:
+        return (len(self.lags) + 1) * self.n_variables + 1
+
+    @property
+    def cell_rows(self) -> Ints:
+        return np.repeat(np.arange(len(self.first) - 1), np.diff(self.first))
+
+    @cached_property
+    def blocks(self) -> list[slice]:
+        """Runs of `rows`, each short enough for its windows to stay in cache."""
+        length = max(_BLOCK_CELLS // self.width, 512, 2 * max(self.lags))
+        return [slice(at, at + length) for at in range(0, len(self.rows), length)]
+
+    def span(self, block: slice) -> slice:
+        """The rows of the series that belong to a block, those with no equation included."""
+        begin = self.rows[block.start] if block.start else 0
+        end = self.rows[block.stop] if block.stop < len(self.rows) else len(self.series.values)
+        return slice(int(begin), int(end))
+
+    def map(
+        self, work: Callable[[slice], Outcome], blocks: list[slice] | None = None
+    ) -> Iterator[Outcome]:
+        """Run `work` on each block, in order, on threads if that pays."""
+        n_jobs = self.n_jobs if len(self.rows) * self.width**2 > _THREADED_WORK else 1
+        chosen = self.blocks if blocks is None else blocks
+        return parallel_map(work, chosen, label="Fitting", n_jobs=n_jobs, local=True)
+
+    def unknowns(self, block: slice | Ints) -> Unknowns:
+        offsets = np.array([0, *self.lags])
+        found = locate(
+            self.rows[block], offsets, self.first, self.column, self.held, self.n_variables
+        )
+        return Unknowns(*found)
+
+    def windows(
+        self, block: slice | Ints, cells: Floats, unknowns: Unknowns | None = None
+    ) -> Floats:
+        """z_t for a block of rows, with `cells` in place of the unknown values."""
+        z = moments.windows(self.series.values, self.rows[block], self.lags)
+        if len(cells):
+            pointer, cell, place = unknowns or self.unknowns(block)
+            starts = np.repeat(np.arange(0, z.size, self.width), np.diff(pointer))
+            z.ravel()[starts + place] = cells[cell]
+        return z
+
+    def grams(self, cells: Floats, weights: Floats) -> Floats:
+        """Σ_t weights_ts z_t z_t' for each mode: (mode, width, width)."""
+        everywhere = np.ones(weights.shape[1])
+
+        def of_block(block: slice) -> Floats:
+            used = block.start + np.flatnonzero(weights[block] @ everywhere >= NEGLIGIBLE)
+            z = self.windows(used, cells)
+            out = np.empty((weights.shape[1], self.width, self.width))
+            for mode, weight in enumerate(weights[used].T):
+                active = np.flatnonzero(weight >= NEGLIGIBLE)
+                scaled = z.take(active, axis=0)
+                scaled *= np.sqrt(weight[active])[:, None]
+                np.matmul(scaled.T, scaled, out=out[mode])
+            return out
+
+        return np.asarray(sum(self.map(of_block)))
+
+    def seen(self, rows: Ints) -> Bools:
+        """(row, variable): there is a reading, and it is no spike."""
+        seen = ~np.isnan(self.series.values[rows])
+        seen[:, : self.series.n_targets] &= ~self.spikes[rows]
+        return seen
+
+    def read(self, rows: Ints) -> Bools:
+        """(row, target): the reading is seen, and new."""
+        return (self.seen(rows) & ~self.series.stale[rows])[:, : self.series.n_targets]
+
+    def interpolated(self) -> Floats:
+        """A first guess at the cells: straight lines across gaps, and stale readings as read."""
+        rows = self.cell_rows
+        cells = self.series.values[rows, self.column]
+        for variable in np.unique(self.column[~self.held]):
+            mine = np.flatnonzero((self.column == variable) & ~self.held)
+            readings = self.series.values[:, variable]
+            known = np.delete(np.arange(len(readings)), rows[mine])
+            cells[mine] = np.interp(rows[mine], known, readings[known]) if len(known) else 0.0
+        return cells

@@ -1,0 +1,111 @@
+"""The published fit: its starts, and the choice of a* by the held-out likelihood."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import logsumexp
+
+from rootward.runtime.arrays import Floats
+from rootward.runtime.errors import import_extra
+from rootward.runtime.parallel import parallel_map
+from rootward.runtime.progress import stage
+from rootward.switching import tails
+from rootward.switching.chain import Independent
+from rootward.switching.design import Design
+from rootward.switching.engine import Fit, begin, converge
+from rootward.switching.relevance import Relevance
+from rootward.switching.search import fit_modes
+from rootward.switching.series import Series
+
+TOLERANCE = 1e-6
+_MOST_SWEEPS, _TRIAL_SWEEPS, _RANDOM_STARTS = 1000, 10, 3
+_STRETCHES, _HELD_OUT_EVERY, _TUNING_FITS = 25, 5, 15
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """The published model's settings."""
+
+    lags: tuple[int, ...]
+    n_modes: int
+    student: bool
+    prior_shape: float
+    prior_rate: float
+    n_jobs: int
+
+    def design(self, series: Series) -> Design:
+        no_spikes = np.zeros((len(series.values), series.n_targets), dtype=bool)
+        return Design.build(series, self.lags, no_spikes, self.n_jobs)
+
+    def start(self, design: Design, probability: Floats) -> Fit[Relevance]:
+        sizes = self.n_modes, design.series.n_targets, design.n_variables, len(self.lags)
+        return begin(
+            design,
+            Relevance.prior(self.prior_shape, self.prior_rate, *sizes),
+            Independent(probability.sum(axis=0)),
+            probability,
+            dof=np.full(self.n_modes, 5.0 if self.student else np.inf),
+            cells=design.interpolated(),
+        )
+
+    def fit(self, series: Series, seed: int) -> Fit[Relevance]:
+        """The best, by its bound, of a few starts: the persistent modes, and spells of the record."""
+        design, rng = self.design(series), np.random.default_rng(seed)
+        persistent = fit_modes(series, self.lags, self.n_modes, seed=seed, n_jobs=self.n_jobs)
+        found = np.zeros((len(design.rows), self.n_modes))
+        found[:, : persistent.n_modes] = persistent.probability
+        place = np.arange(len(design.rows)) / len(design.rows)
+        labels = [(place * self.n_modes).astype(int)]
+        for _ in range(_RANDOM_STARTS):
+            spells = rng.permutation(4 * self.n_modes) % self.n_modes
+            labels.append(spells[(place * len(spells)).astype(int)])
+        guesses = [found, *(np.eye(self.n_modes)[each] for each in labels)]
+
+        def trial(probability: Floats) -> Fit[Relevance]:
+            return converge(self.start(design, probability), TOLERANCE, _TRIAL_SWEEPS)
+
+        trials = parallel_map(trial, guesses, label="Trying starts", n_jobs=self.n_jobs)
+        return finish(max(trials, key=lambda each: each.bound))
+
+    def tuned(self, fit: Fit[Relevance], seed: int) -> "Mixture":
+        """These settings with the a* in [1e-8, 1e8] that best predicts held-out stretches."""
+        skopt = import_extra("skopt", "tune", 'prior_shape="tune"')
+        series = fit.design.series
+        rows = np.arange(len(series.values))
+        held_out = rows * _STRETCHES // len(rows) % _HELD_OUT_EVERY == _HELD_OUT_EVERY // 2
+        kept = rows[~held_out]
+        training, validation = (self.design(series.select(each)) for each in (kept, rows[held_out]))
+        probability = fit.probability[np.searchsorted(fit.design.rows, kept[training.rows])]
+
+        def loss(point: list[float]) -> float:
+            start = replace(self, prior_shape=10 ** point[0]).start(training, probability)
+            advance()
+            return -held_out_likelihood(converge(start, 10 * TOLERANCE, 100), validation)
+
+        with stage("Tuning the prior", _TUNING_FITS) as advance:
+            best = skopt.gp_minimize(
+                loss, [(-8.0, 8.0)], n_calls=_TUNING_FITS, n_initial_points=6, random_state=seed
+            )
+        return replace(self, prior_shape=float(10 ** best.x[0]))
+
+
+def finish(fit: Fit[Relevance]) -> Fit[Relevance]:
+    with stage("Fitting") as advance:
+        for _ in range(_MOST_SWEEPS // _TRIAL_SWEEPS):
+            fit = converge(fit, TOLERANCE, _TRIAL_SWEEPS)
+            advance()
+    return fit
+
+
+def held_out_likelihood(fit: Fit[Relevance], validation: Design) -> float:
+    """The mean log density of the complete windows of other rows, at the posterior means."""
+    emission, size = fit.regression.emission, validation.series.n_targets
+    plain = replace(emission, doubt=np.zeros_like(emission.doubt))
+    unknown = np.full(len(validation.column), np.nan)
+    distance = np.vstack(
+        [plain.distances(validation.windows(block, unknown)) for block in validation.blocks]
+    )
+    distance = distance[~np.isnan(distance[:, 0])]
+    log_share = np.log(fit.probability.mean(axis=0) + 1e-300)
+    joint = log_share + emission.log_norm + tails.log_density(distance, fit.dof, size)
+    return float(logsumexp(joint, axis=1).sum() / max(len(joint), 1))

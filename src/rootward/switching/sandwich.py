@@ -1,0 +1,132 @@
+"""From a fit to the regression moments of each mode, with how far to trust each link's variance."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rootward.runtime.arrays import Floats, Ints
+from rootward.switching.chain import Given
+from rootward.switching.conjugate import Conjugate
+from rootward.switching.engine import Fit, maximise, sweep
+
+_RELEASING_SWEEPS = 2
+_PRIOR_ROWS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """Weighted sums about each mode's mean. Regressors go source by source, then lag by lag."""
+
+    counts: Floats
+    """(mode,): rows. The weights of a mode are scaled to sum to this."""
+    regressors: Floats
+    """(mode, M, M)."""
+    cross: Floats
+    """(mode, target, M)."""
+    responses: Floats
+    """(mode, target, target)."""
+    fresh: Floats
+    """(mode, target): the share of rows on which the target was really read."""
+    inflation: Floats
+    """(mode, target, source): the variance of a link's estimate, over its least-squares value."""
+    slope: Floats
+    """(mode,): how strongly the Student weights let a residual pull on the fit; at most 1."""
+    noise: Floats
+    """(mode, target, target): the residual covariance of the dense fit."""
+
+
+def release(fit: Fit[Conjugate], order: Ints) -> Fit[Conjugate]:
+    """Refit with the modes held, in this `order`, and little shrinkage.
+
+    Cells and row scales that were estimated under shrinkage would carry it into the tests.
+    """
+    prior, probability = fit.regression.prior.for_modes(order), fit.probability.take(order, axis=1)
+    ridge = np.minimum(prior.ridge, fit.design.width / 10)
+    weak = replace(prior, ridge=ridge, learns=False)
+    fit = replace(
+        fit,
+        regression=weak.updated(fit.regression.grams[order], fit.regression.counts[order]),
+        chain=Given(probability),
+        dof=fit.dof[order],
+        probability=probability,
+        weights=fit.weights.take(order, axis=1),
+        bounds=(),
+    )
+    for _ in range(_RELEASING_SWEEPS):
+        fit = sweep(fit)
+    return maximise(fit)
+
+
+def moments_of(fit: Fit[Conjugate]) -> Moments:
+    design, regression = fit.design, fit.regression
+    size, n_targets = design.n_variables, design.series.n_targets
+    counts, grams = np.maximum(regression.counts, 1e-9), regression.grams
+    totals = np.maximum(grams[:, -1:, -1:], 1e-9)
+    centred = (
+        (grams - grams[:, :, -1:] * grams[:, -1:, :] / totals) * counts[:, None, None] / totals
+    )
+    order = size + np.arange(size * len(design.lags)).reshape(-1, size).T.ravel()
+    fresh, inflation = _inflation(fit, counts)
+    slope = _slope(fit)
+    return Moments(
+        counts=counts,
+        regressors=centred[:, order[:, None], order],
+        cross=centred[:, :n_targets, order],
+        responses=centred[:, :n_targets, :n_targets],
+        fresh=fresh,
+        inflation=inflation / slope[:, None, None] ** 2,
+        slope=slope,
+        noise=regression.scatter / totals,
+    )
+
+
+def _inflation(fit: Fit[Conjugate], counts: Floats) -> tuple[Floats, Floats]:
+    """The sandwich variance over the plain one, with the information lost to unknown cells.
+
+    With h_tj the leverage of source j's lags on row t, and sums over rows where target i was read:
+
+        ratio_ij = (Σ w² e_i² h_j / Σ w h_j) / (Σ w e_i² / Σ r)
+    """
+    design, regression = fit.design, fit.regression
+    size, n_targets, n_lags = design.n_variables, design.series.n_targets, len(design.lags)
+    covariance = regression.root.mT @ regression.root
+    by_source = np.arange(size * n_lags).reshape(n_lags, size).T
+    blocks = covariance[:, by_source[:, :, None], by_source[:, None, :]]
+    projectors = np.linalg.solve(np.linalg.cholesky(blocks), covariance[:, by_source])
+    projectors = projectors.transpose(0, 2, 1, 3).reshape(fit.n_modes, size * n_lags, -1)
+
+    def sums(block: slice) -> list[tuple[Floats, ...]]:
+        rows, z = design.rows[block], design.windows(block, fit.cells)
+        seen, read = design.seen(rows), design.read(rows)
+        found = []
+        for mode in range(fit.n_modes):
+            active = fit.probability[block, mode] > 1e-3
+            weight, share = fit.weights[block, mode][active], fit.probability[block, mode][active]
+            x, known = z[active, size:], read[active].astype(float)
+            errors = z[active, :n_targets] - x @ regression.coefs[mode].T
+            squares = weight[:, None] * known * errors**2
+            parts = (x @ projectors[mode].T).reshape(len(x), n_lags, size)
+            leverage = weight[:, None] * np.einsum("tlj,tlj->tj", parts, parts)
+            marginals = squares.sum(axis=0), share @ known, share @ seen[active]
+            found.append((squares.T @ leverage, known.T @ leverage, *marginals))
+        return found
+
+    by_mode = zip(*design.map(sums), strict=True)
+    totals = [[sum(terms) for terms in zip(*parts, strict=True)] for parts in by_mode]
+    meat, bread, squares, read, seen = (
+        np.array(each) + 1e-30 for each in zip(*totals, strict=True)
+    )
+    ratio = meat / bread / (squares / read)[:, :, None]
+    # A few rows say little about the ratio, so it starts from 1.
+    ratio += (1 - ratio) * (_PRIOR_ROWS / (read + _PRIOR_ROWS))[:, :, None]
+    fresh = read / counts[:, None]
+    lost = fresh[:, :, None] * (seen / counts[:, None])[:, None, :]
+    return fresh, ratio / np.maximum(lost, 1e-9)
+
+
+def _slope(fit: Fit[Conjugate]) -> Floats:
+    """(mode,): E[∂(u e)/∂e] / E[u], which is below 1 because a larger residual gets less weight."""
+    size = fit.design.series.n_targets
+    scaled = (fit.distance / fit.volatility)[:, None]
+    share = np.average(scaled / (fit.dof + scaled), axis=0, weights=fit.weights + 1e-300)
+    return np.asarray(np.maximum(1 - 2 * share / size, 0.3))

@@ -1,0 +1,50 @@
+"""The readings as the engine sees them."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from rootward.linear.moments import bounds_within
+from rootward.runtime.arrays import Bools, Floats, Ints
+
+# No variable is taken to be predictable to better than this share of its usual change.
+LEAST_NOISE = 1e-3
+_ROWS_FOR_SCALES = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """The first `n_targets` variables are modelled; the rest are inputs, and have no gaps."""
+
+    values: Floats
+    """(row, variable), standardised, NaN for a gap."""
+    bounds: Ints
+    stale: Bools
+    n_targets: int
+    change: Floats
+    """(variable,): the usual size of a change from one row to the next."""
+    step: Floats
+    """(variable,): the smallest change seen, which is the resolution of a quantised tag."""
+
+    @classmethod
+    def measure(cls, values: Floats, bounds: Ints, stale: Bools, n_targets: int) -> Self:
+        change, step = np.ones((2, values.shape[1]))
+        for variable, column in enumerate(values.T):
+            moves = np.abs(np.diff(column[~np.isnan(column)]))
+            moves = moves[moves > 0]
+            if len(moves):
+                step[variable] = moves.min()
+                change[variable] = np.quantile(moves[:: 1 + len(moves) // _ROWS_FOR_SCALES], 0.6)
+        return cls(values, bounds, stale, n_targets, change, step)
+
+    @property
+    def noise_floor(self) -> Floats:
+        """(target,): a variance added to every residual, so that no mode's can reach zero."""
+        floor = np.maximum(self.step**2 / 12, (LEAST_NOISE * self.change) ** 2)
+        return np.maximum(floor, 1e-13)[: self.n_targets]
+
+    def select(self, rows: Ints) -> Self:
+        """These rows alone, in order, with a new stretch wherever they skip."""
+        bounds = bounds_within(rows, self.bounds)
+        return replace(self, values=self.values[rows], stale=self.stale[rows], bounds=bounds)

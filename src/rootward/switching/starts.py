@@ -1,0 +1,115 @@
+"""Good first guesses at the modes: ways to split one mode in two, or to merge two."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+
+from rootward.linear.moments import chunks
+from rootward.runtime.arrays import Bools, Floats, Ints
+from rootward.switching.conjugate import Conjugate
+from rootward.switching.engine import Fit
+
+_MOST_PRODUCTS = 6000
+
+
+def splits(fit: Fit[Conjugate]) -> Iterator[tuple[int, Floats]]:
+    """Yield (mode, probability with that mode split), one for each way that modes can differ.
+
+    Short spells of a mode are described by their level, by their residuals' mean and spread, or by
+    the residuals' products with the regressors. The mode is cut along the first principal
+    component of each description.
+    """
+    found: dict[int, tuple[float, int, Bools]] = {}
+    regression = fit.regression
+    labels = fit.probability.argmax(axis=1)
+    for mode in range(fit.n_modes):
+        members = np.flatnonzero(labels == mode)
+        length = int(np.clip(np.sqrt(len(members)) * 0.8, 10, 40))
+        if len(members) < 4 * length:
+            continue
+        sides = np.zeros((3, len(labels)), dtype=bool)
+        spell = np.minimum(np.arange(len(members)) // length, len(members) // length - 1)
+        for side, features in zip(sides, _describe(fit, mode, members, length), strict=True):
+            side[members] = _cut(features)[spell]
+        gains = _gains(fit, mode, sides) if fit.n_modes > 1 else regression.evidence.repeat(3)
+        for kind, side in enumerate(sides):
+            if side.any() and gains[kind] > found.get(kind, (-np.inf,))[0]:
+                found[kind] = gains[kind], mode, side
+    for _, mode, side in found.values():
+        probability = np.column_stack([fit.probability, fit.probability[:, mode] * side])
+        probability[side, mode] = 0
+        yield mode, probability
+
+
+def closest_pair(regression: Conjugate) -> tuple[int, int]:
+    """The two modes that lose the least evidence by sharing their parameters."""
+    first, second = np.array(list(combinations(range(len(regression.counts)), 2))).T
+    grams, counts = regression.grams, regression.counts
+    losses = [
+        regression.evidence[[a, b]].sum()
+        - Conjugate.fit(
+            regression.prior.for_modes(np.array([a if counts[a] > counts[b] else b])),
+            grams[[a]] + grams[[b]],
+            counts[[a]] + counts[[b]],
+        ).evidence[0]
+        for a, b in zip(first, second, strict=True)
+    ]
+    best = np.argmin(losses)
+    return int(first[best]), int(second[best])
+
+
+def _describe(fit: Fit[Conjugate], mode: int, members: Ints, length: int) -> list[Floats]:
+    """Three (spell, feature) descriptions of the spells of `length` rows in one mode."""
+    design, size = fit.design, fit.design.series.n_targets
+    regression = fit.regression
+    whitener, coefs = regression.emission.whitener[mode], regression.coefs[mode]
+    n_regressors = min(coefs.shape[1] - 1, max(_MOST_PRODUCTS // size, 1))
+    # Whitened about their mean, so that every product has about the same noise.
+    gram = regression.grams[mode]
+    chosen = slice(design.n_variables, design.n_variables + n_regressors)
+    mean = gram[chosen, -1] / gram[-1, -1]
+    scatter = gram[chosen, chosen] - np.outer(gram[chosen, -1], mean)
+    scatter += np.diag(1e-6 * np.diag(scatter) + 1e-9)
+    whitening = np.linalg.inv(np.linalg.cholesky(scatter / gram[-1, -1])).T
+    scales = np.sqrt(fit.weights.sum(axis=1))
+    spells = members[: len(members) // length * length].reshape(-1, length)
+    parts = []
+    for chunk in chunks(len(spells), design.width * length, least=1):
+        rows = spells[chunk]
+        z = design.windows(rows.ravel(), fit.cells)
+        raw = (z[:, :size] - z[:, design.n_variables :] @ coefs.T).reshape(*rows.shape, size)
+        white = (z @ whitener.T).reshape(raw.shape) * scales[rows][:, :, None]
+        x = ((z[:, chosen] - mean) @ whitening).reshape(*rows.shape, -1) * scales[rows][:, :, None]
+        level = z[:, : design.n_variables].reshape(*rows.shape, -1).mean(axis=1)
+        spread = 1.3 * np.log(np.abs(raw).mean(axis=1) + 1e-3 * design.series.change[:size])
+        products = (white.mT @ x).reshape(len(rows), -1) / length
+        parts.append((level, np.hstack([white.mean(axis=1), spread]), products))
+    level, residual, products = (np.vstack(each) for each in zip(*parts, strict=True))
+    return [level / (level.std(axis=0) + 1e-12), residual, products]
+
+
+def _cut(features: Floats) -> Bools:
+    """Two clusters along the first principal component, with no spell counting for too much."""
+    features = features - features.mean(axis=0)
+    sizes = np.linalg.norm(features, axis=1) + 1e-12
+    features *= np.minimum(1, 1.5 * np.median(sizes) / sizes)[:, None]
+    position = features @ features[np.argmax(sizes)]
+    for _ in range(20):
+        position = features @ (position @ features)
+        position /= np.linalg.norm(position) + 1e-300
+    ordered = np.sort(position - position.mean())
+    below = np.arange(1, len(ordered))
+    separation = np.cumsum(ordered)[:-1] ** 2 / (below * (len(ordered) - below))
+    return np.asarray(position - position.mean() > ordered[np.argmax(separation)])
+
+
+def _gains(fit: Fit[Conjugate], mode: int, sides: Bools) -> Floats:
+    """The evidence gained by each cut of one mode, before any refinement."""
+    masks = np.vstack([sides, np.ones(sides.shape[1], dtype=bool)]).T
+    grams = fit.design.grams(fit.cells, fit.weights[:, [mode]] * masks)
+    counts = fit.probability[:, mode] @ masks
+    grams, counts = (np.concatenate([each, each[-1] - each[:-1]]) for each in (grams, counts))
+    prior = fit.regression.prior.for_modes(np.full(len(counts), mode))
+    evidence = Conjugate.fit(prior, grams, counts).evidence
+    return np.asarray(evidence[: len(sides)] + evidence[-len(sides) :] - evidence[len(sides)])
