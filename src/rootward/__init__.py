@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from rootward.data.reading import read as read
     from rootward.data.record import Record as Record
     from rootward.linear.system import LinearSystem as LinearSystem
+    from rootward.methods.compare import compare as compare
     from rootward.methods.diagnose import diagnose as diagnose
     from rootward.methods.discover import discover as discover
     from rootward.methods.granger import granger as granger
@@ -27,6 +28,7 @@ _HOMES = {
     "LinearSystem": "linear.system",
     "Record": "data.record",
     "Result": "results.graph",
+    "compare": "methods.compare",
     "diagnose": "methods.diagnose",
     "discover": "methods.discover",
     "granger": "methods.granger",

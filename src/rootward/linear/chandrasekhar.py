@@ -1,21 +1,30 @@
 """The Riccati equation for one source at a time, whose every increment has rank one."""
 
+from collections.abc import Iterable
+from functools import partial
+
 import numpy as np
 
 from rootward.linear.riccati import StateSpace, nats, reduced_filter
 from rootward.runtime.arrays import Floats
 from rootward.runtime.compiled import kernel
+from rootward.runtime.parallel import parallel_map
 
 TOLERANCE = 1e-14
 # Doubling is the faster beyond about this many steps, or this many for each state.
 LEAST_STEPS, STEPS_PER_STATE = 1000, 12
+# Smaller models are solved before threads could start.
+THREADED_STATES = 200
 
 
-def state_space_strength(model: StateSpace) -> Floats:
+def state_space_strength(model: StateSpace, n_jobs: int = -1) -> Floats:
     """Conditional Granger causality [target, source] of a standardised model, in nats."""
     precision = np.linalg.inv(model.V)
-    excess = [without_source(model, precision, source)[1] for source in range(len(precision))]
-    return nats(np.column_stack(excess))
+    solve, sources = partial(without_source, model, precision), range(len(precision))
+    solved: Iterable[tuple[Floats, Floats]] = map(solve, sources)
+    if len(model.A) >= THREADED_STATES:
+        solved = parallel_map(solve, sources, label="Sources", n_jobs=n_jobs, local=True)
+    return nats(np.column_stack([excess for _, excess in solved]))
 
 
 def without_source(model: StateSpace, precision: Floats, source: int) -> tuple[Floats, Floats]:

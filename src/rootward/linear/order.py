@@ -1,0 +1,122 @@
+"""The order of a VAR, by an information criterion."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from rootward.linear.regression import padded
+from rootward.linear.sample import Gram, Sample
+from rootward.runtime.arrays import Floats, Ints
+from rootward.runtime.errors import DataError, check_choice, check_count
+
+MOST_LAGS = 96
+MOST_REGRESSORS = 2048
+# With fewer windows than this for each regressor, AIC rewards every further lag.
+WINDOWS_PER_REGRESSOR = 3
+FIRST_DEPTH = 12
+
+
+class Order(NamedTuple):
+    lags: tuple[int, ...]
+    white: bool = False
+    """The criterion found that the past predicts nothing."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def reported(self) -> int | tuple[int, ...]:
+        """The order, or the lags where they have holes."""
+        return len(self.lags) if len(self.lags) == self.lags[-1] else self.lags
+
+
+def choose_lags(
+    sample: Sample,
+    lags: str | int | Iterable[int],
+    test: str = "conditional",
+    *,
+    room: Sample | None = None,
+    reach: int = 1,
+) -> Order:
+    """The lags that a user's `lags` stands for.
+
+    An automatic order is one that `room`, a part of the sample, can support even when its windows
+    are `reach` times as deep.
+    """
+    if not isinstance(lags, Iterable):
+        if (order := check_count("lags", lags)) > len(sample.values):
+            raise DataError(
+                f"lags is {order:,}, and there are {len(sample.values):,} rows. Use fewer."
+            )
+        return Order(tuple(range(1, order + 1)))
+    if not isinstance(lags, str):
+        if not (chosen := sorted({check_count("a lag in lags", lag) for lag in lags})):
+            raise DataError("lags is empty. Give an order, some lags, or 'auto'.")
+        return Order(tuple(chosen))
+    check_choice("lags", lags, ("auto", "aic", "bic"))
+    pairwise = test == "pairwise"
+    orders = np.arange(1, min(MOST_LAGS, MOST_REGRESSORS // sample.n) + 1)
+    needed = WINDOWS_PER_REGRESSOR * (2 if pairwise else sample.n) * (orders + 1)
+    most = max(int((_windows_at(room or sample, reach * orders) >= needed).sum()), 1)
+    best = _search(sample, "bic" if lags == "bic" else "aic", most, pairwise)
+    best = min(max([best, *(lag for _, _, lag in sample.echoes)]), most)
+    capped = (
+        f"The automatic order stopped at {most}, the most that this size of data allows. "
+        "If the dynamics are longer, indirect links can pass for direct ones."
+    )
+    return Order(tuple(range(1, max(best, 1) + 1)), best == 0, (capped,) * (best == most))
+
+
+def deepest(sample: Sample) -> int:
+    """The most lags that leave half as many windows again as a window has cells."""
+    depths = np.arange(1, min(3 * MOST_LAGS, 2 * MOST_REGRESSORS // sample.n) + 1)
+    counts = _windows_at(sample, depths) * sample.free_share
+    return int((counts >= 1.5 * sample.n * (depths + 1)).sum())
+
+
+def _search(sample: Sample, criterion: str, most: int, pairwise: bool) -> int:
+    """Compare orders on the same windows, looking deeper while the best is near the end."""
+    # Depth costs windows where there are gaps or short trials: start with what keeps half of them.
+    counts = _windows_at(sample, np.arange(1, FIRST_DEPTH + 1))
+    depth = min(max(int((2 * counts >= counts[0]).sum()), 2), most)
+    free = np.setdiff1d(np.arange(sample.n), [echo for echo, _, _ in sample.echoes])
+    while True:
+        gram = sample.gram(range(1, depth + 1))
+        if not pairwise:
+            best = best_order(gram if len(free) == gram.n else gram.among(free), criterion)
+        else:
+            best = _best_for_pairs(gram, free, criterion)
+        if 4 * best <= 3 * depth or depth == most:
+            return best
+        depth = min(2 * depth, most)
+
+
+def _best_for_pairs(gram: Gram, free: Ints, criterion: str) -> int:
+    """The order for two-variable VARs, judged on each variable with its closest partner."""
+    n = gram.n
+    closeness = np.abs(gram.sums[:n].reshape(n, -1, n)).max(axis=1)[np.ix_(free, free)]
+    np.fill_diagonal(closeness, -1)
+    pairs = np.column_stack([free, free[closeness.argmax(axis=1)]])
+    return int(np.argmin(np.sum([_scores(gram.among(pair), criterion) for pair in pairs], axis=0)))
+
+
+def best_order(gram: Gram, criterion: str = "aic") -> int:
+    return int(np.argmin(_scores(gram, criterion)))
+
+
+def _scores(gram: Gram, criterion: str) -> Floats:
+    """ln det Σ_p + c p n² / T for p = 0, 1, ..., with c = 2 (AIC) or ln T (BIC)."""
+    sums, n, rows = padded(gram), gram.n, max(gram.rows, 2)
+    explained = solve_triangular(
+        np.linalg.cholesky(sums[n:, n:]), sums[n:, :n], lower=True, check_finite=False
+    ).reshape(-1, n, n)
+    gains = np.concatenate([np.zeros((1, n, n)), explained.mT @ explained]).cumsum(axis=0)
+    penalty = (2 if criterion == "aic" else np.log(rows)) * n**2 / rows
+    return np.asarray(np.linalg.slogdet(sums[:n, :n] - gains)[1] + penalty * np.arange(len(gains)))
+
+
+def _windows_at(sample: Sample, depths: Ints) -> Ints:
+    """The number of complete windows at each depth."""
+    top = int(depths.max(initial=0))
+    counts = np.bincount(np.minimum(sample.history, top) + 1, minlength=top + 2)
+    return np.asarray(counts[::-1].cumsum()[::-1][depths + 1])

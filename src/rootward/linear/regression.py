@@ -1,0 +1,160 @@
+"""A VAR by least squares, and the evidence for every link from one factorisation.
+
+Gram matrices may have leading batch axes: the pairwise test is a batch of two-variable VARs.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg.lapack import dtrtri
+
+from rootward.linear.sample import Gram
+from rootward.runtime.arrays import Bools, Floats
+from rootward.runtime.errors import DataError
+
+# Shares of a variable's variance. Less than FLOOR is beyond what a Gram matrix can resolve.
+FLOOR = 1e-12
+LEAST_NOISE = 1e-10
+# An exact relation leaves a jump at least this large among the eigenvalues. A filter leaves none.
+EXACT_JUMP = 1e4
+
+
+class Evidence(NamedTuple):
+    """Arrays are (target, source, tested lag), but `dof` is (target, source)."""
+
+    scores: Floats
+    """Λ⁻¹ b / s, where ΛΛ' is the source's block of (X'X)⁻¹: independent N(0, 1) with no link."""
+    t_values: Floats
+    tested: Bools
+    dof: Floats
+
+    @property
+    def wald(self) -> Floats:
+        total: Floats = (self.scores**2).sum(axis=-1)
+        return total
+
+    @classmethod
+    def none(cls, n: int, lags: int) -> "Evidence":
+        shape = n, n, lags
+        return cls(np.zeros(shape), np.zeros(shape), np.zeros(shape, dtype=bool), np.ones((n, n)))
+
+
+class Regression(NamedTuple):
+    coefs: Floats
+    """(lag, target, source)."""
+    cov: Floats
+    evidence: Evidence
+
+
+def padded(gram: Gram, noise: float = FLOOR) -> Floats:
+    """The sums as if every variable had white noise of this variance: never singular."""
+    sums: Floats = gram.sums + noise * max(gram.rows, 1) * np.eye(gram.sums.shape[-1])
+    return sums
+
+
+def whitener(matrix: Floats) -> Floats:
+    """L⁻¹, for matrix = L L' with L lower triangular."""
+    factor = np.linalg.cholesky(matrix)
+    inverse: Floats = dtrtri(factor.T)[0].T if matrix.ndim == 2 else np.linalg.inv(factor)
+    return inverse
+
+
+def _sound_whitener(past: Floats, rows: float) -> Floats | None:
+    """None if the other regressors all but determine one."""
+    try:
+        inverse = whitener(past)
+    except np.linalg.LinAlgError:
+        return None
+    return inverse if (inverse**2).sum(axis=-2).max() * rows * 3 * FLOOR < 1 else None
+
+
+def _check_exact(past: Floats) -> None:
+    """Collinearity may come from a sinusoid or a held reading, but not from a low-pass filter."""
+    sizes = np.clip(np.linalg.eigvalsh(past), FLOOR, 1e-3)
+    jump = (sizes[..., 1:] / sizes[..., :-1]).max(axis=-1, initial=1)
+    if ((sizes[..., 0] < 100 * FLOOR) & (sizes[..., -1] == 1e-3) & (jump < EXACT_JUMP)).any():
+        raise too_smooth()
+
+
+def too_smooth() -> DataError:
+    return DataError(
+        "The data are oversampled or heavily low-passed: their past predicts them all but exactly, "
+        "so links cannot be told from rounding. Lower the rate to about twice the highest "
+        "frequency they hold, with resample= in read, or MNE's resample."
+    )
+
+
+def regress(gram: Gram, wanted: Bools, tested: int) -> Regression:
+    """Regress each variable on the `wanted` (..., lag, source) past; test the first `tested` lags.
+
+    Where the past is exactly collinear, the fit is that of the data with faint white noise added.
+    """
+    sums, n, rows = gram
+    batch, lags = sums.shape[:-2], wanted.shape[-2]
+    usable = wanted.reshape(*batch, -1)
+    inverse = _sound_whitener(_masked(sums[..., n:, n:], usable, rows), rows)
+    if inverse is None:
+        sums = padded(gram)
+        past = _masked(sums[..., n:, n:], usable, rows)
+        _check_exact(past / rows)
+        inverse = whitener(past)
+    explained = inverse @ (sums[..., n:, :n] * usable[..., None])
+    coefs = (inverse.mT @ explained).reshape(*batch, lags, n, n)
+    dof = np.maximum(rows - 1 - usable.sum(axis=-1), 1)[..., None, None]
+    cov = floored((sums[..., :n, :n] - explained.mT @ explained) / dof)
+    if not batch and np.sort(np.diag(cov))[n // 2] < 100 * LEAST_NOISE < np.diag(sums).min() / rows:
+        raise too_smooth()
+
+    by_source = np.moveaxis(inverse.reshape(*batch, -1, lags, n)[..., :tested, :], -1, -3).copy()
+    spread = by_source.mT @ by_source
+    noise = np.sqrt(np.diagonal(cov, axis1=-2, axis2=-1))[..., None, None, :]
+    scaled = coefs[..., :tested, :, :].swapaxes(-3, -2) / noise
+    scores = np.linalg.solve(np.linalg.cholesky(spread), scaled)
+    t_values = scaled / np.sqrt(np.diagonal(spread, axis1=-2, axis2=-1))[..., None]
+    counted = usable.reshape(*batch, 1, lags, n)[..., :tested, :].mT
+    evidence = Evidence(
+        scores=np.moveaxis(scores, -1, -3),
+        t_values=np.moveaxis(t_values, -1, -3),
+        tested=counted.repeat(n, axis=-3),
+        dof=dof * np.ones((n, n)),
+    )
+    return Regression(coefs.mT, cov, evidence)
+
+
+def floored(cov: Floats) -> Floats:
+    """A residual covariance that stays positive definite where the past determines a variable."""
+    lowest = np.linalg.eigvalsh(cov)[..., :1, None]
+    return cov + np.maximum(LEAST_NOISE - lowest, 0) * np.eye(cov.shape[-1])
+
+
+def _masked(past: Floats, usable: Bools, rows: float) -> Floats:
+    """The regressors' Gram matrix, with an independent dummy in place of each one left out."""
+    if usable.all():
+        return past
+    return np.where(
+        usable[..., :, None] & usable[..., None, :], past, rows * np.eye(past.shape[-1])
+    )
+
+
+def partial_evidence(fit: Regression) -> Evidence:
+    """The same tests, with the present of every third variable among each target's regressors.
+
+    With M the precision of the residuals without source j, target i's new coefficients are
+    (M b)_i / M_ii, its variance is 1 / M_ii, and its sum of squares grows in the reduced model as
+    M_ii / (Σ + U U')⁻¹_ii, where U holds the scores. The source is Guo, Seth, Kendrick, Zhou and
+    Feng, "Partial Granger causality: eliminating exogenous inputs and latent variables".
+    """
+    plain, n = fit.evidence, len(fit.cov)
+    noise = np.sqrt(np.diag(fit.cov))
+    correlation, dof = fit.cov / np.outer(noise, noise), plain.dof[0, 0]
+    found = Evidence.none(n, plain.scores.shape[-1])._replace(tested=plain.tested)
+    found.dof[:] = max(dof - (n - 2), 1)
+    for source in range(n):
+        rest = np.delete(np.arange(n), source)
+        full, scores = correlation[np.ix_(rest, rest)], plain.scores[rest, source]
+        precision = np.linalg.inv(full)
+        ratio = np.diag(precision) / np.diag(np.linalg.inv(full + scores @ scores.T / dof))
+        found.scores[rest, source, 0] = np.sqrt(np.maximum(ratio - 1, 0) * found.dof[0, 0])
+        t_values = precision @ plain.t_values[rest, source]
+        found.t_values[rest, source] = t_values / np.sqrt(np.diag(precision))[:, None]
+    return found

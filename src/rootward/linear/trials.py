@@ -1,0 +1,128 @@
+"""Many trials: read in batches, and fitted one by one."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rootward.data.intake import Data, as_record
+from rootward.data.record import Record
+from rootward.data.screening import Screened
+from rootward.linear.chandrasekhar import state_space_strength
+from rootward.linear.order import choose_lags
+from rootward.linear.preparation import trial_bounds
+from rootward.linear.riccati import standardised
+from rootward.linear.sample import Sample
+from rootward.linear.subspace import identify
+from rootward.runtime.arrays import Floats, Ints
+from rootward.runtime.errors import DataError
+from rootward.runtime.parallel import parallel_map
+
+BATCH_CELLS = 1 << 20
+FEWEST_IN_BATCH = 8
+TRIALS_PER_TASK = 16
+PILOT_TRIALS = 15
+SURROGATE_TRIALS = 100
+
+
+def batches(data: Data, rate: float | None) -> Iterator[Record]:
+    """An iterator's trials, some megabytes at a time. Any other data is one batch."""
+    if not isinstance(data, Iterator):
+        yield as_record(data, rate=rate)
+        return
+    held: list[Any] = []
+    cells = 0
+    for trial in data:
+        held.append(trial)
+        cells += math.prod(getattr(trial, "shape", [BATCH_CELLS]))
+        # Some are kept back, so that the last batch is never too small to have a mean.
+        if cells >= BATCH_CELLS and len(held) >= 2 * FEWEST_IN_BATCH:
+            yield as_record(held[:-FEWEST_IN_BATCH], rate=rate)
+            held, cells = held[-FEWEST_IN_BATCH:], 0
+    yield as_record(held, rate=rate)
+
+
+def screened_like(first: Screened, record: Record) -> Screened:
+    """A later batch, with the variables and the scales of the first."""
+    if odd := set(record.names) ^ set(first.record.names):
+        raise DataError(
+            f"Only some trials have {min(map(str, odd))}. Give every trial the same variables."
+        )
+    columns = [record.names.index(name) for name in first.names]
+    values = (record.values.take(columns, axis=1) - first.centre) / first.scale
+    return replace(first, record=record, values=values, stale=np.zeros(values.shape, dtype=bool))
+
+
+class Batch(NamedTuple):
+    sample: Sample
+    trials: Ints
+    """The bounds of its trials."""
+
+    @classmethod
+    def of(cls, screened: Screened, sample: Sample) -> "Batch":
+        return cls(sample, trial_bounds(screened.record))
+
+    def split(self, most: int | None = None) -> list[Sample]:
+        spans = list(pairwise(self.trials))[:most]
+        return [self.sample.take(np.arange(start, stop)) for start, stop in spans]
+
+
+@dataclass(frozen=True)
+class TrialFitter:
+    """Fits a state-space model to each trial by itself."""
+
+    horizon: int
+    order: int | None
+
+    def strengths(self, trials: list[Sample], n_jobs: int) -> Floats:
+        """(trial, target, source). NaN for a trial that is too short or has a flat variable."""
+        tasks = [trials[i : i + TRIALS_PER_TASK] for i in range(0, len(trials), TRIALS_PER_TASK)]
+        return np.concatenate(list(parallel_map(self._fit, tasks, label="Trials", n_jobs=n_jobs)))
+
+    def unlinked_level(self, batch: Batch, n_jobs: int) -> float:
+        """The mean Granger value that these fits give where there is no link."""
+        found = self.strengths(_unlinked_trials(batch), n_jobs)
+        if np.isnan(found).all():
+            raise DataError("The trials have too many gaps to mix. Use selection='calibrated'.")
+        return float(np.nanmean(found[:, ~np.eye(batch.sample.n, dtype=bool)]))
+
+    def _fit(self, trials: list[Sample]) -> Floats:
+        n, lags = trials[0].n, range(1, 2 * self.horizon)
+        found = np.full((len(trials), n, n), np.nan)
+        for place, trial in enumerate(trials):
+            gram = trial.gram(lags)
+            flat = np.diag(gram.sums).min() <= 1e-12 * gram.rows
+            flat = flat or bool(trial.stale.any() and trial.stale.all(axis=0).any())
+            if gram.rows > len(gram.sums) + 1 and not flat:
+                model = identify(gram, self.horizon, self.order)
+                found[place] = state_space_strength(standardised(model))
+        return found
+
+
+def typical_horizon(batch: Batch) -> int:
+    """The median of the first trials' own VAR orders, by AIC."""
+    orders = [len(choose_lags(trial, "aic", reach=2).lags) for trial in batch.split(PILOT_TRIALS)]
+    return int(np.median(orders))
+
+
+def _unlinked_trials(batch: Batch) -> list[Sample]:
+    """Trials in which no variable can drive another, as each is taken from a different trial.
+
+    With fewer trials than variables, those that share a trial are also rotated apart in time.
+    """
+    trials, n = batch.split(SURROGATE_TRIALS), batch.sample.n
+    mixed = []
+    for place, trial in enumerate(trials):
+        length = len(trial.values)
+        donors = [each for each in trials[place:] + trials[:place] if len(each.values) >= length]
+        values, complete = np.empty((length, n)), np.ones(length, dtype=bool)
+        for variable in range(n):
+            turn, donor = divmod(variable, len(donors))
+            rows = np.roll(np.arange(length), turn * length // math.ceil(n / len(donors)))
+            values[:, variable] = donors[donor].values[rows, variable]
+            complete &= donors[donor].complete[rows]
+        mixed.append(replace(trial, values=values, complete=complete))
+    return mixed

@@ -1,0 +1,123 @@
+"""A permutation test of whether links differ between two conditions or groups."""
+
+from collections.abc import Hashable, Iterable
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from rootward.data.intake import Data, as_record
+from rootward.data.screening import screen
+from rootward.linear.order import choose_lags
+from rootward.linear.preparation import prepare, trial_bounds
+from rootward.linear.regression import regress
+from rootward.linear.riccati import var_granger
+from rootward.linear.sample import Sample
+from rootward.linear.var import Design, gap_notes
+from rootward.results.graph import Result, link_table, provenance
+from rootward.runtime.arrays import Bools, Floats, Ints
+from rootward.runtime.errors import DataError, check_count, check_share
+from rootward.runtime.parallel import parallel_map
+from rootward.stats.discoveries import q_values
+from rootward.stats.permutations import pooled_p_values, relabellings
+
+MOST_PERMUTED_LINKS = 100_000_000
+
+
+def compare(
+    data: Data,
+    labels: Iterable[Hashable],
+    *,
+    subjects: Iterable[Hashable] | None = None,
+    lags: str | int | Iterable[int] = "bic",
+    permutations: int = 499,
+    remove_evoked: bool = False,
+    fdr: float = 0.05,
+    rate: float | None = None,
+    seed: int = 0,
+    n_jobs: int = -1,
+) -> Result:
+    """Fit one VAR to each of two sets of trials, and test the difference in every link.
+
+    In `links`, `first` and `second` are the Granger causality under the labels in sorted order,
+    `difference` is second − first, and `strength` is the greater of the two.
+
+    Args:
+        data: The trials of both conditions or groups.
+        labels: The condition or group of each trial: two different values.
+        subjects: The subject of each trial. Labels then change hands subject by subject, or within
+            each subject where subjects have trials of both kinds.
+        lags: As in `granger`. The test is valid at any order, so the default is the short one.
+        permutations: How many relabellings to refit.
+        remove_evoked: Subtract from each trial the mean of the trials with its label.
+        fdr: The expected share of false differences among those called significant.
+        rate: Rows a second, if the data do not say.
+        seed: For the relabellings.
+        n_jobs: Threads; -1 is all. The result does not depend on it.
+    """
+    fdr, permutations = check_share("fdr", fdr), check_count("permutations", permutations, 19)
+    screened = screen(as_record(data, rate=rate))
+    trials = trial_bounds(screened.record)
+    codes, kinds = _per_trial("labels", labels, trials)
+    if len(kinds) != 2 or np.bincount(codes).min() < 2:
+        raise DataError(
+            f"labels has {len(kinds)} different values, the rarest on {np.bincount(codes).min()} "
+            "trials. Give two values, each on at least two trials."
+        )
+    if permutations * len(screened.columns) ** 2 > MOST_PERMUTED_LINKS:
+        most = MOST_PERMUTED_LINKS // len(screened.columns) ** 2
+        raise DataError(f"{permutations:,} permutations would take hours. Use at most {most:,}.")
+    owners = None if subjects is None else _per_trial("subjects", subjects, trials)[0]
+    shuffles = relabellings(codes == 1, owners, permutations, check_count("seed", seed, 0))
+
+    sample, notes = prepare(screened, remove_evoked=remove_evoked, conditions=codes)
+    smaller = min(_halves(sample, trials, codes == 1), key=lambda half: half.complete.sum())
+    order = choose_lags(sample, lags, room=smaller)
+    design = Design.of(sample, order.lags)
+    design.check(smaller)
+    refit = partial(_strengths, sample, trials, design)
+    found = parallel_map(refit, shuffles, label="Permutations", n_jobs=n_jobs, local=True)
+    first, second = next(found)
+    # The square root of F has nearly the same spread whether or not there is a link.
+    observed = np.sqrt(second) - np.sqrt(first)
+    p = pooled_p_values(np.array([observed, *(np.sqrt(b) - np.sqrt(a) for a, b in found)]))
+
+    links = link_table(
+        screened,
+        strength=np.maximum(first, second),
+        first=first,
+        second=second,
+        difference=second - first,
+        p=p,
+        q=q_values(p),
+        significant=q_values(p) <= fdr,
+    )
+    meaning = f"A significant link is one that differs between {kinds[0]} (first) and {kinds[1]}."
+    settings = {"permutations": permutations, "remove_evoked": remove_evoked, "fdr": fdr}
+    return Result(
+        method="compare",
+        links=links,
+        lags=order.reported,
+        settings={"first": str(kinds[0]), "second": str(kinds[1]), **settings, "seed": seed},
+        **provenance(screened, meaning, *notes, *order.notes, *gap_notes(sample, design.lags)),
+    )
+
+
+def _per_trial(option: str, values: Iterable[Hashable], trials: Ints) -> tuple[Ints, pd.Index]:
+    codes, kinds = pd.factorize(pd.Series(list(values)), sort=True)
+    if len(codes) != len(trials) - 1 or (codes < 0).any():
+        raise DataError(
+            f"{option} has {(codes >= 0).sum():,} values, and the data have {len(trials) - 1:,} "
+            "trials. Give one value for each trial, in order."
+        )
+    return codes, kinds
+
+
+def _halves(sample: Sample, trials: Ints, in_second: Bools) -> list[Sample]:
+    rows = in_second.repeat(np.diff(trials))
+    return [sample.take(np.flatnonzero(side)) for side in (~rows, rows)]
+
+
+def _strengths(sample: Sample, trials: Ints, design: Design, in_second: Bools) -> list[Floats]:
+    grams = (half.gram(design.lags) for half in _halves(sample, trials, in_second))
+    return [var_granger(*design.var(regress(gram, design.wanted, 1))) for gram in grams]

@@ -1,0 +1,156 @@
+"""Granger causality from one vector autoregression."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rootward.data.intake import Data, as_record
+from rootward.data.screening import Screened, screen
+from rootward.linear.order import choose_lags
+from rootward.linear.preparation import place_in_trial, prepare, trial_bounds
+from rootward.linear.sample import Sample
+from rootward.linear.var import Design, Tests, fit_links, gap_notes
+from rootward.results.graph import Result, link_table, provenance
+from rootward.results.windowed import WindowedResult
+from rootward.runtime.arrays import Ints
+from rootward.runtime.errors import DataError, check_count, check_share
+from rootward.runtime.parallel import parallel_map
+from rootward.stats.discoveries import q_values
+from rootward.stats.link_tests import f_test, sign_and_delay, verdict
+
+MOST_WINDOW_LINKS = 20_000_000
+
+
+def granger(
+    data: Data,
+    *,
+    lags: str | int | Iterable[int] = "auto",
+    conditional: bool = True,
+    partial: bool = False,
+    window: int | None = None,
+    step: int | None = None,
+    remove_evoked: bool = False,
+    drift: bool = True,
+    fdr: float = 0.05,
+    rate: float | None = None,
+    n_jobs: int = -1,
+) -> Result:
+    """Test every ordered pair of variables by an F-test on one VAR, pooled over trials.
+
+    Args:
+        data: A path, Record, frame, array or MNE object, or several of them as trials.
+        lags: An order, a set of lags, or "aic" or "bic" to choose the order. "auto" is "aic".
+        conditional: Allow for the past of all other variables. False tests each pair on its own.
+        partial: Allow also for their present, which carries the mark of hidden common causes.
+        window: Fit also in sliding windows of this many rows, each pooled across the trials.
+        step: The rows from one window to the next; by default a quarter of the window.
+        remove_evoked: Subtract the mean across trials from each trial.
+        drift: Keep the tests honest where variables trend, wander, or differ in level by trial.
+        fdr: The expected share of false links among those called significant.
+        rate: Rows a second, if the data do not say.
+        n_jobs: Threads; -1 is all. The result does not depend on it.
+    """
+    fdr = check_share("fdr", fdr)
+    if partial and not conditional:
+        raise DataError("partial=True conditions on the other variables. Leave conditional=True.")
+    if step is not None and window is None:
+        raise DataError("step is the distance between sliding windows. Give window= too.")
+    screened = screen(as_record(data, rate=rate))
+    sample, notes = prepare(screened, remove_evoked=remove_evoked, drift=drift)
+    test = "partial" if partial else "conditional" if conditional else "pairwise"
+    windows = None if window is None else _Windows(screened, window, step)
+
+    order = choose_lags(sample, lags, test, room=windows and windows.fullest(sample))
+    design = Design.of(sample, order.lags, test)
+    design.check(sample)
+    tests = fit_links(sample, design, n_jobs=n_jobs)
+    columns = _columns(tests, design)
+    columns["q"] = q_values(columns["p"])
+    columns["significant"], reasons = verdict(columns["q"], fdr, white=order.white)
+    notes += [*order.notes, *gap_notes(sample, design.lags), *reasons]
+
+    settings = {"test": test, "remove_evoked": remove_evoked, "drift": drift, "fdr": fdr}
+    fields = {
+        "method": "granger",
+        "links": link_table(screened, **columns),
+        "lags": order.reported,
+        "systems": () if tests.var is None else (tests.var.system(screened),),
+    }
+    if windows is None:
+        return Result(**fields, settings=settings, **provenance(screened, *notes))
+    table, skipped = windows.links(sample, design, fdr, n_jobs)
+    return WindowedResult(
+        **fields,
+        window_links=table,
+        settings={**settings, "window": windows.length, "step": windows.step},
+        **provenance(screened, *notes, *skipped),
+    )
+
+
+def _columns(tests: Tests, design: Design) -> dict[str, Any]:
+    return {
+        "strength": tests.strength(design),
+        **sign_and_delay(tests.evidence, design.lags),
+        "wald": tests.evidence.wald,
+        "p": f_test(tests.evidence),
+    }
+
+
+class _Windows:
+    """Spans of rows counted from the start of a trial. Each takes those rows of every trial."""
+
+    def __init__(self, screened: Screened, length: int, step: int | None) -> None:
+        self.screened, self.trials = screened, trial_bounds(screened.record)
+        self.length = check_count("window", length, 2)
+        self.step = max(self.length // 4, 1) if step is None else check_count("step", step)
+        longest = int(np.diff(self.trials).max())
+        self.starts = range(0, longest - self.length + 1, self.step)
+        if not self.starts:
+            raise DataError(f"window is {length:,} rows, and the data have {longest:,}. Use fewer.")
+        if len(self.starts) * len(screened.columns) ** 2 > MOST_WINDOW_LINKS:
+            raise DataError(
+                f"{len(self.starts):,} windows of {len(screened.columns)} variables make more than "
+                f"{MOST_WINDOW_LINKS:,} links. Use a longer step, or fewer variables."
+            )
+
+    def rows(self, start: int) -> Ints:
+        rows = self.trials[:-1, None] + np.arange(start, start + self.length)
+        return rows[rows < self.trials[1:, None]]
+
+    def fullest(self, sample: Sample) -> Sample:
+        """The window with the most complete rows."""
+        before = np.append(0, np.bincount(place_in_trial(self.trials), sample.complete).cumsum())
+        starts = np.array(self.starts)
+        return sample.take(
+            self.rows(starts[np.argmax(before[starts + self.length] - before[starts])])
+        )
+
+    def links(
+        self, sample: Sample, design: Design, fdr: float, n_jobs: int
+    ) -> tuple[pd.DataFrame, list[str]]:
+        """Every window's links, with false discoveries controlled over them all."""
+
+        def fit(start: int) -> pd.DataFrame | None:
+            part = sample.take(self.rows(start))
+            if not design.supported_by(part):
+                return None
+            table = link_table(self.screened, **_columns(fit_links(part, design), design))
+            where = {"start": start, "stop": start + self.length, "time": self._middle(start)}
+            return pd.concat([pd.DataFrame(where, index=table.index), table], axis=1)
+
+        design.check(self.fullest(sample))
+        found = list(parallel_map(fit, self.starts, label="Windows", n_jobs=n_jobs, local=True))
+        table = pd.concat(found, ignore_index=True)
+        table["q"] = q_values(table["p"].to_numpy())
+        table["significant"] = table["q"] <= fdr
+        skipped = sum(each is None for each in found)
+        note = f"{skipped:,} of {len(found):,} sliding windows have too few complete rows to fit."
+        return table, [note] if skipped else []
+
+    def _middle(self, start: int) -> Any:
+        """The label of the window's middle row, in the longest trial."""
+        row = self.trials[np.diff(self.trials).argmax()] + start + self.length // 2
+        label = self.screened.record.index[row]
+        return label[-1] if isinstance(label, tuple) else label

@@ -1,0 +1,258 @@
+"""Granger causality from state-space models of one recording or many trials."""
+
+import math
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rootward.data.intake import Data
+from rootward.data.screening import Screened, screen
+from rootward.data.survey_notes import in_brief
+from rootward.linear import trials
+from rootward.linear.chandrasekhar import state_space_strength
+from rootward.linear.order import FIRST_DEPTH, best_order, choose_lags, deepest
+from rootward.linear.preparation import input_order, prepare
+from rootward.linear.riccati import StateSpace, standardised
+from rootward.linear.sample import Gram, Sample
+from rootward.linear.subspace import identify
+from rootward.linear.system import LinearSystem, labelled
+from rootward.linear.trials import Batch, TrialFitter
+from rootward.linear.var import Design, fit_links, gap_notes
+from rootward.results.graph import Result, link_table, provenance
+from rootward.results.trials import TrialsResult
+from rootward.runtime.arrays import Floats
+from rootward.runtime.errors import DataError, check_choice, check_count, check_share
+from rootward.runtime.progress import stage
+from rootward.stats import mixture
+from rootward.stats.discoveries import q_values
+from rootward.stats.link_tests import lag_resolved_test, sign_and_delay, verdict
+
+METHOD = "state_space_granger"
+# A VAR this much longer than AIC's leaves too little out to bias the tests.
+TEST_ORDER_FACTOR = 1.5
+
+
+def state_space_granger(
+    data: Data,
+    *,
+    order: str | int = "auto",
+    horizon: str | int = "auto",
+    selection: str = "calibrated",
+    null: str = "anchored",
+    group_size: int = 20,
+    remove_evoked: bool = False,
+    fdr: float = 0.05,
+    rate: float | None = None,
+    seed: int = 0,
+    n_jobs: int = -1,
+) -> Result:
+    """Identify state-space models, and decide which of their Granger values are links.
+
+    Args:
+        data: One recording or many trials. Trials from an iterator are never all in memory.
+        order: The number of states; "auto" chooses it by AIC.
+        horizon: The rows of past and of future that define the state; "auto" is a VAR's AIC order.
+        selection: "calibrated" pools the trials and gives p-values. "rbic", "bic" and "silhouette"
+            fit each trial, and choose the size of a Gaussian mixture over the means of groups of
+            trials. "t-test" tests those means against zero.
+        null: The mixture's components that mean no link: those near the values that variables
+            from different trials give ("anchored"), or the "lowest" alone.
+        group_size: The trials in each group.
+        remove_evoked: Subtract the mean across trials from each trial.
+        fdr: The expected share of false links among those called significant by p-values.
+        rate: Rows a second, if the data do not say.
+        seed: For the starts of the mixture.
+        n_jobs: Threads; -1 is all. The result does not depend on it.
+    """
+    check_choice("selection", selection, ("calibrated", *mixture.SELECTIONS, "t-test"))
+    check_choice("null", null, mixture.NULL_RULES)
+    fdr, group_size = check_share("fdr", fdr), check_count("group_size", group_size)
+    seed = check_count("seed", seed, 0)
+    sizes = _Sizes(
+        None if order == "auto" else check_count("order", order),
+        None if horizon == "auto" else check_count("horizon", horizon),
+    )
+    records = trials.batches(data, rate)
+    screened = screen(next(records))
+    sample, notes = prepare(screened, remove_evoked=remove_evoked)
+    first = Batch.of(screened, sample)
+    later = (
+        Batch.of(each, prepare(each, remove_evoked=remove_evoked)[0])
+        for each in (trials.screened_like(screened, record) for record in records)
+    )
+    settings = {"selection": selection, "remove_evoked": remove_evoked}
+    if selection == "calibrated":
+        return _pooled(screened, sample, later, sizes, {**settings, "fdr": fdr}, notes, n_jobs)
+    settings |= {"fdr": fdr} if selection == "t-test" else {"null": null, "seed": seed}
+    settings["group_size"] = group_size
+    return _trial_by_trial(screened, first, later, sizes, settings, notes, n_jobs)
+
+
+class _Sizes(NamedTuple):
+    """The user's choices; None for automatic."""
+
+    order: int | None
+    horizon: int | None
+
+    def horizon_for(self, sample: Sample, automatic: int) -> int:
+        """The horizon to use: one that holds `order` states and that the sample can support."""
+        least = math.ceil((self.order or 1) / sample.n)
+        horizon = self.horizon or max(automatic, least)
+        if horizon < least:
+            raise DataError(
+                f"order is {self.order}, but a horizon of {horizon} holds at most "
+                f"{horizon * sample.n} states. Use a horizon of at least {least}."
+            )
+        Design.of(sample, choose_lags(sample, 2 * horizon - 1).lags).check(sample)
+        return horizon
+
+
+def _pooled(
+    screened: Screened,
+    sample: Sample,
+    later: Iterator[Batch],
+    sizes: _Sizes,
+    settings: dict[str, Any],
+    notes: list[str],
+    n_jobs: int,
+) -> Result:
+    """One model of all trials, and the lag-resolved test on a long VAR."""
+    pilot = choose_lags(sample, "aic", reach=2)
+    aic, white, gram = len(pilot.lags), pilot.white, None
+    horizon = sizes.horizon_for(sample, aic)
+    if more := list(islice(later, 1)):
+        # More data will ask for a higher order, and there is only one pass in which to allow for it.
+        depth = max(min(max(3 * aic, FIRST_DEPTH), deepest(sample)), 2 * horizon - 1)
+        gram = _summed((batch.sample for batch in chain(more, later)), sample, depth)
+        best = best_order(gram)
+        aic, white = max(min(best, depth // 2), 1), best == 0
+        horizon = sizes.horizon_for(sample, aic)
+    longest = deepest(sample) if gram is None else len(gram.sums) // gram.n - 1
+    lags = max(min(math.ceil(TEST_ORDER_FACTOR * aic), longest - sample.wandering.any()), 1)
+    design = Design.of(sample, range(1, lags + 1))
+    design.check(sample)
+    evidence = fit_links(sample, design, gram and gram.up_to(len(design.lags)), n_jobs).evidence
+    model = identify(gram or sample.gram(range(1, 2 * horizon)), horizon, sizes.order)
+
+    p = lag_resolved_test(evidence)
+    # Benjamini and Yekutieli's factor makes the control hold however the tests depend on each other.
+    q = np.minimum(q_values(p) * np.sum(1 / np.arange(1, p.size - len(p) + 1)), 1)
+    significant, reasons = verdict(q, settings["fdr"], white=white)
+    links = link_table(
+        screened,
+        strength=state_space_strength(standardised(model), n_jobs),
+        **sign_and_delay(evidence, design.lags),
+        p=p,
+        q=q,
+        significant=significant,
+    )
+    notes += [*pilot.notes, *gap_notes(sample, design.lags), *reasons, *_first_batch_note(more)]
+    return Result(
+        method=METHOD,
+        links=links,
+        lags=lags,
+        systems=(_system(model, screened),),
+        settings={**settings, "order": len(model.A), "horizon": horizon},
+        **provenance(screened, *notes),
+    )
+
+
+def _summed(later: Iterable[Sample], first: Sample, depth: int) -> Gram:
+    gram = first.gram(range(1, depth + 1))
+    with stage("Batches of trials") as advance:
+        for sample in later:
+            gram = gram.plus(sample.gram(range(1, depth + 1)))
+            advance()
+    return gram
+
+
+def _trial_by_trial(
+    screened: Screened,
+    first: Batch,
+    later: Iterator[Batch],
+    sizes: _Sizes,
+    settings: dict[str, Any],
+    notes: list[str],
+    n_jobs: int,
+) -> TrialsResult:
+    """The published scheme: a model of each trial, means over groups, and a decision on those."""
+    horizon = sizes.horizon_for(first.sample, trials.typical_horizon(first))
+    fitter = TrialFitter(horizon, sizes.order)
+    parts, pooled = [], None
+    with stage("Batches of trials") as advance:
+        for batch in chain([first], later):
+            gram = batch.sample.gram(range(1, 2 * horizon))
+            pooled = gram if pooled is None else pooled.plus(gram)
+            parts.append(fitter.strengths(batch.split(), n_jobs))
+            advance()
+    assert pooled is not None
+    per_trial = np.concatenate(parts)
+    fitted = ~np.isnan(per_trial[:, 0, 0])
+    if fitted.sum() < 2:
+        raise DataError(
+            f"selection={settings['selection']!r} fits each trial by itself, and needs many of more "
+            f"than {2 * horizon * (first.sample.n + 1):,} complete rows; these data have "
+            f"{fitted.sum()}. Use the default, selection='calibrated', which pools them."
+        )
+    if not fitted.all():
+        left_out = in_brief(map(str, np.flatnonzero(~fitted)))
+        notes.append(f"Trials left out as too short, or with a flat variable (from 0): {left_out}.")
+    per_trial = per_trial[fitted]
+    groups = mixture.group_means(per_trial, settings["group_size"])
+    strength, pairs = per_trial.mean(axis=0), ~np.eye(first.sample.n, dtype=bool)
+
+    components = None
+    if settings["selection"] == "t-test":
+        p = np.where(pairs, mixture.t_test(groups if len(groups) > 1 else per_trial), np.nan)
+        decision = {"p": p, "q": q_values(p), "significant": q_values(p) <= settings["fdr"]}
+        notes.append(
+            "Estimates are never negative, so this baseline calls almost every pair a link."
+        )
+    else:
+        anchored = settings["null"] == "anchored"
+        settings["unlinked"] = fitter.unlinked_level(first, n_jobs) if anchored else None
+        candidates = mixture.Candidates.fit(groups[:, pairs], settings["seed"])
+        components = candidates.components(settings["selection"], settings["unlinked"])
+        probability = mixture.link_probability(components, strength)
+        decision = {"probability": probability, "significant": probability > 0.5}
+
+    notes += [*gap_notes(first.sample, range(1, 2 * horizon)), *_first_batch_note(parts[1:])]
+    return TrialsResult(
+        method=METHOD,
+        links=link_table(screened, strength=strength, **decision),
+        systems=(_system(identify(pooled, horizon, sizes.order), screened),),
+        trial_strength=_by_pair(per_trial, screened, trial=np.flatnonzero(fitted)),
+        group_strength=_by_pair(groups, screened, group=np.arange(len(groups))),
+        components=components,
+        settings={**settings, "order": sizes.order or "auto", "horizon": horizon},
+        **provenance(screened, *notes),
+    )
+
+
+def _first_batch_note(later_batches: list[Any]) -> list[str]:
+    note = (
+        "The trials were read in batches. The other notes describe the first, which was screened."
+    )
+    return [note] if later_batches else []
+
+
+def _by_pair(values: Floats, screened: Screened, **first_axis: Any) -> Any:
+    order, names = input_order(screened)
+    ordered = values[:, order][:, :, order]
+    return labelled("strength", ordered, **first_axis, target=names, source=names)
+
+
+def _system(model: StateSpace, screened: Screened) -> LinearSystem:
+    """The model in the user's units and column order."""
+    (A, C, K, V), scale = model, screened.scale
+    order, names = input_order(screened)
+    return LinearSystem.from_innovations(
+        A,
+        (C * scale[:, None])[order],
+        (K / scale)[:, order],
+        (V * np.outer(scale, scale))[np.ix_(order, order)],
+        names=names,
+        rate=screened.record.rate,
+    )
