@@ -1,4 +1,4 @@
-"""An array of (time, variable) or (trial, time, variable) as a Record, with no copy if it is clean."""
+"""A (time, variable) or (trial, time, variable) array as a Record, uncopied if it is clean."""
 
 from typing import Any
 
@@ -9,7 +9,22 @@ from rootward.data.limits import check_size
 from rootward.data.options import Options
 from rootward.data.record import Name, Record
 from rootward.data.tables.columns import without_infinity
+from rootward.data.tables.frames import from_frame
 from rootward.runtime.errors import DataError
+
+
+def from_array_like(data: Any, options: Options) -> Record:
+    """Any array or nested list. One with fields, text, or a named time column is a table."""
+    try:
+        array = np.asanyarray(data)
+    except ValueError as error:
+        raise DataError("The data's rows differ in length. Give NaN for a gap.") from error
+    if array.dtype.names:
+        return from_frame(pd.DataFrame(array), options)
+    labelled = array.dtype.kind in "OU" or options.time or options.trial
+    if array.ndim == 2 and labelled:
+        return from_frame(pd.DataFrame(array).add_prefix("x"), options)
+    return from_array(array, options)
 
 
 def from_array(
@@ -29,7 +44,7 @@ def from_array(
     rows, length = array.size // len(names), array.shape[-2]
     check_size(rows, len(names))
     if isinstance(array, np.ma.MaskedArray):
-        array = array.astype(float).filled(np.nan)
+        array = np.ma.filled(array.astype(float), np.nan)
     notes: list[str] = []
     values = np.ascontiguousarray(array, dtype=float).reshape(rows, len(names))
     values = without_infinity(values, names, notes)

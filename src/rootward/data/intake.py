@@ -6,10 +6,9 @@ from dataclasses import replace
 from numbers import Real
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from rootward.data.arrays import from_array
+from rootward.data.arrays import from_array_like
 from rootward.data.options import Options
 from rootward.data.phrases import duration
 from rootward.data.record import Record
@@ -89,24 +88,11 @@ def _record_of(data: Data, options: Options) -> Record:
     if isinstance(data, pd.DataFrame | pd.Series):
         return from_frame(pd.DataFrame(data), options)
     if isinstance(data, list | tuple) or hasattr(data, "__array__"):
-        return _from_array_like(data, options)
+        return from_array_like(data, options)
     raise DataError(
         f"The data is a {type(data).__name__}. Give a path, a pandas or polars frame, an array, "
         "MNE Raw or Epochs, or a list of them as trials."
     )
-
-
-def _from_array_like(data: Data, options: Options) -> Record:
-    try:
-        array = np.asanyarray(data)
-    except ValueError as error:
-        raise DataError("The data's rows differ in length. Give NaN for a gap.") from error
-    if array.dtype.names:
-        return from_frame(pd.DataFrame(array), options)
-    labelled = array.dtype.kind in "OU" or options.time or options.trial
-    if array.ndim == 2 and labelled:
-        return from_frame(pd.DataFrame(array).add_prefix("x"), options)
-    return from_array(array, options)
 
 
 def _at_rate(record: Record, rate: float | None) -> Record:

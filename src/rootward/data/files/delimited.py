@@ -8,15 +8,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import chardet
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
-from charset_normalizer import from_bytes
 from clevercsv import Detector
 
 from rootward.data import limits
-from rootward.data.files.layout import Kind, Layout, find_layout, kind_of
+from rootward.data.files.layout import Kind, Layout, find_layout, kind_of, too_many_cells
 from rootward.data.options import Options
 from rootward.data.phrases import counted
 from rootward.data.record import Name
@@ -27,9 +27,9 @@ from rootward.runtime.progress import stage
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _HEAD_ROWS = 500
-_HEAD_CELLS = 20_000
+_HEAD_CELLS = 5_000
 _BLOCK = 4 * limits.LINE_BYTES
 _KEPT_BYTES = 2**30
 
@@ -89,13 +89,9 @@ def _opened(path: Path) -> Any:
 
 def _decoded(head: bytes, encoding: str | None) -> tuple[str, str]:
     if encoding is None:
-        # Cut after a line, so that no character is cut in half; UTF-16 needs an even length.
-        end = head.rfind(b"\n", 0, 2**16) if len(head) > 2**16 else -1
-        sample = head[: end - end % 2] if end > 0 else head
-        match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
-        if match is None:
-            raise DataError("It is not text in UTF-8, UTF-16 or Windows-1252. Pass encoding=.")
-        encoding = match.encoding
+        encoding = chardet.detect(head, max_bytes=_BLOCK, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
+        raise DataError("It is not text. Save it as CSV, or give it the suffix of its real format.")
     try:
         encoding = codecs.lookup(encoding).name
         return head.decode(encoding, "replace").removeprefix("\ufeff"), encoding
@@ -108,7 +104,8 @@ def _delimiter(lines: list[str]) -> str:
     whole = lines[:-1] if len(lines) > 2 else lines
     data = sorted(whole, key=lambda line: -sum(map(line.count, "0123456789")))
     sample = "".join(
-        line[:2000].rstrip("\n") + "\n" for line in data[: min(len(data) // 2 + 1, 20)]
+        line[:2000].replace("\0", "").rstrip("\n") + "\n"
+        for line in data[: min(len(data) // 2 + 1, 20)]
     )
     dialect = (
         Detector().detect(sample, delimiters=[",", ";", "\t", "|"]) if sample.strip() else None
@@ -127,7 +124,7 @@ def _first_rows(lines: list[str], delimiter: str) -> tuple[list[list[str]], list
         ends.append(reader.line_num)
         cells += len(row)
         limits.check_size(1, len(row))
-        if cells > _HEAD_CELLS and len(rows) > 30:
+        if cells > _HEAD_CELLS and len(rows) > 40:
             break
     return rows, ends
 
@@ -183,7 +180,7 @@ def _even_rows(
     reading = pyarrow.csv.ReadOptions(
         column_names=names,
         skip_rows=source.skip,
-        encoding="utf8" if source.encoding in ("utf-8", "ascii") else source.encoding,
+        encoding="utf8" if source.encoding in ("utf-8", "utf-8-sig") else source.encoding,
         block_size=_BLOCK,
     )
     parsing = pyarrow.csv.ParseOptions(
@@ -247,8 +244,5 @@ def _ragged_rows(source: Source, layout: Layout, wanted: list[Name]) -> pd.DataF
         )
     for _, row in frame[frame[spare].notna()].head(_HEAD_ROWS).iterrows():
         if _is_data(cells := row.fillna("").tolist(), layout):
-            raise DataError(
-                f"The row {source.delimiter.join(cells)[:80]!r} has more cells than the header has "
-                "names. If its numbers hold the separator, export them in quotes or with semicolons."
-            )
+            raise too_many_cells(f"The row {source.delimiter.join(cells)[:80]!r}")
     return frame[wanted]

@@ -1,18 +1,18 @@
-"""Where the table lies among a file's rows: titles, names and units above it, a footer below."""
+"""Where the table starts among a file's rows, and the titles, names and units above it."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from itertools import accumulate, zip_longest
+from itertools import pairwise, zip_longest
 from unicodedata import normalize
 
 import pandas as pd
 
 from rootward.data.phrases import counted
 from rootward.data.record import Name
-from rootward.data.tables.columns import distinct_names
+from rootward.data.tables.columns import distinct_names, tidy
 from rootward.data.tables.numbers import NUMBER, STATUS
 from rootward.data.tables.roles import TIME, words
 from rootward.data.timing.stamps import is_stamp
@@ -22,14 +22,9 @@ Row = Sequence[object]
 
 _NUMBER, _STATUS = re.compile(NUMBER), re.compile(STATUS)
 _UNIT = re.compile(
-    r"(?i)[(\[].*[)\]]|units?:?|.{0,8}[%°º²³].{0,6}|[a-zµμ]{1,5}\d?(/[a-z]{1,4}\d?)+|deg ?[cfk]?"
+    r"(?i)[(\[].*[)\]]|units?:?|\S{0,8}[%°º²³].{0,6}|[a-zµμ]{1,5}\d?(/[a-z]{1,4}\d?)+|deg ?[cfk]?"
     r"|[kmµμuh]?(m|s|g|l|v|a|w|pa|hz|bar[ga]?|wh)[23]?|[cfkht-]|psi[ga]?|rpm|ppm|min|sec|ph|[gl]pm"
 )
-_SUMMARY = re.compile(
-    r"(?i)\W*(grand |sub)?(totals?|sum|summe|gesamt|average|avg|mean|median|mittelwert|min|max"
-    r"|minimum|maximum|count|std|stdev|std dev)\W*"
-)
-_LONGEST_FOOTER = 30
 
 
 class Kind(Enum):
@@ -37,6 +32,7 @@ class Kind(Enum):
     NUMBER = auto()
     STAMP = auto()
     STATUS = auto()
+    DASH = auto()
     WORD = auto()
 
 
@@ -60,6 +56,8 @@ def kind_of(cell: object) -> Kind:
     text = normalize("NFKC", cell).strip()
     if not text:
         return Kind.BLANK
+    if text == "-":  # the unit of a pure number, as well as a missing reading
+        return Kind.DASH
     if _NUMBER.fullmatch(text):
         return Kind.NUMBER
     return Kind.STATUS if _STATUS.fullmatch(text[:80]) else Kind.WORD
@@ -77,44 +75,14 @@ def find_layout(rows: Sequence[Row]) -> Layout:
     body = [kinds[number] for number in valued[len(valued) // 3 :]]
     columns = [_commonest(column) for column in zip_longest(*body, fillvalue=Kind.BLANK)]
     start = _first_data_row(kinds, columns, valued[0])
-    above = {number: list(map(_text, rows[number])) for number in kinds if number < start}
+    above = {number: list(map(tidy, rows[number])) for number in kinds if number < start}
     if not above and _numbers_columns(rows[start]):
-        above, start = {start: list(map(_text, rows[start]))}, start + 1
-    return _with_header(above, columns, start)
-
-
-def without_footer(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """The frame without its blank rows, and without totals and remarks at its end."""
-    if all(column.hasnans for _, column in frame.items()):
-        blank = frame.isna().all(axis=1)
-        if count := int(blank.sum()):
-            frame = frame[~blank]
-            notes.append(f"Skipped {counted(count, 'blank row')}.")
-    tail = frame.iloc[-2 * _LONGEST_FOOTER :].to_numpy(dtype=object).tolist()
-    seen = Counter(cell for row in tail for cell in set(row) if isinstance(cell, str))
-    footer = 0
-    for row in tail[: -_LONGEST_FOOTER - 1 : -1]:
-        summary = any(seen[cell] == 1 and _SUMMARY.fullmatch(cell) for cell in row if cell in seen)
-        kinds = Counter(map(kind_of, row))
-        remark = any(
-            seen[cell] == 1 and kind_of(cell) is Kind.WORD for cell in row[:1] if cell in seen
-        )
-        if not (summary or (remark and kinds[Kind.NUMBER] < max(1, kinds[Kind.BLANK]))):
-            break
-        footer += 1
-    if footer:
-        notes.append(f"Skipped {counted(footer, 'row')} of totals or remarks below the table.")
-    return frame.iloc[: len(frame) - footer].reset_index(drop=True)
-
-
-def _text(cell: object) -> str:
-    if isinstance(cell, float) and cell.is_integer():
-        cell = int(cell)
-    return " ".join(normalize("NFC", str(cell)).split())
+        above, start = {start: list(map(tidy, rows[start]))}, start + 1
+    return _with_header(above, columns, start, _has_row_labels(rows[start : start + 3], columns))
 
 
 def _commonest(column: Sequence[Kind]) -> Kind:
-    filled = Counter(kind for kind in column if kind not in (Kind.BLANK, Kind.STATUS))
+    filled = Counter(kind for kind in column if kind not in (Kind.BLANK, Kind.STATUS, Kind.DASH))
     return filled.most_common(1)[0][0] if filled else Kind.BLANK
 
 
@@ -132,9 +100,11 @@ def _first_data_row(kinds: dict[int, list[Kind]], columns: list[Kind], otherwise
     numbers, rows = list(kinds), list(kinds.values())
     for place, row in enumerate(rows):
         lead = Kind.STAMP if Kind.STAMP in columns else Kind.NUMBER
-        # "Rows: 80" or "t, 101, 102" has numbers too, but starts with a word where data has none.
-        labelled = count(row[:1], Kind.WORD, Kind.NUMBER) and not any(map(is_heading, rows[:place]))
-        if is_heading(row) or labelled or not count(row, lead, lead):
+        headed = any(map(is_heading, rows[:place]))
+        # "t, 101, 102" has numbers too, but starts with a word where the data has none.
+        labelled = count(row[:1], Kind.WORD, Kind.NUMBER) and not headed
+        alike = count(row, lead, lead) or (headed and count(row, Kind.STATUS, lead))
+        if is_heading(row) or labelled or not alike:
             continue
         filled = len(row) - row.count(Kind.BLANK)
         if not any(
@@ -147,10 +117,18 @@ def _first_data_row(kinds: dict[int, list[Kind]], columns: list[Kind], otherwise
 
 def _numbers_columns(row: Row) -> bool:
     """Whether a row is 0, 1, 2 ..., as pandas names the columns of an array."""
-    cells = [text for cell in row if (text := _text(cell))]
+    cells = [text for cell in row if (text := tidy(cell))]
     return len(cells) > 1 and any(
         cells == [str(first + place) for place in range(len(cells))] for first in (0, 1)
     )
+
+
+def _has_row_labels(rows: Sequence[Row], columns: list[Kind]) -> bool:
+    """Whether the first column could be row labels, which R writes with no name above them."""
+    first = [tidy(row[0]) for row in rows if row]
+    if all(cell.isdecimal() for cell in first):
+        return all(int(after) - int(before) == 1 for before, after in pairwise(first))
+    return columns[0] is not Kind.NUMBER
 
 
 def _is_units(cells: list[str]) -> bool:
@@ -158,40 +136,55 @@ def _is_units(cells: list[str]) -> bool:
     return 3 * sum(_UNIT.fullmatch(cell) is not None for cell in filled) >= len(filled)
 
 
-def _with_header(above: dict[int, list[str]], columns: list[Kind], start: int) -> Layout:
+def _names_row(above: dict[int, list[str]], columns: list[Kind]) -> int | None:
+    """Of the rows above the data, the one that gives most columns a name of their own."""
     used = [place for place, kind in enumerate(columns) if kind is not Kind.BLANK]
-    width = max([len(columns), *map(len, above.values())])
-    padded = {number: row + [""] * (width - len(row)) for number, row in above.items()}
-    wide = [
-        number
-        for number, row in padded.items()
-        if sum(bool(row[place]) for place in used) >= max(len(used) - 1, 1) * 0.6
-        and (len(used) == 1 or len(row) - row.count("") > 1 or not row[0])
-    ]
+
+    def over_data(number: int) -> list[str]:
+        return [above[number][place] for place in used if place < len(above[number])]
+
+    def filled(number: int) -> int:
+        return sum(map(bool, over_data(number)))
 
     def merit(number: int) -> tuple[bool, bool, int, bool, int]:
-        row = padded[number]
+        row, cells = above[number], over_data(number)
+        under_names = any(filled(each) >= max(filled(number), 2) for each in above if each < number)
+        unbroken = all(each in above for each in range(number, max(above)))
         return (
-            len(above[number]) <= len(columns) + 1,
-            number == wide[0] or not _is_units(row),
-            len({row[place] or place for place in used if row[place] or place == used[0]}),
+            len(row) <= len(columns) + 1,
+            not (under_names and _is_units(row)),
+            len(set(cells[1:]) - {""}),
             any(TIME.fullmatch(words(cell)) for cell in row),
-            -number if all(each in above for each in range(number, max(above))) else -start,
+            -number if unbroken else -max(above) - 1,
         )
 
+    # A title fills only its first cell. So does the header of a table with one column.
+    named = [number for number in above if any(above[number][1:]) or len(used) == 1]
+    return max((each for each in named if 3 * filled(each) >= len(used)), key=merit, default=None)
+
+
+def _with_header(
+    above: dict[int, list[str]], columns: list[Kind], start: int, row_labels: bool
+) -> Layout:
     notes: list[str] = []
-    header = max(wide, key=merit, default=None)
+    header = _names_row(above, columns)
+    cells: list[str] = []
+    units: list[str] = []
     if header is None:
-        cells, units = [""] * len(columns), []
         notes.append("The table has no header. Named its columns by position, from x0.")
     else:
-        cells = _grouped(padded[header], padded.get(header - 1))
-        cells = cells[: max(len(columns), len(above[header]))]
+        cells = _grouped(above[header], above.get(header - 1, []))
         cells[0] = cells[0].lstrip("#% ") or cells[0]
-        below = [row for number, row in padded.items() if number > header]
-        units = next(filter(_is_units, below), [])
+        units = next((row for at, row in above.items() if at > header and _is_units(row)), [])
+        if Kind.NUMBER in columns[len(cells) :]:
+            split_stamp = columns[:2] == [Kind.STAMP, Kind.STAMP]
+            shifted = split_stamp or (row_labels and not TIME.fullmatch(words(cells[0])))
+            if not shifted or Kind.NUMBER in columns[len(cells) + 1 :]:
+                raise too_many_cells("A row")
+            cells, units = ["", *cells], units and ["", *units]
     if skipped := len(above) - (header is not None) - bool(units):
         notes.append(f"Skipped {counted(skipped, 'line')} of titles or remarks above the table.")
+    cells += [""] * (len(columns) - len(cells))
     blank = "x{}" if header is None else "Unnamed: {}"
     names = distinct_names([cell or blank.format(at) for at, cell in enumerate(cells)], notes)
     return Layout(
@@ -204,13 +197,23 @@ def _with_header(above: dict[int, list[str]], columns: list[Kind], start: int) -
     )
 
 
-def _grouped(names: list[str], groups: list[str] | None) -> list[str]:
+def too_many_cells(row: str) -> DataError:
+    return DataError(
+        f"{row} has more cells than the header. "
+        "If its numbers hold the separator, export them in quotes or with semicolons."
+    )
+
+
+def _grouped(names: list[str], groups: list[str]) -> list[str]:
     """Names that repeat, or are missing, take the name of the group above them."""
-    if groups is None or len(groups) - groups.count("") < 2:
+    groups = groups + [""] * (len(names) - len(groups))
+    if len(groups) - groups.count("") < 2:
         return list(names)
     counts = Counter(names)
-    spread = accumulate(groups, lambda left, own: own or left)
+    spread = list(groups)
+    for place in range(1, len(spread)):
+        spread[place] = spread[place] or spread[place - 1]
     return [
         f"{group} {name}" if name and group and counts[name] > 1 else name or own
-        for name, group, own in zip(names, spread, groups, strict=True)
+        for name, group, own in zip(names, spread, groups, strict=False)
     ]

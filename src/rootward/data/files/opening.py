@@ -12,9 +12,10 @@ import pyarrow as pa
 from python_calamine import CalamineError
 
 from rootward.data import eeg
-from rootward.data.arrays import from_array
+from rootward.data.arrays import from_array, from_array_like
 from rootward.data.files import workbooks
-from rootward.data.files.layout import Layout, without_footer
+from rootward.data.files.layout import Layout
+from rootward.data.files.trimming import without_blank_rows, without_footer
 from rootward.data.limits import check_size
 from rootward.data.options import Options
 from rootward.data.phrases import quoted
@@ -54,7 +55,7 @@ def _read(path: Path, options: Options) -> Record:
     if name.endswith((".parquet", ".pq")):
         return _from_parquet(path, options)
     if name.endswith(".npy"):
-        return _from_numpy(np.load(path, mmap_mode="r", allow_pickle=False), options)
+        return _from_numpy(path, options)
     if name.endswith(".npz"):
         return _from_archive(path, options)
     if name.endswith(workbooks.SUFFIXES):
@@ -70,7 +71,7 @@ def _read(path: Path, options: Options) -> Record:
 def _from_cells(frame: pd.DataFrame, layout: Layout, options: Options) -> Record:
     notes = list(layout.notes)
     padding = [name for name in layout.unnamed if name in frame and frame[name].isna().all()]
-    frame = without_footer(frame.drop(columns=padding), notes)
+    frame = without_blank_rows(without_footer(frame.drop(columns=padding), notes), notes)
     record = from_frame(frame, options, layout.units)
     return replace(record, notes=(*notes, *record.notes))
 
@@ -87,9 +88,9 @@ def _from_parquet(path: Path, options: Options) -> Record:
     return from_frame(table.to_pandas(split_blocks=True, date_as_object=False), options)
 
 
-def _from_numpy(array: np.ndarray, options: Options) -> Record:
-    record = from_array(array, options)
-    # A copy, so that the record outlives a change to the file that the array maps.
+def _from_numpy(path: Path, options: Options) -> Record:
+    # Mapped, so that its size is checked before it is read; copied, to outlive the file.
+    record = from_array_like(np.load(path, mmap_mode="r", allow_pickle=False), options)
     return replace(record, values=np.array(record.values))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rootward.data.options import Options
-from rootward.data.phrases import counted, quoted
+from rootward.data.phrases import counted
 from rootward.data.record import Name
 from rootward.data.tables.columns import Numbers
 from rootward.data.tables.roles import Roles, Table, words
@@ -39,14 +39,16 @@ def read_clocks(
         stamps = pd.DatetimeIndex(pd.to_datetime(pd.DataFrame(parts), errors="coerce"))
         return {first: _of_stamps(stamps, "time")}
     if first not in roles.stamps:
-        numbers = Numbers(table, options.decimal).read(first, table[first])
+        reader = Numbers(table, options.decimal)
+        numbers = reader.read(first, table[first])
         if numbers is None:
             example = table[first].dropna().iloc[0]
             raise DataError(
                 f"The time column {first!r} holds {example!r}, which is not a time. Export times "
                 "in the form 2024-01-31 08:00:00, or pass time=False to take the rows as they come."
             )
-        return {first: clock_of_numbers(numbers, str(first), units.get(first, ""), notes)}
+        unit = units.get(first) or reader.units.get(first, "")
+        return {first: clock_of_numbers(numbers, str(first), unit, notes)}
 
     read = {
         name: parse_stamps(table[name].rename(name), options.dayfirst, notes)
@@ -55,6 +57,9 @@ def read_clocks(
     }
     dated = {name: each for name, each in read.items() if isinstance(each, pd.DatetimeIndex)}
     daily = [each for name, each in read.items() if name not in dated]
+    if not daily and len(dated) > 1:
+        # The column that tells most rows apart is the record's own time.
+        dated = dict(sorted(dated.items(), key=lambda item: -item[1][:5000].nunique()))
     if not dated:
         return {first: _of_stamps(past_midnight(daily[0]), first)}
     name, dates = next(iter(dated.items()))
@@ -111,7 +116,5 @@ def _split_at_restarts(axis: Axis, notes: list[str]) -> Axis:
     opens[back] = True
     trials = np.cumsum(opens)
     count = int(trials[-1]) + 1
-    notes.append(
-        f"{quoted([axis.clock.name or 'index'])} starts again, so it marks {count:,} trials."
-    )
+    notes.append(f"{axis.clock.name or 'index'!r} starts again, so it marks {count:,} trials.")
     return replace(axis, trials=trials, trial_labels=pd.RangeIndex(count))

@@ -1,11 +1,13 @@
 """A frame's columns under distinct, plain names, and those that hold numbers as one array."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from numbers import Integral
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from rootward.data.limits import check_size
 from rootward.data.phrases import counted, quoted, tallied
@@ -14,7 +16,7 @@ from rootward.data.tables.numbers import decimal_mark, parse_numbers, text_sampl
 from rootward.data.tables.roles import Table
 from rootward.runtime.arrays import Floats
 
-_BLOCK_ROWS = 4096
+_BLOCK_CELLS = 200_000
 
 
 def distinct_names(labels: Iterable[object], notes: list[str]) -> list[Name]:
@@ -35,6 +37,13 @@ def distinct_names(labels: Iterable[object], notes: list[str]) -> list[Name]:
     return names
 
 
+def tidy(cell: object) -> str:
+    """A cell of a file as a name: composed characters, single spaces, and 101 for 101.0."""
+    if isinstance(cell, float) and cell.is_integer():
+        cell = int(cell)
+    return " ".join(normalize("NFC", str(cell)).replace("\0", "").split())
+
+
 def _plain(label: object) -> Name:
     if isinstance(label, tuple):
         parts = (str(part) for part in label)
@@ -46,41 +55,54 @@ class Numbers:
     """Reads the columns of one table as numbers, and keeps count of what was not."""
 
     def __init__(self, table: Table, decimal: str | None) -> None:
-        shown = (cell for column in table.values() for cell in text_sample(column)[:200])
-        self.decimal = decimal or decimal_mark(list(shown))
+        shown = [cell for column in table.values() for cell in text_sample(column, 200)]
+        self.decimal = decimal or decimal_mark(shown)
         self.words: Counter[object] = Counter()
         self.gaps: Counter[object] = Counter()
+        self.blanks: Counter[object] = Counter()
+        self.units: dict[Name, str] = {}
         self.switches: list[str] = []
 
     def read(self, name: Name, column: pd.Series) -> Floats | None:
-        parsed = parse_numbers(column.rename(name), self.decimal)
+        parsed = parse_numbers(column, name, self.decimal)
         if parsed is None:
             return None
         if parsed.words:
             self.words.update(parsed.words)
             self.gaps[name] = parsed.words.total()
+        if blanks := np.count_nonzero(np.isnan(parsed.values)) - parsed.words.total():
+            self.blanks[name] = int(blanks)
+        if parsed.unit:
+            self.units[name] = parsed.unit
         if parsed.switch:
             self.switches.append(f"Read the states of {name!r}: {parsed.switch}.")
         return parsed.values
 
-    def notes(self) -> list[str]:
-        if not self.words:
-            return self.switches
-        return [
-            *self.switches,
-            f"Read {counted(self.words.total(), 'cell')} of text as gaps: {tallied(self.words)}, "
-            f"in {tallied(self.gaps)}.",
-        ]
+    def notes(self) -> Iterator[str]:
+        yield from self.switches
+        if self.words:
+            yield (
+                f"Read {counted(self.words.total(), 'cell')} of text as gaps: "
+                f"{tallied(self.words)}, in {tallied(self.gaps)}."
+            )
+        if self.blanks:
+            cells = counted(self.blanks.total(), "blank or NaN cell")
+            yield f"Read {cells} as gaps, in {tallied(self.blanks)}."
 
 
-def stacked(columns: list[Floats]) -> Floats:
-    """Columns side by side in row order, a block at a time so that the writes stay in cache."""
+def stacked(columns: list[Floats], names: list[Name], notes: list[str]) -> Floats:
+    """Columns side by side in row order, with gaps for infinities."""
     check_size(len(columns[0]), len(columns))
-    values = np.empty((len(columns[0]), len(columns)))
-    for start in range(0, len(values), _BLOCK_ROWS):
-        rows = slice(start, start + _BLOCK_ROWS)
-        values[rows] = np.array([column[rows] for column in columns]).T
-    return values
+    shape = len(columns[0]), len(columns)
+    # Arrow's pool holds the pages that parsing has just freed. Fresh ones cost more than the copy.
+    values = np.ndarray(shape, dtype=float, buffer=pa.allocate_buffer(8 * shape[0] * shape[1]))
+    rows, infinite = max(_BLOCK_CELLS // len(columns), 256), False
+    for start in range(0, len(values), rows):
+        # A block stays in cache while it is turned and checked.
+        block = np.array([column[start : start + rows] for column in columns])
+        values[start : start + rows] = block.T
+        infinite |= bool(np.isinf(block).any())
+    return without_infinity(values, names, notes) if infinite else values
 
 
 def without_infinity(values: Floats, names: Iterable[Name], notes: list[str]) -> Floats:

@@ -44,14 +44,17 @@ def from_frame(
     else:
         columns, counter = _variables(table, roles, numbers, options, notes)
         names = list(columns)
+        if len(clocks) > 1:
+            notes.append(f"Took the time from {next(iter(clocks))!r}. time= picks another column.")
         clock = next(iter(clocks.values()), None) or counter or _row_labels(frame.index)
         axis = find_axis(clock, [table[name] for name in roles.trial], None, notes)
         _refuse_panel(table, [name for name in table if name not in columns], axis)
-        grid = _wide_grid(stacked(list(columns.values())), names, axis, notes)
+        grid = _wide_grid(stacked(list(columns.values()), names, notes), names, axis, notes)
 
     rows = np.full(len(frame), -1)
     rows[axis.rows] = grid.rows
     moved = len(grid.values) != len(frame) or (rows != np.arange(len(frame))).any()
+    units = numbers.units | {name: unit for name, unit in units.items() if unit}
     seconds = axis.clock.tick_seconds
     if clocks and seconds is None and options.rate is None:
         notes.append(f"{axis.clock.name!r} has no unit, so delays are in rows. rate= gives it one.")
@@ -61,7 +64,7 @@ def from_frame(
         index=_index(axis, grid),
         bounds=grid.bounds,
         interval=float(f"{grid.step * seconds:.12g}") if grid.step and seconds else None,
-        units={name: units[name] for name in names if units.get(name)},
+        units={name: units[name] for name in names if name in units},
         notes=(*numbers.notes(), *dict.fromkeys(notes)),
         input_rows=rows if moved else None,
         input_index=frame.index,
@@ -128,7 +131,7 @@ def _variables(
     if text:
         notes.append(f"Left out, as text or dates: {quoted(text)}.")
     if counters:
-        notes.append(f"Left out, as counting the rows: {quoted(counters)}.")
+        notes.append(f"Left out, as row numbers or clocks: {quoted(counters)}.")
     return columns, None if options.time is False else clock
 
 
@@ -136,7 +139,9 @@ def _counts_rows(numbers: Floats) -> bool:
     """Whether numbers step evenly enough that a hole in them means missing rows."""
     steps = np.diff(numbers[~np.isnan(numbers)])
     step = np.median(steps) if len(steps) else 0
-    return bool(step and np.mean(steps == step) >= 0.6 and np.isnan(numbers).mean() < 0.1)
+    thinned = len(steps) and (steps >= 1).all() and np.mean(steps == 1) >= 0.2
+    even = step and np.mean(steps == step) >= 0.6
+    return bool((even or thinned) and np.isnan(numbers).mean() < 0.1)
 
 
 def _row_labels(index: pd.Index) -> Clock:
@@ -167,7 +172,6 @@ def _refuse_panel(table: Table, others: list[Name], axis: Axis) -> None:
 
 
 def _wide_grid(values: Floats, names: list[Name], axis: Axis, notes: list[str]) -> Grid:
-    values = without_infinity(values, names, notes)
     if len(axis.rows) != len(values) or axis.rows[0] != 0:
         values = values[axis.rows]
     ticks = axis.clock.ticks

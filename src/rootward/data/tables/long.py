@@ -8,7 +8,7 @@ import pandas as pd
 from rootward.data.options import Options
 from rootward.data.phrases import counted, quoted
 from rootward.data.record import Name
-from rootward.data.tables.columns import Numbers, distinct_names
+from rootward.data.tables.columns import Numbers, distinct_names, tidy
 from rootward.data.tables.roles import Roles, Table, value_column, words
 from rootward.data.timing.clock import Clock
 from rootward.runtime.arrays import Floats, Ints
@@ -37,10 +37,8 @@ def from_tags(
     if not clocks:
         raise DataError("A table with a tag column needs a time column too. Name it with time=.")
     column = table[value_column(table, [*roles.time, *roles.stamps, *roles.trial, roles.tag])]
-    labels = table[roles.tag]
-    labels = labels if labels.dtype.kind in "iu" else labels.astype("string").str.strip()
-    codes, distinct = pd.factorize(labels)
     clock = next(iter(clocks.values()))
+    codes, distinct = _tag_codes(table[roles.tag], clock.ticks)
     timed = np.flatnonzero(~np.isnan(clock.ticks) & (codes >= 0))
     rows_of = pd.Series(timed).groupby(codes[timed]).indices
     names = distinct_names(distinct[list(rows_of)], [])
@@ -68,13 +66,34 @@ def from_tags(
     return long
 
 
+def _tag_codes(labels: pd.Series, ticks: Floats) -> tuple[Ints, pd.Index]:
+    """Number the tags. Spellings that differ only in case are one, unless they share a time."""
+    codes, written = pd.factorize(labels)
+    if written.dtype.kind in "iu":
+        return codes, written
+    names = pd.Series([tidy(label) for label in written])
+    folded = names.str.normalize("NFKC").str.casefold().str.rstrip(".")
+    # The commonest spelling stands for the others.
+    by_count = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")
+    for _, spellings in names.iloc[by_count].groupby(folded):
+        if spellings.nunique() > 1:
+            own = np.isin(codes, spellings.index)
+            if not pd.Index(ticks[own]).has_duplicates:
+                names[spellings.index] = spellings.iloc[0]
+    merged, distinct = pd.factorize(names)
+    return np.append(merged, -1)[codes], distinct
+
+
 def from_pairs(
     table: Table, roles: Roles, clocks: dict[Name, Clock], numbers: Numbers, options: Options
 ) -> Long | None:
     """The readings of a table in which each time column is followed by its own tags."""
     order = [name for name in table if name not in roles.trial]
-    starts = [order.index(name) for name in clocks]
-    if len(starts) < 2 or (np.diff([*starts, len(order)]) < 2).any() or starts[0] > 1:
+    starts = sorted(order.index(name) for name in clocks)
+    sizes = set(np.diff([*starts, len(order)]))
+    if len(starts) < 2 or len(sizes) > 1 or sizes == {1}:
+        return None
+    if any(pd.Series(each.ticks).dropna().duplicated().mean() > 0.1 for each in clocks.values()):
         return None
     first, *others = clocks.values()
     if any(

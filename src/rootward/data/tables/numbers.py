@@ -1,8 +1,8 @@
 """Numbers from the cells of a column, however their locale writes them."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -16,12 +16,13 @@ from rootward.runtime.errors import DataError
 NUMBER = "[-+−(]?[.,]?[0-9][0-9.,'’ \u00a0\u202f]*([eE][-+−]?[0-9]+)?[-)]?%?"
 """A number in any locale: grouped, with either decimal mark, its sign before, after or around."""
 STATUS = (
-    r"(?i)[-+]?(nan|inf|infinity)|na|n/a|null|none|#.*|[-?*.]+|\[-\d+\].*|bad\b.*|no (good )?data.*"
+    r"(?i)[-+]?(nan|inf|infinity)|na|n/a|null|none|#\S+|[-?*.]+|\[-\d+\].*|bad\b.*|no (good )?data.*"
     r"|.*\b(timeout|fail|failed|error|range|scan|shut|shutdown|missing|invalid|configure|created)\b.*"
 )
 """What historians, databases and spreadsheets write in place of a reading."""
 
-_PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_PLAIN = r"^[-+]?(\d+[{0}]?\d*|[{0}]\d+)([eE][-+]?\d+)?$"
+_WITH_UNIT = re.compile(r"[-+−]?\d[\d.,]*\s?([^\d\s.,:)\\-][^\s\\]{0,8})")
 # Only a decimal mark can stand so; 1,234 and 1.234 could be either.
 _DECIMAL = (
     r"^\D*0?{0}\d+\D*$|{0}(\d{{1,2}}|\d{{4,}})(\D*|[eE].*)$|(\d{{4}}|[^\d{1}+−(-]\d{{3}}){0}\d+\D*$"
@@ -36,12 +37,16 @@ class Parsed:
     values: Floats
     words: Counter[str] = field(default_factory=Counter)
     """The text that stood in place of a number, and is now a gap."""
+    unit: str | None = None
+    """The unit that follows the number in each cell."""
     switch: str | None = None
     """How the words of an on/off column were read."""
 
 
-def decimal_mark(cells: Iterable[str]) -> str | None:
+def decimal_mark(cells: list[str]) -> str | None:
     """The decimal mark that these cells show, if they show one."""
+    if not cells:
+        return None
     text = pa.array(cells, pa.large_string())
     text = text.filter(pc.match_substring_regex(text, f"^{NUMBER}$"))
 
@@ -55,25 +60,25 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return None if points == commas else "." if points > commas else ","
 
 
-def text_sample(column: pd.Series) -> list[str]:
+def text_sample(column: pd.Series, size: int) -> list[str]:
     """Some of a column's text cells, from all along it."""
-    if column.dtype.kind != "O" and not pd.api.types.is_string_dtype(column.dtype):
+    if column.dtype.kind not in "OU":
         return []
-    cells = column.dropna()
-    cells = cells.iloc[:: len(cells) // _SAMPLE + 1].tolist()
+    cells = column.dropna() if column.hasnans else column
+    cells = cells.take(range(0, len(cells), len(cells) // size + 1)).tolist()
     return [text for cell in cells if isinstance(cell, str) and (text := cell.strip())]
 
 
-def parse_numbers(column: pd.Series, decimal: str | None) -> Parsed | None:
+def parse_numbers(column: pd.Series, name: object, decimal: str | None) -> Parsed | None:
     """The column as numbers, or None if it is text. `decimal` settles 1,234 and 1.234."""
     if column.dtype.kind == "c":
-        raise DataError(f"{column.name!r} is complex. Pass its real part or its magnitude.")
+        raise DataError(f"{name!r} is complex. Pass its real part or its magnitude.")
     if column.dtype.kind in "mM":
         return None
     if column.dtype.kind in "biuf" and not isinstance(column.dtype, pd.CategoricalDtype):
         return Parsed(column.to_numpy(dtype=float, na_value=np.nan))
     if isinstance(column.dtype, pd.StringDtype):
-        return _from_text(column, decimal)
+        return _from_text(column, name, decimal)
     # Cells of several types, as in a workbook: true numbers owe nothing to the decimal mark.
     cells = column.to_numpy(dtype=object)
     is_text = np.fromiter((isinstance(cell, str) for cell in cells), bool, len(cells))
@@ -81,39 +86,54 @@ def parse_numbers(column: pd.Series, decimal: str | None) -> Parsed | None:
     known = int(np.isfinite(values).sum())
     if not is_text.any():
         return Parsed(values) if known or column.isna().all() else None
-    parsed = _from_text(pd.Series(cells[is_text], dtype="string", name=column.name), decimal, known)
+    parsed = _from_text(pd.Series(cells[is_text], dtype="string"), name, decimal, known)
     if parsed is None:
         return None
     values[is_text] = parsed.values
-    return Parsed(values, parsed.words, parsed.switch)
+    return replace(parsed, values=values)
 
 
-def _from_text(column: pd.Series, decimal: str | None, known: int = 0) -> Parsed | None:
-    sample = text_sample(column)
-    mark = decimal_mark(sample) or decimal
+def _from_text(
+    column: pd.Series, name: object, decimal: str | None, known: int = 0
+) -> Parsed | None:
     text = pc.utf8_trim_whitespace(pa.chunked_array(pa.array(column, pa.large_string())))
+    sample = text_sample(column, _SAMPLE)
+    if unit := _shared_unit(sample):
+        sample = [cell.removesuffix(unit).strip() for cell in sample]
+        text = pc.replace_substring_regex(text, rf"(\d)[\pZ]?\Q{unit}\E$", r"\1")
+    mark = decimal_mark(sample) or decimal
     values = np.full(len(column), np.nan)
-    rest = np.flatnonzero(pc.fill_null(pc.not_equal(text, ""), False))
-    if mark != ",":
-        plain = pc.fill_null(pc.match_substring_regex(text, _PLAIN), False)
-        values[np.asarray(plain)] = pc.cast(text.filter(plain), pa.float64())
-        rest = rest[np.isnan(values[rest])]
+    # Status words leave most cells plain, and those need only a cast.
+    cells = text if mark != "," else pc.replace_substring(text, ",", ".")
+    plain = pc.fill_null(pc.match_substring_regex(text, _PLAIN.format(mark or ".")), False)
+    values[np.asarray(plain)] = pc.cast(cells.filter(plain), pa.float64())
+    rest = np.flatnonzero(pc.and_not(pc.fill_null(pc.not_equal(text, ""), False), plain))
     odd = pc.utf8_normalize(text.take(rest), "NFKC")
-    values[rest] = _localised(odd, mark, column.name)
+    values[rest] = _localised(odd, mark, name)
 
     tally = pc.value_counts(odd.filter(np.isnan(values[rest])))
     words = pd.Series(tally.field("counts").to_numpy(), tally.field("values").to_pandas())
     unknown = words[~words.index.str.fullmatch(STATUS)]
     numbers = values[np.isfinite(values)]
     if known + len(numbers) >= unknown.sum() or known + len(np.unique(numbers)) > 2 * len(unknown):
-        return Parsed(values, Counter(words.to_dict()))
+        return Parsed(values, Counter(words.to_dict()), unit)
     for states in _SWITCHES:
         if set(unknown.index.str.lower()) <= set(states):
             state = pc.utf8_lower(text).to_pandas().map(states).to_numpy(float, na_value=np.nan)
             meaning = " and ".join(f"{word} as {number}" for word, number in states.items())
             gaps = Counter(words.drop(unknown.index).to_dict())
-            return Parsed(np.where(np.isnan(state), values, state), gaps, meaning)
+            return Parsed(np.where(np.isnan(state), values, state), gaps, switch=meaning)
     return None
+
+
+def _shared_unit(cells: list[str]) -> str | None:
+    """The unit of a column written as 12.5 kg, 13.1 kg and so on."""
+    cells = cells[:: len(cells) // 100 + 1]
+    found = (
+        _WITH_UNIT.fullmatch(cell) for cell in cells if not re.fullmatch(_PLAIN.format(".,"), cell)
+    )
+    units = Counter(match[1] for match in found if match)
+    return next(iter(units)) if len(units) == 1 and 2 * units.total() > len(cells) else None
 
 
 def _localised(text: Any, mark: str | None, name: object) -> Floats:

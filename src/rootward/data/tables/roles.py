@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -65,7 +66,14 @@ def columns_to_load(names: list[Name], stamps: list[Name], options: Options) -> 
     if len(names) <= _NARROW or options.columns is None:
         return names
     picked = {names[position] for position in options.picked(names)}
-    needed = {*picked, *stamps, *listed(options.time), *listed(options.trial), options.tag}
+    needed = {
+        names[0],
+        *picked,
+        *stamps,
+        *listed(options.time),
+        *listed(options.trial),
+        options.tag,
+    }
     return [name for name in names if name in needed or has_role(name)]
 
 
@@ -80,7 +88,10 @@ def find_roles(table: Table, options: Options) -> Roles:
         trial = [name for name in free if _labels_trials(name, table[name])]
     if options.time is None:
         rest = [name for name in stamps if name not in trial]
-        time = rest or _numeric_time(table, [name for name in free if name not in trial])
+        numeric = _numeric_time(table, [name for name in free if name not in trial])
+        # Beside a time in seconds, a column of dates may only say when the recording was made.
+        moving = any(table[name].iloc[:50].nunique() > 1 for name in rest)
+        time = rest if moving or not numeric else numeric
     if tag is None and time:
         tag = _tag_column(table, [*time, *trial, *stamps])
     return Roles(time=time, stamps=stamps, trial=trial, tag=tag)
@@ -101,15 +112,22 @@ def value_column(table: Table, others: Iterable[Name]) -> Name:
 
 
 def is_counter(name: Name, column: Floats) -> bool:
-    """Whether a column only numbers the rows: it steps evenly, or is named so and never turns."""
-    for part in (column[:50], column):
+    """Whether a column only numbers or times the rows, by its even steps or by name and trend."""
+    if TIME.fullmatch(words(name)) and _runs_like_time(name, pd.Series(column)):
+        return True
+    start = column[:12].tolist()
+    if not names_rows(name) and len({f"{b - a:.4g}" for a, b in pairwise(start)}) > 6:
+        return False
+    for part in (column[:1000], column):
         numbers = part[np.isfinite(part)]
         steps = np.diff(numbers)
         whole = (numbers % 1 == 0).all()
         if names_rows(name) and whole and len(steps):
             if max(np.mean(steps > 0), np.mean(steps < 0)) < 0.75:
                 return False
-        elif len(steps) < _FEWEST_STEPS or not (step := np.median(steps)) or np.isclose(steps, step, rtol=1e-6, atol=0).mean() < (0.9 if whole else 1):
+            continue
+        step = np.median(steps) if len(steps) >= _FEWEST_STEPS else 0
+        if not step or np.isclose(steps, step, rtol=1e-6, atol=0).mean() < (0.9 if whole else 1):
             return False
     return True
 
@@ -145,21 +163,25 @@ def _numeric_time(table: Table, names: list[Name]) -> list[Name]:
     parts = {words(name): name for name in names}
     if {"year", "month", "day"} <= set(parts):
         return [parts[part] for part in _CALENDAR if part in parts]
-    for name in _named(names, TIME):
-        numbers = pd.to_numeric(table[name].iloc[:5000], errors="coerce").dropna().to_numpy(float)
-        steps = np.diff(numbers)
-        moving = steps[steps != 0]
-        # "T" may be a temperature, and even a rising one is not as regular as a clock.
-        if len(words(name).split()[0]) <= 2:
-            if (
-                len(moving)
-                and np.isclose(moving, np.median(moving), 0.3, 0).mean() > 0.8
-                and ("T" not in str(name) or len(moving) == len(steps))
-            ):
-                return [name]
-        elif len(moving) or table[name].dtype.kind not in "iuf":
-            return [name]
-    return []
+    return [name for name in _named(names, TIME) if _runs_like_time(name, table[name])][:1]
+
+
+def _runs_like_time(name: Name, column: pd.Series) -> bool:
+    """A column's name is not enough: "T" may be a temperature, and "hours" the day's sunshine."""
+    short = len(words(name).split()[0]) <= 2
+    if column.dtype.kind not in "iuf" and not short:
+        return True
+    numbers = pd.to_numeric(column.iloc[:20_000], errors="coerce").dropna().to_numpy(float)
+    steps = np.diff(numbers)
+    moving = steps[steps != 0]
+    if not len(moving):
+        return False
+    if short:
+        tolerance = 1e-3 if str(name).startswith("T") else 0.3
+        return bool(np.isclose(moving, np.median(moving), tolerance, 0).mean() > 0.8)
+    gaps = np.diff(np.sort(numbers))
+    shuffled = gaps.all() and np.isclose(gaps, np.median(gaps)).mean() > 0.9
+    return bool(shuffled or max(np.mean(moving > 0), np.mean(moving < 0)) > 0.8)
 
 
 def _tag_column(table: Table, taken: list[Name]) -> Name | None:

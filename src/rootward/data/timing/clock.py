@@ -22,6 +22,7 @@ _SECONDS = {
 UNIT_WORDS = "|".join(_SECONDS)
 _SERIAL_DAYS = (25_569, 73_051)
 """1970 to 2100, as a spreadsheet counts days."""
+_COMPACT_DATES = {"%Y%m%d": 8, "%Y%m%d%H": 10, "%Y%m%d%H%M": 12, "%Y%m%d%H%M%S": 14}
 _UNIX_SECONDS = (3e8, 4.2e9)
 
 
@@ -73,11 +74,12 @@ def clock_of_numbers(numbers: Floats, name: str, unit: str, notes: list[str]) ->
     def within(low: float, high: float) -> bool:
         return bool(low <= known[0] and known[-1] <= high)
 
-    if within(1e7, 1e8) and (known % 1 == 0).all():
-        dates = pd.to_datetime(pd.Index(numbers).astype("Int64").astype("string"),
-                               format="%Y%m%d", errors="coerce")  # fmt: skip
-        if (dates.isna() == np.isnan(numbers)).all():
-            return Clock.of_stamps(dates, name)
+    for form, digits in _COMPACT_DATES.items():
+        if within(18 * 10 ** (digits - 2), 22 * 10 ** (digits - 2)) and (known % 1 == 0).all():
+            text = pd.Index(numbers).astype("Int64").astype("string")
+            dates = pd.to_datetime(text, format=form, errors="coerce")
+            if (dates.isna() == np.isnan(numbers)).all():
+                return Clock.of_stamps(dates, name)
     for size in (1.0, 1e-3, 1e-6, 1e-9):
         if tick_seconds in (None, size) and within(*np.divide(_UNIX_SECONDS, size)):
             notes.append(f"Read {name!r} as Unix time, in UTC.")
@@ -94,7 +96,7 @@ def clock_of_numbers(numbers: Floats, name: str, unit: str, notes: list[str]) ->
 
 def _steps_like_days(known: Floats, name: str) -> bool:
     """Seconds since midnight have the same range, but step by round decimals."""
-    step = np.median(np.diff(known))
+    step = float(np.median(np.diff(known)))
     return bool(re.search("(?i)dat[eu]|stamp", name)) or abs(step * 1e3 - round(step * 1e3)) > 1e-3
 
 

@@ -33,14 +33,15 @@ def lay_out(
     """
     order = np.arange(len(ticks))
     if (np.diff(trials) < 0).any() or (_steps(ticks, trials) < 0).any():
+        logged = np.argsort(trials, kind="stable")
+        if late := int((_steps(ticks[logged], trials[logged]) < 0).sum()):
+            notes.append(f"Sorted the rows by time, which went back at {counted(late, 'row')}.")
         order = np.lexsort((ticks, trials))
-    logged = np.argsort(trials, kind="stable")
-    if late := int((_steps(ticks[logged], trials[logged]) < 0).sum()):
-        notes.append(f"Sorted the rows by time, which went backwards at {counted(late, 'row')}.")
-    if (np.diff(order) != 1).any():
         values, ticks, trials = values[order], ticks[order], trials[order]
 
     steps = _steps(ticks, trials)
+    if step is None and len(steps) and (steps == steps[0]).all() and steps[0] > 0:
+        step = float(steps[0])
     if step is not None:
         moves = np.rint(steps / step)
     elif not (steps > 0).any():

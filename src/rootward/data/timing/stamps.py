@@ -1,12 +1,14 @@
-"""Dates and times from the cells of a column. pandas does the parsing."""
+"""Dates and times from the cells of a column. pandas and Arrow do the parsing."""
 
 import datetime as dt
 import re
 import warnings
 from collections.abc import Iterable
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.tseries.api import guess_datetime_format
 
 from rootward.runtime.errors import DataError
@@ -23,6 +25,7 @@ STAMP = re.compile(
 """What a date, a time of day or both look like."""
 
 _OFFSET = re.compile(r":\d\d(\.\d+)? ?(Z|[-+]\d\d(:?\d\d)?)$")
+_ISO = re.compile(r"\d{4}-\d\d(-\d\d([T ][\d:.]+ ?(Z|[-+][\d:]+)?)?)?")
 _SHORT_YEAR = re.compile(r"^(\d\d?[-/. ]\w{1,9}[-/. ])(\d\d)\b")
 _SAMPLE = 100
 _DAY = pd.Timedelta(days=1)
@@ -48,7 +51,7 @@ def parse_stamps(column: pd.Series, dayfirst: bool | None, notes: list[str]) -> 
     if column.dtype.kind in "mM":
         return (pd.DatetimeIndex if column.dtype.kind == "M" else pd.TimedeltaIndex)(column)
     text = column.astype("string").str.strip()
-    example = next(filter(is_stamp, _sample(text)), "")
+    example = str(next(filter(is_stamp, _sample(text)), ""))
     if not example or re.fullmatch(_CLOCK, example):
         return _times_of_day(text)
     if re.search(r":\d\d,\d", example):
@@ -76,8 +79,8 @@ def past_midnight(times: pd.TimedeltaIndex) -> pd.TimedeltaIndex:
 
 
 def _sample(column: pd.Series) -> Iterable[object]:
-    filled = column.dropna()
-    return list(filled.iloc[:: len(filled) // _SAMPLE + 1])
+    filled = column.dropna() if column.hasnans else column
+    return list(filled.take(range(0, len(filled), len(filled) // _SAMPLE + 1)))
 
 
 def _times_of_day(text: pd.Series) -> pd.Index:
@@ -127,6 +130,9 @@ def _in_either_order(
 
 def _parsed(text: pd.Series, example: str, dayfirst: bool) -> pd.DatetimeIndex:
     zoned = _OFFSET.search(example) is not None
+    if _ISO.fullmatch(example) and not zoned:
+        with suppress(pa.ArrowInvalid):  # the usual case, in which Arrow is five times as fast
+            return pd.DatetimeIndex(pa.array(text).cast(pa.timestamp("us")).to_pandas())
     with warnings.catch_warnings(action="ignore"):
         stamps = pd.Series(pd.NaT, index=text.index, dtype="M8[ns, UTC]")
         # One format reads nearly every cell quickly. Spreadsheets leave the time off at midnight
@@ -146,7 +152,7 @@ def _parsed(text: pd.Series, example: str, dayfirst: bool) -> pd.DatetimeIndex:
 
 
 def _format_of(example: str, dayfirst: bool) -> str | None:
-    if re.match(r"\d{4}-\d\d(-\d\d([T ][\d:.]+ ?(Z|[-+][\d:]+)?)?)?$", example):
+    if _ISO.fullmatch(example):
         return "ISO8601"
     full = _SHORT_YEAR.sub(r"\g<1>20\2", example)
     # pandas guesses the other order where the asked one cannot fit, so it is shown 1 February.

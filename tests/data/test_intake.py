@@ -1,0 +1,168 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_array_equal
+
+import rootward as rw
+from rootward.data.intake import as_record, iter_records
+
+VALUES = np.random.default_rng(0).normal(size=(60, 3))
+TIMES = pd.date_range("2024-01-01", periods=60, freq="min")
+FRAME = pd.DataFrame(VALUES, columns=["a", "b", "c"])
+
+
+def back(record):
+    return record.labelled(record.values, record.names)
+
+
+def test_clean_array_is_not_copied():
+    record = as_record(VALUES, rate=4)
+    assert np.shares_memory(record.values, VALUES)
+    assert (record.names, record.interval, record.notes) == (("x0", "x1", "x2"), 0.25, ())
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, pd.DataFrame])
+def test_infinity_is_a_gap_and_the_input_is_untouched(wrap):
+    values = VALUES.copy()
+    values[3, 1] = -np.inf
+    data = wrap(values)
+    record = as_record(data)
+    assert np.argwhere(np.isnan(record.values)).tolist() == [[3, 1]]
+    assert "1 infinite value" in record.notes[0]
+    assert np.asarray(data)[3, 1] == -np.inf
+
+
+def test_masked_cells_are_gaps():
+    record = as_record(np.ma.masked_greater(VALUES, 1))
+    assert_array_equal(np.isnan(record.values), VALUES > 1)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        VALUES.tolist(),
+        np.asfortranarray(VALUES),
+        VALUES.astype(object),
+        FRAME.astype("Float64"),
+        FRAME.astype("double[pyarrow]"),
+        FRAME.astype(str),
+        FRAME.assign(when=TIMES, note="text", kind=pd.Categorical(["u", "v"] * 30), row=range(60)),
+        FRAME.assign(when=TIMES.date[0] + pd.to_timedelta(range(60), "D").to_pytimedelta()),
+        FRAME.set_axis(pd.period_range("2020-01", periods=60, freq="M")),
+        FRAME.set_axis([f"row {number}" for number in range(60)]),
+        FRAME.set_axis(np.random.default_rng(0).permutation(60)),
+        FRAME.set_axis(range(59, -1, -1)),
+        FRAME.set_axis([7] * 60),
+        pl.from_pandas(FRAME.assign(time=TIMES)),
+    ],
+)
+def test_forms_of_one_recording(data):
+    record = as_record(data)
+    assert_array_equal(record.values, VALUES)
+    assert record.values.flags.c_contiguous
+    assert list(record.bounds) == [0, 60]
+    if isinstance(data, pd.DataFrame):
+        assert back(record).index.equals(data.index)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        VALUES.reshape(3, 20, 3),
+        list(VALUES.reshape(3, 20, 3)),
+        iter(VALUES.reshape(3, 20, 3)),
+        [FRAME[:20], FRAME[20:40][["c", "a", "b"]], FRAME[40:]],
+        FRAME.assign(trial=np.repeat([5, 2, 9], 20)),
+        FRAME.assign(Subject=np.repeat(["p", "p", "q"], 20), Trial=np.repeat([1, 2, 1], 20)),
+        FRAME.assign(epoch=np.repeat([0, 1, 2], 20), time=np.tile(np.arange(20) / 8, 3)),
+        FRAME.assign(time_s=np.tile(np.arange(20) / 8, 3)),
+        FRAME.set_axis(np.tile(np.arange(20), 3)),
+        FRAME.set_axis(pd.MultiIndex.from_product([list("pqr"), range(20)])),
+        FRAME.set_axis(pd.MultiIndex.from_product([list("pqr"), TIMES[:20]], names=["site", "at"])),
+        FRAME.set_axis(pd.MultiIndex.from_product([list("pqr"), TIMES[:20]]))
+        .swaplevel()
+        .sort_index(),
+    ],
+)
+def test_forms_of_trials(data):
+    record = as_record(data)
+    assert_array_equal(record.values, VALUES)
+    assert list(record.bounds) == [0, 20, 40, 60]
+    assert record.index.nlevels == 2
+    if isinstance(data, pd.DataFrame):
+        pd.testing.assert_frame_equal(back(record), data[["a", "b", "c"]])
+
+
+def test_variables_with_misleading_names_are_kept():
+    frame = FRAME.set_axis(["T", "index", "sample"], axis=1).assign(run=[0, 0, 1] * 20)
+    frame["hours"] = np.abs(VALUES[:, 0]).round(1)
+    frame["t"] = np.exp(np.linspace(0, 5, 60))
+    assert as_record(frame).names == tuple(frame.columns)
+
+
+def test_names():
+    assert as_record(pd.DataFrame(VALUES)).names == (0, 1, 2)
+    assert as_record(FRAME.set_axis(["a", "a", "a (2)"], axis=1)).names == ("a", "a (3)", "a (2)")
+    columns = pd.MultiIndex.from_tuples([("pump", "flow"), ("pump", "head"), ("tank", "")])
+    assert as_record(FRAME.set_axis(columns, axis=1)).names == ("pump flow", "pump head", "tank")
+
+
+def test_results_come_back_on_the_frames_own_rows():
+    frame = FRAME.set_axis(TIMES.where(np.arange(60) != 7)).drop(TIMES[20:23])[::-1]
+    record = as_record(frame)
+    assert len(record.values) == 60
+    pd.testing.assert_frame_equal(back(record), frame[:].mask(np.c_[[frame.index.isna()] * 3].T))
+    assert record.labelled(np.ones((60, 1), int), ["mode"])["mode"].tolist().count(-1) == 1
+
+
+def test_rows_filtered_out_of_a_frame_are_not_spliced():
+    record = as_record([FRAME.drop([10, 11]), FRAME])
+    assert np.isnan(record.values[10:12]).all()
+    assert list(record.bounds) == [0, 60, 120]
+    assert_array_equal(back(record).loc[0], FRAME.drop([10, 11]))
+
+
+def test_panel_needs_its_trial_column_named():
+    panel = FRAME.assign(time=TIMES[:20].repeat(3), site=list("pqr") * 20)
+    with pytest.raises(rw.DataError, match="trial='site'"):
+        as_record(panel)
+    assert_array_equal(rw.read(panel, trial="site").values[:20], VALUES[::3])
+
+
+def test_trials_stream_one_at_a_time():
+    trials = iter(VALUES.reshape(3, 20, 3))
+    assert_array_equal(next(iter_records(trials)).values, VALUES[:20])
+    assert len(list(trials)) == 2
+
+
+def test_record_can_go_to_another_process():
+    assert_array_equal(pickle.loads(pickle.dumps(as_record(FRAME))).values, VALUES)
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (VALUES[:, 0], r"shape \(60,\)"),
+        (VALUES[:0], "shape"),
+        (VALUES * 1j, "real numbers"),
+        (FRAME[:0], "empty"),
+        (pd.DataFrame({"a": ["u", "v"], "b": ["w", "x"]}), "No column holds readings"),
+        ([], "no trials"),
+        (None, "NoneType"),
+        ([[1, 2], [3]], "differ in length"),
+        ([FRAME, FRAME[["a", "b"]]], "only one has 'c'"),
+        ([FRAME.set_axis(TIMES), FRAME.set_axis(TIMES)[::2]], "resample="),
+    ],
+)
+def test_bad_input(data, message):
+    with pytest.raises(rw.DataError, match=message):
+        as_record(data)
+
+
+@pytest.mark.parametrize("rate", [0, -1, np.nan, np.inf, "fast"])
+def test_bad_rate(rate):
+    with pytest.raises(rw.DataError, match="rate is"):
+        as_record(VALUES, rate=rate)
