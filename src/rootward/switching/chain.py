@@ -11,6 +11,9 @@ from rootward.runtime.compiled import kernel
 
 # Pseudo-counts of staying in a mode, and of leaving it for any other.
 STAYS, LEAVES = 50.0, 0.5
+# Modes flicker if this share of their stays are this few rows; a toll then brings it down to calm.
+_FLICKER, _BLINK, _CALM = 0.25, 10.0, 0.1
+_TOLLS, _COLD = (0.0, *(10.0 * 2.0 ** np.arange(8))), 200.0
 
 
 class Assignment(NamedTuple):
@@ -57,21 +60,45 @@ class Independent:
 
 @dataclass(frozen=True, eq=False)
 class Sticky:
-    """A Markov chain with Dirichlet rows that favour staying. Each stretch starts in any mode."""
+    """A Markov chain with Dirichlet rows that favour staying. Each stretch starts in any mode.
+
+    On a real record no mode fits exactly, and a few odd rows can outweigh any prior on staying.
+    Where the modes flicker, each switch therefore also pays a toll.
+    """
 
     transitions: Floats
     """(from, to): expected counts."""
+    toll: float | None = None
+    """Nats a switch. None until the next assignment sets it."""
 
     @classmethod
-    def following(cls, probability: Floats) -> Self:
-        return cls(probability[:-1].T @ probability[1:])
+    def following(cls, probability: Floats, toll: float | None = None) -> Self:
+        return cls(probability[:-1].T @ probability[1:], toll)
 
     def assign(self, log_likelihood: Floats, starts: Ints) -> Assignment:
-        n_modes = len(self.transitions)
-        prior = np.where(np.eye(n_modes, dtype=bool), STAYS, LEAVES / max(n_modes - 1, 1))
+        staying = np.eye(len(self.transitions), dtype=bool)
+        prior = np.where(staying, STAYS, LEAVES / max(len(staying) - 1, 1))
         log_transition, divergence = _dirichlet(self.transitions, prior)
-        probability, counts, total = forward_backward(log_likelihood, log_transition, starts)
-        return Assignment(probability, total - divergence, Sticky(counts))
+        brief, most = _BLINK, _FLICKER
+        for toll in _TOLLS if self.toll is None else [self.toll]:
+            # Beyond what exp can hold, a toll is paid by scaling the likelihoods down.
+            heat = max(toll / _COLD, 1.0)
+            found = forward_backward(
+                log_likelihood / heat, (log_transition - toll * ~staying) / heat, starts
+            )
+            if self.toll is not None or _share_of_brief_stays(found[0], starts, brief) <= most:
+                break
+            brief, most = max(_BLINK, min(np.sqrt(len(log_likelihood)) / 3, 50)), _CALM
+        probability, counts, total = found
+        return Assignment(probability, heat * total - divergence, Sticky(counts, toll))
+
+
+def _share_of_brief_stays(probability: Floats, starts: Ints, brief: float) -> float:
+    """Of the stays that begin with a switch, the share that end within `brief` rows."""
+    switches = np.setdiff1d(np.flatnonzero(np.diff(probability.argmax(axis=1))) + 1, starts)
+    ends = np.r_[np.union1d(switches, starts), len(probability)]
+    lengths = ends[np.searchsorted(ends, switches) + 1] - switches
+    return np.count_nonzero(lengths < brief) / (len(lengths) + 4)
 
 
 @dataclass(frozen=True, eq=False)

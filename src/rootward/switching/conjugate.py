@@ -19,6 +19,7 @@ from rootward.switching.emission import Emission, inverse_root, log_determinant,
 from rootward.switching.series import Series
 
 _RIDGE_RANGE = 1e-6, 1e7
+_ROUNDING = 1e-13
 _STRENGTHS = 2.0 ** np.arange(6)
 
 
@@ -49,7 +50,8 @@ class Prior:
     def precision(self) -> Floats:
         """(mode, M): the ridge in each regressor's units."""
         lagged = self.ridge[:, :-1, None] * self.series.change**2
-        return np.hstack([lagged.reshape(len(lagged), -1), self.ridge[:, -1:]])
+        precision = np.hstack([lagged.reshape(len(lagged), -1), self.ridge[:, -1:]])
+        return np.maximum(precision, _ROUNDING * len(self.series.values))
 
     @property
     def own(self) -> tuple[Ints, Ints]:

@@ -39,6 +39,8 @@ class Design:
     n_jobs: int
     rows: Ints
     """The rows that have an equation: those with a full history."""
+    unknown: Bools
+    """(row, target)."""
     first: Ints
     """The unknown cells of row t are numbered first[t]:first[t + 1]."""
     column: Ints
@@ -52,7 +54,8 @@ class Design:
         first = np.concatenate([[0], np.cumsum(unknown.sum(axis=1))])
         column = np.flatnonzero(unknown) % series.n_targets
         rows = moments.rows_with_history(series.bounds, max(lags))
-        return cls(series, tuple(lags), spikes, n_jobs, rows, first, column, ~hidden[unknown])
+        held = ~hidden[unknown]
+        return cls(series, tuple(lags), spikes, n_jobs, rows, unknown, first, column, held)
 
     @property
     def n_variables(self) -> int:

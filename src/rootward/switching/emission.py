@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Protocol, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import lapack
 
 from rootward.runtime.arrays import Floats
@@ -36,16 +37,19 @@ class Emission:
         forms[:, -1, -1] += self.offset
         return forms
 
+    @cached_property
+    def _panels(self) -> list[NDArray[np.float32]]:
+        """`doubt` without most of its zeros. It is a small term, so single precision will do."""
+        stops = range(_PANEL, self.doubt.shape[1] + _PANEL, _PANEL)
+        return [self.doubt[:, at - _PANEL : at, :at].astype(np.float32) for at in stops]
+
     def distances(self, z: Floats) -> Floats:
         """Q for each window and mode: (row, mode)."""
-        n_modes, size, _ = self.doubt.shape
-        x = z[:, -size:]
+        x = z[:, -self.doubt.shape[1] :].astype(np.float32)
         total = np.tile(self.offset, (len(z), 1))
-        pieces = [(z, self.whitener)]
-        for at in range(0, size, _PANEL):
-            pieces.append((x[:, : at + _PANEL], self.doubt[:, at : at + _PANEL, : at + _PANEL]))
-        for left, right in pieces:
-            product = (left @ right.reshape(-1, left.shape[1]).T).reshape(len(z), n_modes, -1)
+        for right in (self.whitener, *self._panels):
+            left = z if right is self.whitener else x[:, : right.shape[2]]
+            product = (left @ right.reshape(-1, left.shape[1]).T).reshape(len(z), len(right), -1)
             total += np.einsum("tsm,tsm->ts", product, product)
         return total
 

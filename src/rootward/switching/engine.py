@@ -10,11 +10,11 @@ from typing import Generic, Protocol, TypeVar
 import numpy as np
 
 from rootward.runtime.arrays import Floats, Ints
-from rootward.switching import tails
 from rootward.switching.cells import update_cells
 from rootward.switching.chain import Chain
 from rootward.switching.design import Design
 from rootward.switching.emission import Regression
+from rootward.switching.tails import Tails
 
 Posterior = TypeVar("Posterior", bound=Regression)
 Learnt_co = TypeVar("Learnt_co", covariant=True)
@@ -31,8 +31,7 @@ class Fit(Generic[Posterior]):
     design: Design
     regression: Posterior
     chain: Chain
-    dof: Floats
-    """(mode,): the Student degrees of freedom; infinite for Gaussian noise."""
+    tails: Tails
     volatility: Floats
     """(row,): a known factor on the noise covariance."""
     cells: Floats
@@ -41,7 +40,7 @@ class Fit(Generic[Posterior]):
     weights: Floats
     """(row, mode): probability times E[u] over volatility."""
     distance: Floats
-    """(row,): the expected squared whitened residual, before any scale."""
+    """(row,): the squared whitened residual for each cell that was read; NaN if none was."""
     bounds: tuple[float, ...] = ()
     """The lower bound at each sweep since the model last changed."""
 
@@ -80,7 +79,7 @@ def begin(
     chain: Chain,
     probability: Floats,
     *,
-    dof: Floats,
+    dof: float,
     cells: Floats,
     scales: Floats | None = None,
 ) -> Fit[Posterior]:
@@ -91,7 +90,7 @@ def begin(
         design=design,
         regression=prior.updated(design.grams(cells, weights), probability.sum(axis=0)),
         chain=chain,
-        dof=dof,
+        tails=Tails.of(dof, probability.shape[1], design.series.n_targets),
         volatility=ones,
         cells=cells,
         probability=probability,
@@ -105,20 +104,22 @@ def expect(fit: Fit[Posterior]) -> Fit[Posterior]:
     design, emission, size = fit.design, fit.regression.emission, fit.design.series.n_targets
     cells = update_cells(design, fit.cells, emission.forms, fit.weights, traces=True)
     parts = design.map(lambda block: emission.distances(design.windows(block, cells.mean)))
-    distance = np.concatenate(list(parts)) + cells.traces
-    scaled = distance / fit.volatility[:, None]
-    dof = tails.update_dof(scaled, fit.probability, fit.dof, size)
-    log_likelihood = emission.log_norm + tails.log_density(scaled, dof, size)
+    distance = np.concatenate(list(parts))
+    scaled = (distance + cells.traces) / fit.volatility[:, None]
+    tails = fit.tails.updated(scaled, fit.probability)
+    log_likelihood = emission.log_norm + tails.log_density(scaled)
+    read = size - np.diff(design.first)[design.rows]
     probability, bound, chain = fit.chain.assign(log_likelihood, fit.starts)
     bound += cells.bound - fit.regression.divergence - size / 2 * np.log(fit.volatility).sum()
     return replace(
         fit,
         chain=chain,
-        dof=dof,
+        tails=tails,
         cells=cells.mean,
         probability=probability,
-        weights=probability * tails.expected_scale(scaled, dof, size) / fit.volatility[:, None],
-        distance=np.einsum("ts,ts->t", probability, distance),
+        weights=probability * tails.expected_scale(scaled) / fit.volatility[:, None],
+        distance=np.einsum("ts,ts,s->t", probability, distance, tails.level)
+        / np.where(read, read, np.nan),
         bounds=(*fit.bounds, float(bound)),
     )
 

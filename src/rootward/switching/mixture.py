@@ -9,7 +9,6 @@ from rootward.runtime.arrays import Floats
 from rootward.runtime.errors import import_extra
 from rootward.runtime.parallel import parallel_map
 from rootward.runtime.progress import stage
-from rootward.switching import tails
 from rootward.switching.chain import Independent
 from rootward.switching.design import Design
 from rootward.switching.engine import Fit, begin, converge
@@ -44,7 +43,7 @@ class Mixture:
             Relevance.prior(self.prior_shape, self.prior_rate, *sizes),
             Independent(probability.sum(axis=0)),
             probability,
-            dof=np.full(self.n_modes, 5.0 if self.student else np.inf),
+            dof=5.0 if self.student else np.inf,
             cells=design.interpolated(),
         )
 
@@ -99,7 +98,7 @@ def finish(fit: Fit[Relevance]) -> Fit[Relevance]:
 
 def held_out_likelihood(fit: Fit[Relevance], validation: Design) -> float:
     """The mean log density of the complete windows of other rows, at the posterior means."""
-    emission, size = fit.regression.emission, validation.series.n_targets
+    emission = fit.regression.emission
     plain = replace(emission, doubt=np.zeros_like(emission.doubt))
     unknown = np.full(len(validation.column), np.nan)
     distance = np.vstack(
@@ -107,5 +106,5 @@ def held_out_likelihood(fit: Fit[Relevance], validation: Design) -> float:
     )
     distance = distance[~np.isnan(distance[:, 0])]
     log_share = np.log(fit.probability.mean(axis=0) + 1e-300)
-    joint = log_share + emission.log_norm + tails.log_density(distance, fit.dof, size)
+    joint = log_share + emission.log_norm + fit.tails.log_density(distance)
     return float(logsumexp(joint, axis=1).sum() / max(len(joint), 1))

@@ -47,7 +47,7 @@ def release(fit: Fit[Conjugate], order: Ints) -> Fit[Conjugate]:
         fit,
         regression=weak.updated(fit.regression.grams[order], fit.regression.counts[order]),
         chain=Given(probability),
-        dof=fit.dof[order],
+        tails=fit.tails.for_modes(order),
         probability=probability,
         weights=fit.weights.take(order, axis=1),
         bounds=(),
@@ -65,6 +65,8 @@ def moments_of(fit: Fit[Conjugate]) -> Moments:
     centred = (
         (grams - grams[:, :, -1:] * grams[:, -1:, :] / totals) * counts[:, None, None] / totals
     )
+    # Centring leaves rounding errors in proportion to the sums before it.
+    centred += 1e-13 * counts[:, None, None] / totals * grams * np.eye(design.width)
     order = size + np.arange(size * len(design.lags)).reshape(-1, size).T.ravel()
     fresh, inflation = _inflation(fit, counts)
     slope = _slope(fit)
@@ -126,7 +128,7 @@ def _inflation(fit: Fit[Conjugate], counts: Floats) -> tuple[Floats, Floats]:
 
 def _slope(fit: Fit[Conjugate]) -> Floats:
     """(mode,): E[∂(u e)/∂e] / E[u], which is below 1 because a larger residual gets less weight."""
-    size = fit.design.series.n_targets
-    scaled = (fit.distance / fit.volatility)[:, None]
-    share = np.average(scaled / (fit.dof + scaled), axis=0, weights=fit.weights + 1e-300)
-    return np.asarray(np.maximum(1 - 2 * share / size, 0.3))
+    dof, size = fit.tails.dof, fit.tails.size
+    scales = fit.weights * fit.volatility[:, None] / (fit.probability * fit.tails.level + 1e-300)
+    mean_scale = np.average(scales, axis=0, weights=fit.weights + 1e-300)
+    return np.asarray(np.clip(1 - 2 * (1 - mean_scale * dof / (dof + size)) / size, 0.3, 1.0))

@@ -12,19 +12,18 @@ from rootward.switching import spikes, tails
 from rootward.switching.chain import Given, Sticky
 from rootward.switching.conjugate import Conjugate, Prior
 from rootward.switching.design import Design
-from rootward.switching.engine import Fit, begin, converge, expect, stretch_starts, sweep
+from rootward.switching.engine import Fit, begin, converge, expect, maximise, sweep
 from rootward.switching.order import choose_order, deepest_lag
 from rootward.switching.series import Series
-from rootward.switching.starts import closest_pair, splits
+from rootward.switching.starts import by_restlessness, closest_pair, splits
 
 DenseFit = Fit[Conjugate]
 
 MOST_MODES = 8
-# Nats that a mode must add to the bound, beyond the cost of its parameters.
-_MARGIN = 10.0
-_LEAST_ROWS, _LEAST_STAY = 25, 8
+_MARGIN, _WORTHWHILE = 10.0, 0.004
+_LEAST_ROWS = 25
 # A fit has settled when a sweep adds less than this to the bound, in nats a reading.
-TOLERANCE, _ROUGH = 1e-4, 5e-4
+TOLERANCE, _ROUGH = 2e-4, 5e-4
 _MOST_SWEEPS = 50
 _SPELLS, _SPELL_ROWS = 100, 250
 _FIRST_DOF = 10.0
@@ -47,7 +46,6 @@ def fit_modes(
             some = modes if isinstance(modes, int) else modes[sample]
             pilot = _search(series.select(sample), lags, some, seed, n_jobs, advance)
             fit = _settle(_extended(pilot, series, modes))
-        fit = _settle(fit, add=False)
         for _ in range(_MOST_SWEEPS):
             fit = converge(fit, TOLERANCE, 1)
             advance()
@@ -68,14 +66,14 @@ def _search(
     most = modes if isinstance(modes, int) else 0
     probability = np.ones((len(design.rows), 1)) if isinstance(modes, int) else modes[design.rows]
     fit = _settle(_open(design, probability, design.interpolated(), known=not most))
-    fit = _grow(fit, most, advance)
+    fit = _grow(fit, most, rng, advance)
     for _ in range(0 if lags else 2):
         chosen = tuple(range(1, choose_order(fit, rng) + 1))
         if chosen == fit.design.lags:
             break
         count, deeper = fit.n_modes, len(chosen) > len(fit.design.lags)
         fit = _settle(_at_lags(fit, chosen))
-        fit = _grow(fit, most, advance) if deeper else _prune(fit)
+        fit = _grow(fit, most, rng, advance) if deeper else _prune(fit)
         if fit.n_modes == count:
             break
     return fit
@@ -121,7 +119,7 @@ def _open(
         Prior.vague(design.series, len(design.lags), n_modes),
         Given(probability) if known else Sticky.following(probability),
         probability,
-        dof=np.full(n_modes, _FIRST_DOF),
+        dof=_FIRST_DOF,
         cells=cells,
         scales=scales,
     )
@@ -144,19 +142,19 @@ def _at_lags(fit: DenseFit, lags: tuple[int, ...]) -> DenseFit:
     )
 
 
-def _with_volatility(fit: DenseFit) -> DenseFit:
+def _reopened(fit: DenseFit, *, toll: bool = True) -> DenseFit:
+    """The fit with its volatility and its toll set afresh; the bound takes both as given."""
     volatility = tails.volatility(fit.distance, fit.probability, fit.starts)
-    if np.array_equal(volatility, fit.volatility):
-        return fit
     weights = fit.weights * (fit.volatility / volatility)[:, None]
-    return replace(fit, volatility=volatility, weights=weights, bounds=())
+    chain = replace(fit.chain, toll=None) if toll and isinstance(fit.chain, Sticky) else fit.chain
+    return replace(fit, volatility=volatility, weights=weights, chain=chain, bounds=())
 
 
-def _settle(fit: DenseFit, *, add: bool = True) -> DenseFit:
+def _settle(fit: DenseFit) -> DenseFit:
     """Converge, revising the spikes and the volatility, which the bound takes as given."""
     for _ in range(4):
         before = fit.design.spikes
-        fit = spikes.revise(_with_volatility(converge(fit, _ROUGH, 2)), add=add)
+        fit = spikes.revise(_reopened(converge(fit, _ROUGH, 2)))
         changed = np.count_nonzero(before != fit.design.spikes)
         if changed <= 0.05 * np.count_nonzero(before) + 1e-4 * before.size:
             break
@@ -164,36 +162,66 @@ def _settle(fit: DenseFit, *, add: bool = True) -> DenseFit:
 
 
 def _restart(fit: DenseFit, parents: Ints, probability: Floats) -> DenseFit:
-    """A few sweeps from new modes, each of which takes its prior from one of `parents`."""
-    volatility = tails.volatility(fit.distance, probability, stretch_starts(fit.design.rows))
-    start = begin(
-        fit.design,
-        fit.regression.prior.for_modes(parents),
-        Sticky.following(probability),
-        probability,
-        dof=fit.dof[parents],
-        cells=fit.cells,
-        scales=fit.weights.sum(axis=1) * fit.volatility / volatility,
+    """A few sweeps from new modes, each of which begins as one of `parents`."""
+    volatility = tails.volatility(fit.distance, probability, fit.starts)
+    scales = fit.weights.sum(axis=1) * fit.volatility / volatility
+    old = fit.regression
+    start = replace(
+        fit,
+        regression=Conjugate.fit(
+            old.prior.for_modes(parents), old.grams[parents], old.counts[parents]
+        ),
+        chain=Sticky.following(probability, _toll(fit) or None),
+        tails=fit.tails.for_modes(parents),
+        volatility=volatility,
+        probability=probability,
+        weights=probability * scales[:, None],
+        bounds=(),
     )
-    return sweep(sweep(sweep(replace(start, volatility=volatility))))
+    return sweep(expect(maximise(start)))
 
 
-def _refined(fit: DenseFit) -> DenseFit:
-    return converge(_with_volatility(converge(fit, _ROUGH, 4)), _ROUGH, 10)
+def _reaches(fit: DenseFit, goal: float) -> DenseFit | None:
+    """The fit refined, if its bound comes to exceed `goal`. Hopeless fits are dropped early."""
+    for stage_sweeps in (4, 10):
+        for _ in range(stage_sweeps):
+            if len(fit.bounds) > 1 and fit.bound + 10 * (fit.bound - fit.bounds[-2]) < goal:
+                return None
+            fit = converge(fit, _ROUGH, 1)
+        if stage_sweeps == 4:
+            fit = _reopened(fit, toll=not _toll(fit))
+    return fit if fit.bound > goal else None
 
 
 def _is_plausible(fit: DenseFit) -> bool:
-    """Every mode has rows enough to learn from, and lasts."""
-    labels = fit.probability.argmax(axis=1)
-    rows = np.bincount(labels, minlength=fit.n_modes)
-    visits = np.bincount(labels[np.flatnonzero(np.diff(labels, prepend=-1))], minlength=fit.n_modes)
-    return bool((rows >= np.maximum(_LEAST_ROWS, _LEAST_STAY * visits)).all())
+    """Every mode has rows enough to learn from."""
+    rows = np.bincount(fit.probability.argmax(axis=1), minlength=fit.n_modes)
+    return bool(rows.min() >= _LEAST_ROWS)
 
 
-def _grow(fit: DenseFit, most: int, advance: Callable[[], None]) -> DenseFit:
+def _margin(fit: DenseFit) -> float:
+    """The nats that a mode must add to the bound, beyond the cost of its parameters.
+
+    A toll shows that no mode fits exactly. Any further mode then adds something, so it must add much.
+    """
+    readings = len(fit.design.rows) * fit.design.series.n_targets
+    return _MARGIN + (_WORTHWHILE * readings if _toll(fit) else 0.0)
+
+
+def _toll(fit: DenseFit) -> float:
+    return (fit.chain.toll or 0.0) if isinstance(fit.chain, Sticky) else 0.0
+
+
+def _grow(
+    fit: DenseFit, most: int, rng: np.random.Generator, advance: Callable[[], None]
+) -> DenseFit:
+    """Split modes while that pays, and merge those that have come to be alike."""
+    leapt = fit.n_modes > 2
     for _ in range(2):
         while fit.n_modes < most and (larger := _split(fit)):
             fit = _settle(larger)
+            if _toll(fit) and not leapt and fit.n_modes < most:
+                fit, leapt = _leap(fit, most, rng), True
             advance()
         pruned = _prune(fit)
         if pruned is fit:
@@ -202,16 +230,23 @@ def _grow(fit: DenseFit, most: int, advance: Callable[[], None]) -> DenseFit:
     return fit
 
 
+def _leap(fit: DenseFit, most: int, rng: np.random.Generator) -> DenseFit:
+    """Try all the modes at once. Where none fits exactly, splits chase transients one by one."""
+    probability = by_restlessness(fit, most, rng)
+    parents = (probability.T @ fit.probability).argmax(axis=1)
+    goal = fit.bound + _margin(fit) * (len(parents) - fit.n_modes)
+    reached = _reaches(_restart(fit, parents, probability), goal)
+    return _prune(_settle(reached)) if reached else fit
+
+
 def _split(fit: DenseFit) -> DenseFit | None:
     def attempt(split: tuple[int, Floats]) -> DenseFit:
         return _restart(fit, np.r_[: fit.n_modes, split[0]], split[1])
 
     attempts = parallel_map(attempt, list(splits(fit)), label="Finding modes", n_jobs=1)
     best = max(filter(_is_plausible, attempts), key=lambda each: each.bound, default=None)
-    if best is None:
-        return None
-    best = _refined(best)
-    return best if _is_plausible(best) and best.bound > fit.bound + _MARGIN else None
+    larger = best and _reaches(best, fit.bound + max(_margin(fit), _margin(best)))
+    return larger if larger and _is_plausible(larger) else None
 
 
 def _prune(fit: DenseFit) -> DenseFit:
@@ -220,8 +255,9 @@ def _prune(fit: DenseFit) -> DenseFit:
         probability = fit.probability.copy()
         probability[:, kept] += probability[:, gone]
         parents = np.delete(np.arange(fit.n_modes), gone)
-        smaller = _refined(_restart(fit, parents, probability[:, parents]))
-        if smaller.bound < fit.bound - _MARGIN and _is_plausible(fit):
+        goal = fit.bound - min(_margin(fit), _MARGIN + _margin(fit) / 2)
+        smaller = _restart(fit, parents, probability.take(parents, axis=1))
+        if not (reached := _reaches(smaller, goal if _is_plausible(fit) else -np.inf)):
             break
-        fit = smaller
+        fit = reached
     return fit

@@ -1,14 +1,15 @@
 """Sensor spikes: readings that the process never saw, as opposed to shocks that it did."""
 
+from collections import deque
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import median_filter, uniform_filter1d
+from scipy.ndimage import median_filter
 
-from rootward.runtime.arrays import Bools, Floats
+from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.switching.cells import update_cells
 from rootward.switching.design import Design
-from rootward.switching.engine import Fit, Posterior
+from rootward.switching.engine import Fit, Posterior, expect
 from rootward.switching.series import Series
 
 _WINDOW = 21
@@ -17,6 +18,8 @@ _SUSPECT = 4.0
 _BREADTH = 10.0
 # A reading within this many steps of a quantised tag's estimate is never a spike.
 _STEPS = 2.5
+# The gain from freeing a reading over that from a shock: for a lone spike, and for one of a pair.
+_ALONE, _PAIRED = 0.9, 0.3
 
 
 def suspects(series: Series) -> Bools:
@@ -33,77 +36,142 @@ def suspects(series: Series) -> Bools:
     return found
 
 
-def revise(fit: Fit[Posterior], *, add: bool) -> Fit[Posterior]:
-    """Restore spikes that the model can explain after all and, if `add`, look for new ones.
+def revise(fit: Fit[Posterior]) -> Fit[Posterior]:
+    """Take out every reading that might be a spike, then restore those that prove not to be.
 
-    Returns `fit` itself if nothing changes.
+    Spikes close together hide one another, and make their neighbours look like spikes. With all
+    the suspects out, each is judged against sound readings alone.
     """
-    design, size = fit.design, fit.design.series.n_targets
-    series, rows = design.series, design.cell_rows
-    cells = update_cells(design, fit.cells, fit.regression.emission.forms, fit.weights)
-    share = (design.spikes.sum(axis=0) + 0.5) / len(design.spikes)
-    threshold = _BREADTH - 2 * np.log(np.minimum(share, 0.5))
-    spikes, unrest = _survey(fit, cells.mean, threshold)
-    spikes &= add
-
-    marked = np.flatnonzero(design.spikes[rows, design.column])
-    where = rows[marked], design.column[marked]
-    miss = series.values[where] - cells.mean[marked]
-    spikes[where] = (miss**2 > threshold[where[1]] * unrest[where] * cells.variance[marked]) & (
-        np.abs(miss) > _STEPS * series.step[where[1]]
-    )
-    if np.array_equal(spikes, design.spikes):
+    spikes = fit.design.spikes
+    share = np.minimum((spikes.sum(axis=0) + 0.5) / len(spikes), 0.5)
+    threshold = _BREADTH - 2 * np.log(share)
+    trial, kept = fit, spikes | _suspected(fit, threshold)
+    for _ in range(2):
+        if not np.array_equal(kept, trial.design.spikes):
+            trial = expect(_with_spikes(trial, kept))
+        kept = _confirmed(trial, threshold) if kept.any() else kept
+        if np.array_equal(kept, trial.design.spikes):
+            break
+    if np.array_equal(kept, spikes):
         return fit
-    revised = Design.build(series, design.lags, spikes, design.n_jobs)
-    old, new = (each.cell_rows * size + each.column for each in (design, revised))
-    guess = series.values[revised.cell_rows, revised.column]
-    guess[np.isin(new, old, assume_unique=True)] = cells.mean[np.isin(old, new, assume_unique=True)]
-    weights = fit.probability / fit.volatility[:, None]
-    return replace(fit, design=revised, cells=guess, weights=weights, bounds=())
+    changed = _near(fit.design, kept & ~spikes)[:, None]
+    revised = _with_spikes(trial, kept)
+    weights = np.where(
+        changed, trial.weights.sum(axis=1, keepdims=True) * fit.probability, fit.weights
+    )
+    return replace(fit, design=revised.design, cells=revised.cells, weights=weights, bounds=())
 
 
-def _survey(fit: Fit[Posterior], cells: Floats, threshold: Floats) -> tuple[Bools, Floats]:
-    """Known readings that look like spikes, and how restless each variable is around each row.
+def _near(design: Design, marks: Bools) -> Bools:
+    """(row,): the windows that hold a marked reading."""
+    marked = marks.any(axis=1)
+    return np.asarray(np.any([marked[design.rows - lag] for lag in (0, *design.lags)], axis=0))
 
-    Freeing a reading lowers the squared residuals of all the windows that hold it; freeing one
-    innovation lowers a single residual. A spike is where the first does at least as well.
+
+def _with_spikes(fit: Fit[Posterior], spikes: Bools) -> Fit[Posterior]:
+    old = fit.design
+    new = Design.build(old.series, old.lags, spikes, old.n_jobs)
+    rows = new.cell_rows
+    cells = old.series.values[rows, new.column]
+    cells[old.unknown[rows, new.column]] = fit.cells[new.unknown[old.cell_rows, old.column]]
+    # Rows around a new spike were discounted for it, and now deserve their full weight.
+    full = (
+        fit.probability
+        * fit.tails.level
+        * (_near(old, spikes & ~old.spikes) / fit.volatility)[:, None]
+    )
+    return replace(fit, design=new, cells=cells, weights=np.maximum(fit.weights, full), bounds=())
+
+
+def _suspected(fit: Fit[Posterior], threshold: Floats) -> Bools:
+    series = fit.design.series
+    found = np.zeros_like(fit.design.spikes)
+
+    def mark(block: slice) -> None:
+        seen = _Residuals(fit, fit.cells, block)
+        score = seen.slope**2 / seen.bend
+        row, column = np.nonzero(score[seen.mine] > threshold)
+        row += seen.mine.start
+        miss = seen.slope[row, column] / seen.bend[row, column]
+        likely = score[row, column] > _PAIRED * seen.shock(row, column, 0.0)
+        likely &= np.abs(miss) > _STEPS * series.step[column]
+        found[row[likely] + seen.origin, column[likely]] = True
+
+    deque(fit.design.map(mark), maxlen=0)
+    return found & ~fit.design.unknown
+
+
+def _confirmed(fit: Fit[Posterior], threshold: Floats) -> Bools:
+    """The spikes that are far from their estimate, unlike their neighbours, and no shock."""
+    design, series = fit.design, fit.design.series
+    cells = update_cells(design, fit.cells, fit.regression.emission.forms, fit.weights)
+    cell_rows, kept = design.cell_rows, np.zeros_like(design.spikes)
+
+    def mark(block: slice) -> None:
+        seen = _Residuals(fit, cells.mean, block)
+        cell = np.arange(design.first[seen.origin], design.first[seen.origin + len(seen.slope)])
+        cell = cell[design.spikes[cell_rows[cell], design.column[cell]]]
+        row, column = cell_rows[cell] - seen.origin, design.column[cell]
+        miss = series.values[cell_rows[cell], column] - cells.mean[cell]
+        score = seen.slope**2 / seen.bend
+        score[row, column] = miss**2 * np.minimum(seen.bend[row, column], 1 / cells.variance[cell])
+        around = np.clip(row[:, None] + np.arange(-_WINDOW, _WINDOW + 1), 0, len(score) - 1)
+        # A squared normal has a median of 0.45; up to twice that is not yet unrest.
+        unrest = np.maximum(np.median(score[around, column[:, None]], axis=1) / 0.9, 1.0)
+        spike = miss**2 > threshold[column] * unrest * cells.variance[cell]
+        spike &= miss**2 * seen.bend[row, column] > _ALONE * seen.shock(row, column, miss)
+        spike &= np.abs(miss) > _STEPS * series.step[column]
+        spike &= (row >= seen.mine.start) & (row < seen.mine.stop)
+        kept[row[spike] + seen.origin, column[spike]] = True
+
+    deque(design.map(mark), maxlen=0)
+    return kept
+
+
+class _Residuals:
+    """How the Gaussian log likelihood of a block of rows depends on each reading.
+
+    Freeing a reading lowers the squared residuals of every window that holds it by slope² / bend.
+    Freeing an innovation lowers a single residual. A spike is where the first does as well.
+    Arrays are (row - origin, target), and run a little past the block, which is rows `mine`.
     """
-    design, size = fit.design, fit.design.series.n_targets
-    series, offsets = design.series, np.array([0, *design.lags])
-    whitener = fit.regression.emission.whitener
-    curvatures = (whitener**2).sum(axis=1)
-    modes = fit.probability.argmax(axis=1)
-    found = np.zeros_like(design.spikes)
-    unrest = np.ones(found.shape, dtype=np.float32)
-    margin = offsets[-1] + _WINDOW
 
-    def survey(block: slice) -> None:
+    def __init__(self, fit: Fit[Posterior], cells: Floats, block: slice) -> None:
+        design, size = fit.design, fit.design.series.n_targets
+        self.offsets, self.stride = np.array([0, *design.lags]), design.n_variables
+        margin = self.offsets[-1] + _WINDOW
         wide = slice(max(block.start - margin, 0), block.stop + margin)
-        rows, z = design.rows[wide], design.windows(wide, cells)
-        slopes = np.empty_like(z)
-        for mode, matrix in enumerate(whitener):
-            slopes[modes[wide] == mode] = z[modes[wide] == mode] @ matrix.T @ matrix
-        slopes /= fit.volatility[wide, None]
-        curvature = curvatures[modes[wide]] / fit.volatility[wide, None]
-        origin = rows[0] - offsets[-1]
-        slope, bend, shock = np.zeros((3, rows[-1] + 1 - origin, size))
-        innovation = slopes[:, :size] ** 2 / curvature[:, :size]
-        for slot, offset in enumerate(offsets):
-            at, places = rows - origin - offset, slice(slot * design.n_variables, None)
-            slope[at] += slopes[:, places][:, :size]
-            bend[at] += curvature[:, places][:, :size]
-            shock[at] = np.maximum(shock[at], innovation)
-        bend = np.maximum(bend, 1e-12)
-        score = slope**2 / bend
-        around = uniform_filter1d(np.minimum(score, 16.0), 2 * _WINDOW + 1, axis=0, mode="mirror")
-        around = np.maximum(around / 1.5, 1.0)
-        spike = (score > threshold * around) & (score > 0.95 * shock)
-        spike &= np.abs(slope / bend) > _STEPS * series.step[:size]
-        span = design.span(block)
-        mine = np.arange(max(span.start, origin), min(span.stop, rows[-1] + 1))
-        found[mine], unrest[mine] = spike[mine - origin], around[mine - origin]
+        self.origin = design.rows[wide.start] - self.offsets[-1]
+        rows, z = design.rows[wide] - self.origin, design.windows(wide, cells)
+        span, length = design.span(block), rows[-1] + 1
+        self.mine = slice(max(span.start - self.origin, 0), span.stop - self.origin)
+        whitener = fit.regression.emission.whitener * np.sqrt(fit.tails.level)[:, None, None]
+        places = (self.stride * np.arange(len(self.offsets)))[:, None] + np.arange(size)
+        present, lagged = whitener[:, :, :size], whitener[:, :, places]
+        # (mode, slot, target): the curvature in a reading, and its coupling to the later innovation.
+        bends, self.couplings = (lagged**2).sum(axis=1), np.einsum("sij,silj->slj", present, lagged)
+        self.modes, self.precision = np.zeros(length, dtype=np.int64), np.zeros(length)
+        self.modes[rows], self.precision[rows] = (
+            fit.probability[wide].argmax(axis=1),
+            1 / fit.volatility[wide],
+        )
+        self.slope, self.innovation = np.zeros((2, length, size))
+        self.bend = np.full((length, size), 1e-12)
+        for mode in np.unique(self.modes[rows]):
+            members = self.modes[rows] == mode
+            at = rows[members]
+            precision = self.precision[at, None]
+            white = z[members] @ whitener[mode].T
+            self.innovation[at] = white @ present[mode]
+            white *= precision
+            for slot, offset in enumerate(self.offsets):
+                self.slope[at - offset] += white @ lagged[mode, :, slot]
+                self.bend[at - offset] += precision * bends[mode, slot]
 
-    for _ in design.map(survey):
-        pass
-    found[design.cell_rows, design.column] = False
-    return found, unrest
+    def shock(self, row: Ints, column: Ints, miss: Floats | float) -> Floats:
+        """The most that freeing one of the variable's innovations gains, were `miss` added here."""
+        later = np.minimum(row + self.offsets[:, None], len(self.modes) - 1)
+        modes, slots = self.modes[later], np.arange(len(self.offsets))[:, None]
+        innovation = self.innovation[later, column] + miss * self.couplings[modes, slots, column]
+        gains = innovation**2 * self.precision[later] / self.couplings[modes, 0, column]
+        return np.asarray((gains * (row + self.offsets[:, None] == later)).max(axis=0))

@@ -21,18 +21,17 @@ def splits(fit: Fit[Conjugate]) -> Iterator[tuple[int, Floats]]:
     component of each description.
     """
     found: dict[int, tuple[float, int, Bools]] = {}
-    regression = fit.regression
     labels = fit.probability.argmax(axis=1)
     for mode in range(fit.n_modes):
         members = np.flatnonzero(labels == mode)
-        length = int(np.clip(np.sqrt(len(members)) * 0.8, 10, 40))
-        if len(members) < 4 * length:
+        length = _spell_length(len(members))
+        if len(members) < max(4 * length, 40):
             continue
         sides = np.zeros((3, len(labels)), dtype=bool)
         spell = np.minimum(np.arange(len(members)) // length, len(members) // length - 1)
         for side, features in zip(sides, _describe(fit, mode, members, length), strict=True):
             side[members] = _cut(features)[spell]
-        gains = _gains(fit, mode, sides) if fit.n_modes > 1 else regression.evidence.repeat(3)
+        gains = _gains(fit, mode, sides) if fit.n_modes > 1 else np.zeros(len(sides))
         for kind, side in enumerate(sides):
             if side.any() and gains[kind] > found.get(kind, (-np.inf,))[0]:
                 found[kind] = gains[kind], mode, side
@@ -40,6 +39,28 @@ def splits(fit: Fit[Conjugate]) -> Iterator[tuple[int, Floats]]:
         probability = np.column_stack([fit.probability, fit.probability[:, mode] * side])
         probability[side, mode] = 0
         yield mode, probability
+
+
+def by_restlessness(fit: Fit[Conjugate], n_modes: int, rng: np.random.Generator) -> Floats:
+    """(row, mode): k-means of short spells, by how much each variable moves from row to row."""
+    from scipy.cluster.vq import kmeans, vq
+
+    design, size = fit.design, fit.design.n_variables
+    moves = []
+    for block in design.blocks:
+        z = design.windows(block, fit.cells)
+        moves.append(np.abs(z[:, :size] - z[:, size : 2 * size]) / design.series.change)
+    length = _spell_length(len(design.rows))
+    spells = np.add.reduceat(np.vstack(moves), np.arange(0, len(design.rows), length)[:-1])
+    features = np.log(spells / length + 0.1)
+    centres, _ = kmeans(features, min(n_modes, len(features)), iter=5, rng=rng)
+    labels = vq(features, centres)[0]
+    by_row = labels[np.minimum(np.arange(len(design.rows)) // length, len(labels) - 1)]
+    return np.eye(len(centres))[by_row]
+
+
+def _spell_length(rows: int) -> int:
+    return int(np.clip(0.8 * np.sqrt(rows), min(10, rows // 2), 40))
 
 
 def closest_pair(regression: Conjugate) -> tuple[int, int]:
