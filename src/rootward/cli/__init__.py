@@ -1,1 +1,35 @@
-"""The rootward command."""
+"""The rootward command. NumPy and pandas are imported only once a command runs, not for --help."""
+
+import sys
+
+from rootward.cli import interruption
+from rootward.cli.commands import command
+from rootward.runtime.errors import DataError, MissingExtraError
+
+BAD_INPUT = 2
+
+
+def main() -> None:
+    interruption.stop_at_once()
+    # A terminal that lacks a letter of a tag's name must not cost the user the result.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    run(sys.argv[1:])
+
+
+def run(arguments: list[str]) -> None:
+    """Always ends in SystemExit."""
+    try:
+        command().main(arguments, prog_name="rootward")
+    except (DataError, MissingExtraError) as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.strerror or error}" + (f": {error.filename}" if error.filename else ""))
+    except MemoryError:
+        _fail("There is not enough memory. Use --columns or --resample to make the data smaller.")
+
+
+def _fail(message: str) -> None:
+    from rootward.cli.output import tell
+
+    tell(f"Error: {message}")
+    sys.exit(BAD_INPUT)

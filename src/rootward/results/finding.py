@@ -23,6 +23,8 @@ class Finding:
     units: Mapping[Name, str] = field(default_factory=dict)
     interval: float | None = None
     """Seconds from one row to the next, where known."""
+    subject: str = ""
+    """What was analysed, for the head of the report. The command puts the file's name here."""
 
     def plot(self, kind: str | None = None) -> "Figure":
         """One of the report's figures, by name; by default the main one."""
@@ -35,3 +37,20 @@ class Finding:
         from rootward import views
 
         views.write_report(self, path)
+
+    def export(self, path: PathLike) -> None:
+        """Write the main table (.csv), all the tables (.json) or the graph (.graphml, .dot)."""
+        from rootward import views
+
+        views.export(self, path)
+
+    def save(self, path: PathLike) -> None:
+        """Write the whole result to one file, which `rootward.load` opens."""
+        from rootward.results.storage import save
+
+        save(self, path)
+
+    def __repr__(self) -> str:
+        from rootward import views
+
+        return views.describe(self)

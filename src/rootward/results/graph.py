@@ -11,6 +11,8 @@ from rootward.results.finding import Finding
 from rootward.runtime.errors import DataError, check_choice
 
 if TYPE_CHECKING:
+    from networkx import DiGraph
+
     from rootward.linear.system import LinearSystem
 
 
@@ -45,6 +47,22 @@ class Result(Finding):
             raise DataError(f"{self.method} fits no joint linear model. Use granger or discover.")
         self._check_mode(mode)
         return self.systems[mode]
+
+    def significant_links(self, mode: int | None = None) -> pd.DataFrame:
+        """The rows of `links` that passed the test; all of them where no test was made."""
+        table = self._links_in(mode)
+        return table[table["significant"]] if "significant" in table else table
+
+    def to_networkx(self, mode: int | None = None) -> "DiGraph":
+        """Every variable as a node, and every significant link as an edge with its columns."""
+        from networkx import DiGraph
+
+        graph = DiGraph(method=self.method)
+        for name in self.variables:
+            graph.add_node(name, **({"unit": self.units[name]} if name in self.units else {}))
+        for link in self.significant_links(mode).to_dict("records"):
+            graph.add_edge(link.pop("source"), link.pop("target"), **link)
+        return graph
 
     def _links_in(self, mode: int | None) -> pd.DataFrame:
         if mode is not None:

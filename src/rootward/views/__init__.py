@@ -1,1 +1,34 @@
-"""Plots, the HTML report and terminal text."""
+"""Plots, the HTML report and terminal text. Each is imported when it is first asked for."""
+
+from typing import TYPE_CHECKING
+
+from rootward.runtime.files import PathLike
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from rootward.results.finding import Finding
+
+
+def plot(finding: "Finding", kind: str | None) -> "Figure":
+    from rootward.views import figures
+
+    return figures.plot(finding, kind)
+
+
+def write_report(finding: "Finding", path: PathLike) -> None:
+    from rootward.views import exports
+
+    exports.write(finding, path, ".html")
+
+
+def export(finding: "Finding", path: PathLike) -> None:
+    from rootward.views import exports
+
+    exports.write(finding, path)
+
+
+def describe(finding: "Finding") -> str:
+    from rootward.views import terminal
+
+    return terminal.plain(finding)

@@ -1,0 +1,5 @@
+"""python -m rootward"""
+
+from rootward.cli import main
+
+main()

@@ -1,0 +1,133 @@
+"""The commands and their arguments."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import rootward
+from rootward.cli import jobs
+from rootward.cli.options import DIAGNOSIS, ESTIMATOR, JSON, PAIRS, READER, RUN, given, taking
+from rootward.cli.output import LINKS, RANKING, Folder, present
+
+# Plain help: drawing it with Rich would take as long again as all the rest.
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+Method = StrEnum("Method", {name: name for name in jobs.METHODS})  # type: ignore[misc]
+Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Several files are trials.")]
+
+
+def command() -> Any:
+    group: Any = typer.main.get_command(app)
+    # Typer has no annotation for a pair that may be repeated; the parser beneath it does.
+    for parameter in group.commands["discover"].params:
+        if parameter.name in PAIRS:
+            parameter.nargs = 2
+    return group
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"rootward {rootward.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def overview(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """What drives what in multivariate time series, and where a fault began."""
+
+
+@app.command()
+@taking(RUN, ESTIMATOR, READER)
+def discover(
+    files: Files,
+    method: Annotated[
+        Method, typer.Option(metavar="NAME", help=f"One of: {', '.join(jobs.METHODS)}.")
+    ] = Method["switching"],
+    **options: Any,
+) -> None:
+    """Find the operating modes, and what drives what."""
+    folder = Folder.checked(options["out"], files, LINKS)
+    estimate = jobs.estimator(method.value, given(options, ESTIMATOR), options["n_jobs"])
+    with jobs.cluster(options["scheduler"]):
+        result = estimate(jobs.read(files, given(options, READER)))
+    present(result, _subject(files), folder, options["json"])
+
+
+@app.command()
+@taking(DIAGNOSIS, RUN, READER)
+def diagnose(file: Annotated[Path, typer.Argument(metavar="FILE")], **options: Any) -> None:
+    """Rank the likely causes of an event or an oscillation."""
+    chosen, reading = given(options, DIAGNOSIS | {"n_jobs": None}), given(options, READER)
+    if {"baseline", "baseline_rows"} <= set(chosen):
+        raise rootward.DataError("--baseline and --baseline-rows both give the baseline. Use one.")
+    folder = Folder.checked(options["out"], [file, chosen.get("baseline", file)], RANKING)
+    with jobs.cluster(options["scheduler"]):
+        if "baseline" in chosen:
+            chosen["baseline"] = jobs.read([chosen["baseline"]], reading)
+        elif "baseline_rows" in chosen:
+            chosen["baseline"] = chosen.pop("baseline_rows")
+        found = rootward.diagnose(jobs.read([file], reading), **chosen)
+    present(found, _subject([file]), folder, options["json"])
+
+
+@app.command()
+@taking(JSON, READER)
+def inspect(files: Files, **options: Any) -> None:
+    """Show what was read, and what is wrong with it."""
+    from rootward.views import exports, terminal
+
+    inspection = rootward.inspect(jobs.read(files, given(options, READER)))
+    if options["json"]:
+        print(exports.as_json(inspection), end="")
+    else:
+        terminal.show_inspection(inspection)
+
+
+@app.command()
+def report(
+    saved: Annotated[Path, typer.Argument(metavar="SAVED", help="A file from --out or save().")],
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PATH",
+            help="A folder for report.html, or a file ending in .html, .csv, .json, .graphml or "
+            ".dot. By default, SAVED with the ending .html.",
+        ),
+    ] = None,
+) -> None:
+    """Write the report again, or a graph file, from a saved result."""
+    from rootward.views.exports import FORMATS
+
+    finding = rootward.load(saved)
+    path = out or saved.with_suffix(".html")
+    if path.suffix.lower() not in FORMATS:
+        path /= "report.html"
+    Folder(path.parent, [saved]).write({path.name: finding.export})
+
+
+@app.command()
+def demo(
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="Where to write the data and the report.")
+    ] = Path("rootward-demo"),
+) -> None:
+    """Simulate a column that floods, and find out why."""
+    from rootward.cli.demo import run
+
+    run(Folder(out, []))
+
+
+def _subject(files: list[Path]) -> str:
+    return files[0].name + (f" and {len(files) - 1:,} more" if len(files) > 1 else "")

@@ -1,0 +1,76 @@
+"""From options to calls of the library."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import rootward
+from rootward.cli.options import ESTIMATOR, Table, flag
+from rootward.runtime.errors import DataError, import_extra
+
+if TYPE_CHECKING:
+    from rootward import Record, Result
+
+METHODS: dict[str, tuple[str, Table]] = {
+    "switching": ("discover", {}),
+    "var": ("granger", {"conditional": True}),
+    "pairwise": ("granger", {"conditional": False, "partial": False}),
+    "mixture": ("mixture_granger", {}),
+    "state-space": ("state_space_granger", {}),
+    "transfer-entropy": ("transfer_entropy", {}),
+    "mutual-information": ("mutual_information", {}),
+}
+"""Each method's function, and the arguments that its name settles."""
+
+_SECONDS_TO_CONNECT = 10
+
+
+def estimator(method: str, chosen: Table, n_jobs: int | None) -> Callable[["Record"], "Result"]:
+    name, settled = METHODS[method]
+    function = getattr(rootward, name)
+    parameters = inspect.signature(function).parameters
+    taken = [it for it in ESTIMATOR if it in parameters and it not in settled]
+    if strays := [it for it in chosen if it not in taken]:
+        raise DataError(
+            f"--method {method} does not take {', '.join(map(flag, strays))}. "
+            f"It takes: {', '.join(map(flag, taken))}."
+        )
+    return partial(function, **chosen, **settled, n_jobs=-1 if n_jobs is None else n_jobs)
+
+
+def read(files: list[Path], chosen: Table) -> "Record":
+    options: dict[str, Any] = dict(chosen)
+    for name in ("time", "trial"):
+        if options.pop(f"no_{name}", False) and options.setdefault(name, False):
+            raise DataError(f"--{name} and --no-{name} contradict each other. Use one.")
+    return rootward.read(files[0] if len(files) == 1 else files, **options)
+
+
+@contextmanager
+def cluster(address: str | None) -> Iterator[None]:
+    """Send parallel work to the Dask scheduler at `address`, if there is one."""
+    if address is None:
+        yield
+        return
+    from joblib import parallel_config
+
+    distributed = import_extra("distributed", "dask", "--scheduler")
+    try:
+        client = distributed.Client(address, timeout=_SECONDS_TO_CONNECT)
+    except (OSError, ValueError) as error:
+        raise DataError(
+            f"No Dask scheduler answers at {address!r}. Give the address that `dask scheduler` "
+            "prints, such as tcp://HOST:8786."
+        ) from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_SECONDS_TO_CONNECT)
+        except TimeoutError as error:
+            raise DataError(
+                f"The scheduler at {address!r} has no workers. Start some: dask worker {address}"
+            ) from error
+        with parallel_config(backend="dask"):
+            yield

@@ -1,0 +1,112 @@
+"""Results to standard output and to files; notes and errors to standard error."""
+
+import re
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import TYPE_CHECKING, Self
+
+from rootward.cli import interruption
+from rootward.cli.options import DIAGNOSIS, ESTIMATOR, READER, flag
+from rootward.runtime.errors import DataError
+from rootward.runtime.files import atomic_path
+
+if TYPE_CHECKING:
+    from rootward.results.finding import Finding
+
+Writers = Mapping[str, Callable[[Path], object]]
+REPORT, SAVED, LINKS, RANKING = "report.html", "result.rootward", "links.csv", "ranking.csv"
+_OPTIONS = "|".join([*READER, *ESTIMATOR, *DIAGNOSIS])
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: Path
+    inputs: Sequence[Path]
+
+    @classmethod
+    def checked(cls, path: Path | None, inputs: Sequence[Path], table: str) -> Self | None:
+        """The folder for a result, refused now rather than after a long fit."""
+        if path is None:
+            return None
+        folder = cls(path, inputs)
+        folder.check([REPORT, table, SAVED])
+        return folder
+
+    def check(self, names: Sequence[str]) -> None:
+        try:
+            for target in (self.path / name for name in names):
+                if target.is_dir():
+                    raise DataError(f"{str(target)!r} is a folder. Move it, or use another --out.")
+                if target.exists() and any(
+                    it.exists() and it.samefile(target) for it in self.inputs
+                ):
+                    raise DataError(f"{str(target)!r} is an input, and stays. Use another --out.")
+            nearest = next(it for it in (self.path, *self.path.parents) if it.exists())
+            TemporaryFile(dir=nearest).close()
+        except OSError as error:
+            raise self._unwritable(error) from error
+
+    def write(self, writers: Writers) -> None:
+        """Every file is written in full before any of them takes its name."""
+        self.check(list(writers))
+        missing = [it for it in (self.path, *self.path.parents) if not it.exists()]
+        try:
+            with interruption.unwinding(), ExitStack() as pending:
+                for name, writer in writers.items():
+                    writer(pending.enter_context(atomic_path(self.path / name)))
+            missing = []
+        except OSError as error:
+            raise self._unwritable(error) from error
+        finally:
+            for made in missing:
+                with suppress(OSError):
+                    made.rmdir()
+        tell(f"Wrote {', '.join(str(self.path / name) for name in writers)}")
+
+    def _unwritable(self, error: OSError) -> DataError:
+        return DataError(
+            f"Cannot write to {str(self.path)!r}: {error.strerror}. Use another --out."
+        )
+
+
+def files_of(finding: "Finding") -> Writers:
+    table = RANKING if hasattr(finding, "ranking") else LINKS
+    return {REPORT: finding.report, table: finding.export, SAVED: finding.save}
+
+
+def present(finding: "Finding", subject: str, folder: Folder | None, as_json: bool | None) -> None:
+    from rootward.views import exports, terminal
+
+    finding = replace(finding, subject=subject)
+    for note in finding.notes:
+        tell(f"Note: {note}")
+    try:
+        if as_json:
+            print(exports.as_json(finding), end="")
+        else:
+            terminal.show(finding)
+        sys.stdout.flush()
+    finally:
+        # A reader such as `head` may close the pipe, and the files are still wanted.
+        if folder:
+            folder.write(files_of(finding))
+
+
+def tell(message: str) -> None:
+    """The library's messages advise `resample=`; here that is `--resample`."""
+    message = re.sub(rf"(?<=[ (])({_OPTIONS})=(False\b|True\b|\[[\d, ]+\]|.?)", _as_flag, message)
+    print("".join(it if it.isprintable() else " " for it in message), file=sys.stderr)
+
+
+def _as_flag(match: re.Match[str]) -> str:
+    name, value = match.groups()
+    if value in ("True", "False"):
+        negated = "monthfirst" if name == "dayfirst" else f"no_{name}"
+        return flag(name if value == "True" else negated)
+    if value.startswith("[") and value.endswith("]"):
+        value = value[1:-1].replace(" ", "")
+    return flag(name) + (value if value in " .,;:)" else f" {value}")

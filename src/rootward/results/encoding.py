@@ -1,0 +1,163 @@
+"""Values as a JSON tree that points to arrays in a zip archive, and back. No code is stored.
+
+Whatever JSON has no word for is an object with one key, which names its kind.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import fields
+from datetime import datetime, timedelta
+from typing import Any
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+# Measurements hardly compress, and trying takes twenty times as long as writing them.
+_MOST_FLOATS_COMPRESSED = 20_000
+# Object columns of these kinds come back from Arrow as they went in.
+_ARROW_OBJECTS = ("date", "time", "decimal")
+_MISSING = {"NaT": pd.NaT, "<NA>": pd.NA}
+
+
+class Encoder:
+    def __init__(self, archive: ZipFile, classes: Mapping[str, type]) -> None:
+        self.archive, self.classes = archive, classes
+
+    def encode(self, value: Any) -> Any:
+        match value:
+            case np.generic():
+                return {"scalar": self._array(np.asarray(value))}
+            case float() if not math.isfinite(value):
+                return {"float": repr(value)}
+            case None | bool() | int() | float() | str():
+                return value
+            case list():
+                return [self.encode(each) for each in value]
+            case tuple():
+                return {"tuple": self.encode(list(value))}
+            case Mapping():
+                return {"dict": [self.encode([key, each]) for key, each in value.items()]}
+            case np.ndarray() if value.dtype == object:
+                return {"objects": [self.encode(list(value.flat)), value.shape]}
+            case np.ndarray():
+                return {"array": self._array(value)}
+            case _ if value is pd.NaT or value is pd.NA:
+                return {"missing": repr(value)}
+            case datetime() | timedelta():
+                return {"time": self._column(pd.Series([value]))}
+        if self.classes.get(name := type(value).__name__) is type(value):
+            parts = {it.name: self.encode(getattr(value, it.name)) for it in fields(value)}
+            return {"object": [name, parts]}
+        return self._labelled(value)
+
+    def _labelled(self, value: Any) -> Any:
+        match value:
+            case pd.RangeIndex():
+                return {"range": self.encode([value.start, value.stop, value.step, value.name])}
+            case pd.MultiIndex():
+                parts = [list(value.levels), list(map(np.array, value.codes)), list(value.names)]
+                return {"levels": self.encode(parts)}
+            case pd.Index():
+                step = value.freqstr if value.dtype.kind in "mM" else None
+                return {"index": [self._column(value.to_series()), self.encode(value.name), step]}
+            case pd.Series():
+                return {"series": [self._column(value), *self.encode([value.index, value.name])]}
+            case pd.DataFrame():
+                columns = [self._column(column) for _, column in value.items()]
+                return {"frame": [columns, *self.encode([value.index, value.columns])]}
+        from xarray import DataArray
+
+        if not isinstance(value, DataArray):
+            raise TypeError(f"A result cannot hold a {type(value).__name__}: {value!r}")
+        coords = {
+            name: (
+                it.dims,
+                value.indexes[name] if it.dtype == object and it.dims == (name,) else it.data,
+            )
+            for name, it in value.coords.items()
+        }
+        return {"cube": self.encode([value.data, coords, value.dims, value.name, value.attrs])}
+
+    def _column(self, column: pd.Series) -> Any:
+        plain = isinstance(column.dtype, np.dtype)
+        if plain and pd.api.types.infer_dtype(column, skipna=False) not in _ARROW_OBJECTS:
+            return self.encode(column.to_numpy())
+        table = pa.Table.from_pandas(column.to_frame("values"), preserve_index=False)
+        member = self._member("arrow", ZIP_DEFLATED)
+        with self.archive.open(member, "w", force_zip64=True) as file:
+            with pa.ipc.new_stream(file, table.schema) as stream:
+                stream.write_table(table)
+            return {"arrow": member.filename}
+
+    def _array(self, array: np.ndarray[Any, Any]) -> str:
+        bulky = array.dtype.kind in "fcM" and array.size > _MOST_FLOATS_COMPRESSED
+        member = self._member("npy", ZIP_STORED if bulky else ZIP_DEFLATED)
+        with self.archive.open(member, "w", force_zip64=True) as file:
+            np.save(file, array if array.flags.forc else array.copy(), allow_pickle=False)
+        return member.filename
+
+    def _member(self, suffix: str, compression: int) -> ZipInfo:
+        member = ZipInfo(f"{len(self.archive.filelist)}.{suffix}")
+        member.compress_type = compression
+        return member
+
+
+class Decoder:
+    def __init__(self, archive: ZipFile, classes: Mapping[str, type]) -> None:
+        self.archive, self.classes = archive, classes
+
+    def decode(self, node: Any) -> Any:
+        if isinstance(node, list):
+            return [self.decode(each) for each in node]
+        if not isinstance(node, dict):
+            return node
+        ((kind, content),) = node.items()
+        if kind == "object":
+            name, parts = content
+            return self.classes[name](**{key: self.decode(each) for key, each in parts.items()})
+        return self._built(kind, self.decode(content))
+
+    def _built(self, kind: str, content: Any) -> Any:
+        match kind, content:
+            case "float", text:
+                return float(text)
+            case "tuple", items:
+                return tuple(items)
+            case "dict", pairs:
+                return dict(pairs)
+            case "missing", text:
+                return _MISSING[text]
+            case "array" | "scalar", member:
+                with self.archive.open(member) as file:
+                    array = np.lib.format.read_array(file, allow_pickle=False)
+                return array if kind == "array" else array[()]
+            case "objects", [items, shape]:
+                return np.fromiter(items, object, len(items)).reshape(shape)
+            case "arrow", member:
+                column = pa.ipc.open_stream(self.archive.read(member)).read_pandas()["values"]
+                return column.to_numpy() if column.dtype == object else column.array
+            case "time", values:
+                return pd.Series(values).iloc[0]
+            case "range", [start, stop, step, name]:
+                return pd.RangeIndex(start, stop, step, name=name)
+            case "levels", [levels, codes, names]:
+                return pd.MultiIndex(levels, codes, names=names)
+            case "index", [values, name, step]:
+                index = pd.Index(values, values.dtype, name=name, tupleize_cols=False)
+                return index if step is None else type(index)(index, freq=step)
+            case "series", [values, index, name]:
+                return pd.Series(values, index, values.dtype, name)
+            case "frame", [columns, index, labels]:
+                parts = {
+                    at: pd.Series(it, dtype=it.dtype, copy=False) for at, it in enumerate(columns)
+                }
+                frame = pd.DataFrame(parts, pd.RangeIndex(len(index)))
+                frame.index, frame.columns = index, labels
+                return frame
+            case "cube", parts:
+                from xarray import DataArray
+
+                return DataArray(*parts)
+        raise ValueError(f"unknown kind of value {kind!r}")

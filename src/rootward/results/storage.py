@@ -1,0 +1,73 @@
+"""The saved file: a zip archive of one JSON manifest and the arrays that it points to."""
+
+import json
+import pkgutil
+import zlib
+from dataclasses import is_dataclass
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
+
+from rootward import __version__, results
+from rootward.linear.system import LinearSystem
+from rootward.results.encoding import Decoder, Encoder
+from rootward.results.finding import Finding
+from rootward.runtime.errors import DataError
+from rootward.runtime.files import PathLike, atomic_path
+
+FORMAT = 1
+"""Raised whenever an earlier release would misread the file or lack one of its fields."""
+_MANIFEST = "rootward.json"
+# The archive opens with this empty member, so that even a stump of it can be recognised.
+_MARK = "rootward-result"
+_DAMAGE = (BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, RuntimeError)
+
+
+def save(finding: Finding, path: PathLike) -> None:
+    with atomic_path(path) as scratch, ZipFile(scratch, "w") as archive:
+        archive.writestr(ZipInfo(_MARK), "")
+        tree = Encoder(archive, _classes()).encode(finding)
+        manifest = {"format": FORMAT, "rootward": __version__, "result": tree}
+        archive.writestr(ZipInfo(_MANIFEST), json.dumps(manifest, allow_nan=False), ZIP_DEFLATED)
+
+
+def load(path: PathLike) -> Any:
+    """Open a result that `save` or `--out` wrote. Nothing in the file is run as code."""
+    name = str(path)
+    try:
+        with Path(path).open("rb") as file:
+            opening = file.read(64)
+    except OSError as error:
+        raise DataError(f"Cannot open {name!r}: {error.strerror}. Check the path.") from error
+    if not (opening.startswith(b"PK") and _MARK.encode() in opening):
+        raise DataError(
+            f"{name!r} is not a saved rootward result. Give a file that save() or --out wrote, "
+            "such as result.rootward."
+        )
+    try:
+        with ZipFile(path) as archive:
+            manifest = json.loads(archive.read(_MANIFEST))
+            if manifest["format"] <= FORMAT:
+                return Decoder(archive, _classes()).decode(manifest["result"])
+    except (*_DAMAGE, OSError) as error:
+        raise DataError(
+            f"{name!r} is cut short or damaged. Copy it again, or repeat the analysis."
+        ) from error
+    raise DataError(
+        f"{name!r} is in format {manifest['format']}, from a newer rootward "
+        f"({manifest.get('rootward')}). This one ({__version__}) reads up to format {FORMAT}: "
+        "upgrade it."
+    )
+
+
+@cache
+def _classes() -> dict[str, type]:
+    """The only classes that a file may name: LinearSystem, and the dataclasses of this folder."""
+    found: dict[str, type] = {"LinearSystem": LinearSystem}
+    for entry in pkgutil.iter_modules(results.__path__, f"{results.__name__}."):
+        for name, value in vars(import_module(entry.name)).items():
+            if isinstance(value, type) and is_dataclass(value) and value.__module__ == entry.name:
+                found[name] = value
+    return found

@@ -1,0 +1,104 @@
+"""The finding in plain sentences, and the few figures that frame it."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from rootward.data.phrases import counted
+from rootward.data.record import Name
+from rootward.results.diagnosis import Diagnosis
+from rootward.results.finding import Finding
+from rootward.results.graph import Result
+from rootward.results.switching import SwitchingResult
+from rootward.views.wording import link_in_words, listing, mode_name, number, percent, span
+
+
+def sentences(finding: Finding) -> list[str]:
+    """The main one first."""
+    if isinstance(finding, Diagnosis):
+        return list(finding.verdict)
+    assert isinstance(finding, Result)
+    told = list(_about_links(finding))
+    if isinstance(finding, SwitchingResult):
+        told.append(_about_modes(finding))
+    if aside := set_aside(finding):
+        told.append(f"Set aside, as the notes explain: {listing(aside)}.")
+    return told
+
+
+def set_aside(result: Result) -> list[Name]:
+    analysed = {*result.links["source"].unique(), *result.links["target"].unique()}
+    return [name for name in result.variables if name not in analysed]
+
+
+def facts(finding: Finding) -> dict[str, str]:
+    """Figures by their labels."""
+    found = {"Variables": f"{len(finding.variables):,}"}
+    if isinstance(finding, Diagnosis | SwitchingResult):
+        found["Rows"] = f"{len(finding.data):,}"
+        if finding.outliers is not None:
+            found["Spikes ignored"] = f"{finding.outliers.to_numpy().sum():,}"
+        if gaps := finding.data.isna().to_numpy().sum():
+            found["Missing readings"] = f"{gaps:,}"
+    if finding.interval is not None:
+        slow = finding.interval >= 1
+        found["Sampling"] = span(finding, 1) if slow else f"{number(1 / finding.interval, 4)} Hz"
+    if isinstance(finding, SwitchingResult):
+        found["Modes"] = str(finding.n_modes)
+    if isinstance(finding, Result):
+        found["Links"] = f"{len(finding.significant_links()):,}"
+    if isinstance(finding, Diagnosis) and finding.period is not None:
+        found["Period"] = span(finding, finding.period)
+    elif isinstance(finding, Diagnosis) and finding.event is not None:
+        found["Event length"] = span(finding, finding.event[1] - finding.event[0])
+    return found
+
+
+def _about_links(result: Result) -> Iterator[str]:
+    links, pairs = result.significant_links(), len(result.links)
+    compared = "difference" in links
+    if links.empty:
+        yield "No link differs between the conditions." if compared else "No link was found."
+        yield f"None of the {pairs:,} possible links stands out from chance in this data."
+        return
+    strongest = link_in_words(result, links.iloc[0].to_dict())
+    if compared:
+        first, second = result.settings["first"], result.settings["second"]
+        differ = "differs" if len(links) == 1 else "differ"
+        yield f"{counted(len(links), 'link')} {differ} between {first} and {second}."
+    elif "significant" not in links:
+        yield f"Of {pairs:,} pairs, the strongest is {links['source'].iloc[0]} to {links['target'].iloc[0]}."
+        yield "No test was made, so any of these values may be chance."
+        return
+    elif result.method == "mutual_information":
+        yield f"{len(links):,} of {pairs:,} ordered pairs share information."
+        yield "That shows dependence, not yet cause."
+    else:
+        yield from _about_driver(links)
+    yield f"The strongest link: {strongest}."
+    if not compared and result.method != "mutual_information":
+        passed = "stands" if len(links) == 1 else "stand"
+        yield f"Of {pairs:,} possible links, {len(links):,} {passed} out from chance."
+
+
+def _about_driver(links: pd.DataFrame) -> Iterator[str]:
+    driver = links.groupby("source", sort=False)["strength"].sum().idxmax()
+    effects = links["target"][links["source"] == driver]
+    causes = links["source"][links["target"] == driver]
+    yield f"{driver} has the most influence on the other variables."
+    driven = (
+        f"is itself driven by {listing(causes, 3)}" if len(causes) else "nothing here drives it"
+    )
+    yield f"It drives {listing(effects)}, and {driven}."
+
+
+def _about_modes(result: SwitchingResult) -> str:
+    if result.n_modes == 1:
+        return "The record stays in one operating mode throughout."
+    mode = int(result.mode_summary["share"].idxmax())
+    main = result.mode_summary.loc[mode]
+    marks = f" ({main['set_apart_by']})" if main["set_apart_by"] else ""
+    return (
+        f"The record has {result.n_modes} operating modes. {mode_name(result, mode)}{marks} "
+        f"is the commonest, with {percent(main['share'])} of the time."
+    )

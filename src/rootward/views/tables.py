@@ -1,0 +1,53 @@
+"""The small tables that the terminal and the report both show, as frames of text."""
+
+from typing import Any
+
+import pandas as pd
+
+from rootward.results.diagnosis import Diagnosis
+from rootward.results.graph import Result
+from rootward.results.switching import SwitchingResult
+from rootward.views.wording import cell, link_in_words, mode_name, number, percent, span
+
+
+def modes(result: SwitchingResult) -> pd.DataFrame:
+    summary = result.mode_summary
+    return _frame(
+        Mode=[mode_name(result, mode) for mode in summary.index],
+        Share=map(percent, summary["share"]),
+        Visits=[f"{visits:,}" for visits in summary["visits"]],
+        Typical_stay=[span(result, stay) for stay in summary["stay"]],
+        Set_apart_by=summary["set_apart_by"],
+    )
+
+
+def strongest_links(result: Result, most: int) -> pd.DataFrame:
+    links = result.significant_links().head(most)
+    return _frame(
+        Link=[link_in_words(result, link) for link in links.to_dict("records")],
+        Strength=[number(strength, 2) for strength in links["strength"]],
+    )
+
+
+def suspects(found: Diagnosis, most: int) -> pd.DataFrame:
+    """Empty where nothing is blamed: a ranking of noise would still read as an accusation."""
+    ranking = found.ranking.head(most if found.causes else 0)
+    table = _frame(
+        Variable=map(str, ranking["variable"]),
+        Score=[f"{score:.2f}" for score in ranking["score"]],
+        Onset=map(cell, ranking["onset"]),
+        Reason=ranking["reason"],
+    )
+    return table if table["Onset"].astype(bool).any() else table.drop(columns="Onset")
+
+
+def routes(found: Diagnosis) -> pd.DataFrame:
+    return _frame(
+        Route=[" → ".join(map(str, path)) for path in found.paths["path"]],
+        Delay=[span(found, delay) for delay in found.paths["delay"]],
+        Effect=[("", "same way", "opposite way")[int(sign)] for sign in found.paths["sign"]],
+    )
+
+
+def _frame(**columns: Any) -> pd.DataFrame:
+    return pd.DataFrame({name.replace("_", " "): list(it) for name, it in columns.items()})

@@ -1,0 +1,86 @@
+"""Results as text, for the command and for repr."""
+
+from collections.abc import Iterable, Iterator
+from io import StringIO
+
+import pandas as pd
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from rootward.data.inspection import Inspection
+from rootward.data.phrases import counted
+from rootward.results.diagnosis import Diagnosis
+from rootward.results.finding import Finding
+from rootward.results.graph import Result
+from rootward.results.switching import SwitchingResult
+from rootward.views import summary, tables
+from rootward.views.wording import cell, method_name, printable
+
+MOST_LINKS, MOST_SUSPECTS = 12, 5
+_FIGURES = {"Share", "Visits", "Typical stay", "Strength", "Score", "Delay"}
+# Text sent to a file or a pipe is not wrapped, so that it can be searched line by line.
+_UNWRAPPED = 10_000
+
+
+def show(finding: Finding) -> None:
+    _print(_blocks(finding))
+
+
+def show_inspection(inspection: Inspection) -> None:
+    table = inspection.table.reset_index()
+    # A column of zeros or blanks says nothing, and takes the room of one that does.
+    table = table.loc[:, table.astype(bool).any() | table.columns.isin(["variable", "used"])]
+    figures = table.select_dtypes("number").columns
+    blocks = _text(inspection.summary, "bold"), _table(table.map(cell), figures)
+    _print([*blocks, *(_text(f"Note: {note}") for note in inspection.notes)])
+
+
+def plain(finding: Finding) -> str:
+    text = StringIO()
+    title = _text(f"{type(finding).__name__}: {method_name(finding)}")
+    notes = (_text(f"Note: {note}") for note in finding.notes)
+    console = Console(file=text, width=120, color_system=None, force_jupyter=False)
+    console.print(title, *_blocks(finding), *notes, sep="\n")
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+
+
+def _print(blocks: Iterable[RenderableType]) -> None:
+    console = Console() if Console().is_terminal else Console(width=_UNWRAPPED)
+    with console.capture() as captured:
+        console.print(*blocks, sep="\n")
+    print(*(line.rstrip() for line in captured.get().splitlines()), sep="\n")
+
+
+def _blocks(finding: Finding) -> Iterator[RenderableType]:
+    headline, *rest = summary.sentences(finding)
+    yield _text(headline, "bold")
+    yield from map(_text, rest)
+    facts = summary.facts(finding)
+    yield _text(", ".join(f"{label.lower()} {it}" for label, it in facts.items()), "dim")
+    shown = []
+    if isinstance(finding, SwitchingResult) and finding.n_modes > 1:
+        shown.append(tables.modes(finding))
+    if isinstance(finding, Result):
+        shown.append(tables.strongest_links(finding, MOST_LINKS))
+    if isinstance(finding, Diagnosis):
+        shown += [tables.suspects(finding, MOST_SUSPECTS), tables.routes(finding)]
+    for table in shown:
+        if len(table):
+            yield from (Text(), _table(table, _FIGURES))
+    if isinstance(finding, Result) and (more := len(finding.significant_links()) - MOST_LINKS) > 0:
+        yield _text(f"and {counted(more, 'weaker link')}", "dim")
+
+
+def _table(frame: pd.DataFrame, figures: Iterable[str]) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for name in frame.columns:
+        table.add_column(name, justify="right" if name in figures else "left", overflow="fold")
+    for row in frame.itertuples(index=False):
+        table.add_row(*map(_text, row))
+    return table
+
+
+def _text(words: object, style: str = "") -> Text:
+    """Text, not markup: a tag may be called [red]."""
+    return Text(printable(words), style)

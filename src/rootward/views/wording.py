@@ -1,0 +1,127 @@
+"""Names, numbers, times and links as people read them."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from rich.cells import cell_len
+
+from rootward.data.phrases import counted, duration
+from rootward.results.finding import Finding
+from rootward.results.switching import SwitchingResult
+
+Link = Mapping[str, Any]
+"""One row of a table of links."""
+
+_METHODS = {
+    "switching": "Switching vector autoregression",
+    "mixture": "Mixture Granger causality",
+    "granger": "Granger causality",
+    "state_space_granger": "State-space Granger causality",
+    "compare": "Comparison of two conditions",
+}
+# What a terminal would obey, and what XML forbids.
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: object) -> str:
+    return _CONTROLS.sub(" ", str(text))
+
+
+def shortened(name: object, most: int) -> str:
+    """Tags differ at their ends more than in the middle, so the middle goes."""
+    text = printable(name)
+    kept = most * len(text) // max(cell_len(text), 1)
+    return text if len(text) <= kept else f"{text[: kept // 2]}…{text[-((kept - 1) // 2) :]}"
+
+
+def listing(names: Iterable[object], most: int = 4) -> str:
+    words = [str(name) for name in names]
+    if len(words) > most + 1:
+        words[most:] = [f"{len(words) - most:,} more"]
+    return " and ".join([", ".join(words[:-1]), words[-1]]) if len(words) > 1 else "".join(words)
+
+
+def number(value: float, digits: int = 3) -> str:
+    if not math.isfinite(value):
+        return "" if math.isnan(value) else str(value)
+    whole = 10 ** (digits - 1) <= abs(value) < 1e7
+    return (f"{value:,.0f}" if whole else f"{value:.{digits}g}").replace("-", "−")
+
+
+def percent(share: float) -> str:
+    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
+
+
+def span(finding: Finding, rows: float) -> str:
+    """A number of rows, as a time where the interval is known."""
+    if finding.interval is None or not rows:
+        return counted(round(rows), "row")
+    size, unit = duration(rows * finding.interval).split()
+    return f"{number(float(size), 2 if '.' in size else 4)} {unit}"
+
+
+def moment(label: Any) -> str:
+    """A row's label, with no more digits than it needs."""
+    if isinstance(label, tuple):
+        return ", ".join(map(moment, label))
+    if isinstance(label, pd.Timestamp):
+        return label.tz_localize(None).isoformat(" ").removesuffix("000").removesuffix(":00")
+    return f"{label:.8g}" if isinstance(label, float) else str(label)
+
+
+def cell(value: Any) -> str:
+    """Any value of a table or of the settings."""
+    match value:
+        case bool() | np.bool_():
+            return "yes" if value else "no"
+        case list() | tuple():
+            return ", ".join(f"({cell(it)})" if isinstance(it, list) else cell(it) for it in value)
+        case _ if pd.isna(value) is True:
+            return ""
+        case float() | np.floating():
+            return number(float(value))
+        case pd.Timedelta():
+            return duration(value.total_seconds())
+    return moment(value)
+
+
+def method_name(finding: Finding) -> str:
+    return _METHODS.get(finding.method, finding.method.replace("_", " ").capitalize())
+
+
+def mode_name(result: SwitchingResult, mode: int) -> str:
+    known = "label" in result.mode_summary
+    return str(result.mode_summary["label"][mode]) if known else f"Mode {mode}"
+
+
+def direction(link: Link) -> int:
+    """Up, down, or 0 where the method does not tell. In a comparison, that of the difference."""
+    return int(np.sign(np.nan_to_num(link.get("difference", link.get("sign", 0)))))
+
+
+def verb(finding: Finding, link: Link) -> str:
+    if finding.method == "mutual_information":
+        return "foretells" if link["delay"] else "varies with"
+    return "drives" if "difference" in link else ("drives", "raises", "lowers")[direction(link)]
+
+
+def circumstances(finding: Finding, link: Link) -> str:
+    """What follows "a raises b": the delay, and how much for how much."""
+    if "difference" in link:
+        first, second = finding.settings["first"], finding.settings["second"]
+        return f"{'more' if direction(link) > 0 else 'less'} in {second} than in {first}"
+    delay = link.get("delay", math.nan)
+    words = "" if pd.isna(delay) else f"after {span(finding, delay)}" if delay else "at once"
+    given, taken = (finding.units.get(link[end]) for end in ("source", "target"))
+    if given and taken and math.isfinite(link.get("gain", math.nan)):
+        words += f", by {number(abs(link['gain']), 2)} {taken} per {given}"
+    return words
+
+
+def link_in_words(finding: Finding, link: Link) -> str:
+    parts = link["source"], verb(finding, link), link["target"], circumstances(finding, link)
+    return " ".join(map(str, parts)).rstrip()
