@@ -19,7 +19,7 @@ THREADED_STATES = 200
 
 def state_space_strength(model: StateSpace, n_jobs: int = -1) -> Floats:
     """Conditional Granger causality [target, source] of a standardised model, in nats."""
-    precision = np.linalg.inv(model.V)
+    precision = np.asarray(np.linalg.inv(model.V))
     solve, sources = partial(without_source, model, precision), range(len(precision))
     solved: Iterable[tuple[Floats, Floats]] = map(solve, sources)
     if len(model.A) >= THREADED_STATES:
@@ -60,13 +60,13 @@ def _recursion(A: Floats, C: Floats, M: Floats, j: int, limit: int, L: Floats, D
         y[a] = L[a, j] / root
         start += y[a] * y[a]
     for _ in range(limit):
-        # Each row of M and L takes the last step's update while it is in cache for this one.
         for i in range(n):
             total = 0.0
             for a in range(r):
                 total += C[i, a] * y[a]
             u[i] = total
             D[i] += total * total
+        # Each row of L and M takes the last step's update while it is in cache for this one.
         size = 0.0
         for a in range(r):
             total, weight = 0.0, y[a]

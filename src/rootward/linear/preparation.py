@@ -53,6 +53,7 @@ def prepare(
         bounds=screened.record.bounds,
         stale=screened.stale,
         wandering=np.zeros(values.shape[1], dtype=bool),
+        names=screened.names,
         echoes=screened.echoes,
     )
     notes = []
@@ -82,7 +83,7 @@ def prepare(
 def input_order(screened: Screened) -> tuple[Ints, list[Name]]:
     """The internal positions of the variables in the input's order, and their names."""
     order = np.argsort(screened.columns)
-    return order, [screened.names[each] for each in order]
+    return order, [screened.record.names[column] for column in screened.columns[order]]
 
 
 def _less(sample: Sample, seen: Bools | None, pattern: Floats, spent: int) -> Sample:
@@ -163,5 +164,4 @@ def _trends(values: Floats, seen: Bools | None, degree: int) -> Floats:
     else:
         normal = np.array([basis[rows].T @ basis[rows] for rows in seen.T])
     weights = np.linalg.pinv(normal) @ (values.T @ basis)[..., None]
-    trends: Floats = basis @ weights[..., 0].T
-    return trends
+    return np.asarray(basis @ weights[..., 0].T)

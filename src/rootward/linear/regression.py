@@ -3,11 +3,14 @@
 Gram matrices may have leading batch axes: the pairwise test is a batch of two-variable VARs.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
+from rootward.data.record import Name
+from rootward.data.survey_notes import in_brief
 from rootward.linear.sample import Gram
 from rootward.runtime.arrays import Bools, Floats
 from rootward.runtime.errors import DataError
@@ -15,8 +18,7 @@ from rootward.runtime.errors import DataError
 # Shares of a variable's variance. Less than FLOOR is beyond what a Gram matrix can resolve.
 FLOOR = 1e-12
 LEAST_NOISE = 1e-10
-# An exact relation leaves a jump at least this large among the eigenvalues. A filter leaves none.
-EXACT_JUMP = 1e4
+DETERMINED = 1e-8
 
 
 class Evidence(NamedTuple):
@@ -68,26 +70,35 @@ def _sound_whitener(past: Floats, rows: float) -> Floats | None:
     return inverse if (inverse**2).sum(axis=-2).max() * rows * 3 * FLOOR < 1 else None
 
 
-def _check_exact(past: Floats) -> None:
-    """Collinearity may come from a sinusoid or a held reading, but not from a low-pass filter."""
-    sizes = np.clip(np.linalg.eigvalsh(past), FLOOR, 1e-3)
-    jump = (sizes[..., 1:] / sizes[..., :-1]).max(axis=-1, initial=1)
-    if ((sizes[..., 0] < 100 * FLOOR) & (sizes[..., -1] == 1e-3) & (jump < EXACT_JUMP)).any():
-        raise too_smooth()
+def check_bandwidth(gram: Gram, names: Sequence[Name]) -> None:
+    """Refuse data so smooth that the fit would turn on rounding errors.
 
-
-def too_smooth() -> DataError:
-    return DataError(
-        "The data are oversampled or heavily low-passed: their past predicts them all but exactly, "
-        "so links cannot be told from rounding. Lower the rate to about twice the highest "
-        "frequency they hold, with resample= in read, or MNE's resample."
-    )
+    Sinusoids, ramps and held readings are collinear with their own past too, but exactly so: they
+    leave no trail of ever smaller eigenvalues, as a low-pass filter does.
+    """
+    own = gram.among(np.arange(gram.n)[:, None])
+    sizes, shapes = np.linalg.eigh(padded(own) / gram.rows)
+    # What is left of each lag of a variable, given its other lags.
+    left = 1 / (shapes**2 / sizes[:, None, :]).sum(axis=-1)
+    varies = sizes[:, -1] > DETERMINED
+    determined = varies & (left[:, 0] < DETERMINED)
+    trail = ((sizes > 10 * FLOOR) & (sizes < DETERMINED)).any(axis=-1)
+    smooth = trail & ~determined & (left.min(axis=-1) < 10 * FLOOR)
+    if 2 * determined.sum() > varies.sum():
+        smooth |= determined
+    if smooth.any():
+        which = in_brief(sorted(str(names[each]) for each in np.flatnonzero(smooth).tolist()))
+        raise DataError(
+            f"These variables are oversampled or heavily low-passed: {which}. Their past predicts "
+            "them all but exactly, so links cannot be told from rounding. Lower the rate to about "
+            "twice the highest frequency they hold, with resample= in read, or MNE's resample."
+        )
 
 
 def regress(gram: Gram, wanted: Bools, tested: int) -> Regression:
     """Regress each variable on the `wanted` (..., lag, source) past; test the first `tested` lags.
 
-    Where the past is exactly collinear, the fit is that of the data with faint white noise added.
+    Where the past is collinear, the fit is that of the data with faint white noise added.
     """
     sums, n, rows = gram
     batch, lags = sums.shape[:-2], wanted.shape[-2]
@@ -95,20 +106,16 @@ def regress(gram: Gram, wanted: Bools, tested: int) -> Regression:
     inverse = _sound_whitener(_masked(sums[..., n:, n:], usable, rows), rows)
     if inverse is None:
         sums = padded(gram)
-        past = _masked(sums[..., n:, n:], usable, rows)
-        _check_exact(past / rows)
-        inverse = whitener(past)
+        inverse = whitener(_masked(sums[..., n:, n:], usable, rows))
     explained = inverse @ (sums[..., n:, :n] * usable[..., None])
     coefs = (inverse.mT @ explained).reshape(*batch, lags, n, n)
     dof = np.maximum(rows - 1 - usable.sum(axis=-1), 1)[..., None, None]
     cov = floored((sums[..., :n, :n] - explained.mT @ explained) / dof)
-    if not batch and np.sort(np.diag(cov))[n // 2] < 100 * LEAST_NOISE < np.diag(sums).min() / rows:
-        raise too_smooth()
 
+    noise = np.diagonal(cov, axis1=-2, axis2=-1)
     by_source = np.moveaxis(inverse.reshape(*batch, -1, lags, n)[..., :tested, :], -1, -3).copy()
     spread = by_source.mT @ by_source
-    noise = np.sqrt(np.diagonal(cov, axis1=-2, axis2=-1))[..., None, None, :]
-    scaled = coefs[..., :tested, :, :].swapaxes(-3, -2) / noise
+    scaled = coefs[..., :tested, :, :].swapaxes(-3, -2) / np.sqrt(noise)[..., None, None, :]
     scores = np.linalg.solve(np.linalg.cholesky(spread), scaled)
     t_values = scaled / np.sqrt(np.diagonal(spread, axis1=-2, axis2=-1))[..., None]
     counted = usable.reshape(*batch, 1, lags, n)[..., :tested, :].mT

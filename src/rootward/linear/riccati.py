@@ -97,7 +97,7 @@ def error_covariance(model: StateSpace, sources: Ints) -> Floats:
     g = pick @ weighted
     E = A - K @ seen + entry @ left @ g
     G = visible = seen.mT @ weighted - g.mT @ left @ g
-    P: Floats = entry @ left @ entry.mT
+    P = entry @ left @ entry.mT
     states = A.shape[-1]
     settled = np.zeros(sources.shape[:-1], dtype=bool)
     for doubling in range(MOST_DOUBLINGS):
@@ -109,7 +109,7 @@ def error_covariance(model: StateSpace, sources: Ints) -> Floats:
         change, total = (np.abs((visible * each).sum(axis=(-2, -1))) for each in (step, P))
         settled |= (change <= TOLERANCE * total + NO_TRACE) & (1 << doubling >= states)
         if settled.all():
-            return P
+            return np.asarray(P)
         G, E = G + E.mT @ G @ Z @ E, np.where(settled[..., None, None], 0.0, EZ @ E)
     raise DataError(
         "The Riccati equation does not converge: the model is all but deterministic. "

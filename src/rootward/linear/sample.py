@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from rootward.data.record import Name
 from rootward.linear import moments
 from rootward.runtime.arrays import Bools, Floats, Ints
 
@@ -45,6 +46,7 @@ class Sample:
     stale: Bools
     wandering: Bools
     """The variables that drift like a random walk or a trend."""
+    names: tuple[Name, ...] = ()
     echoes: tuple[tuple[int, int, int], ...] = ()
     free_share: float = 1.0
     """The share of the degrees of freedom that is left after means and trends are removed."""

@@ -74,7 +74,7 @@ def group_spectrum(
 def var_whitener(coefs: Floats, omega: Floats) -> Complexes:
     """H⁻¹ = I − Σ_l coefs_l e^{−iωl}: (frequency, target, source)."""
     phases = np.exp(-1j * np.outer(omega, np.arange(1, len(coefs) + 1)))
-    return np.eye(coefs.shape[1]) - np.tensordot(phases, coefs, axes=1)
+    return np.asarray(np.eye(coefs.shape[1]) - np.tensordot(phases, coefs, axes=1), dtype=complex)
 
 
 def state_space_whitener(model: StateSpace, omega: Floats) -> Complexes:

@@ -157,32 +157,32 @@ class LinearSystem:
 
     def coherence(self, freqs: ArrayLike | None = None) -> "DataArray":
         """|S_ij| / √(S_ii S_jj), for the cross-spectrum S. Symmetric, and not squared."""
-        freqs, whitener = self._whitener(freqs)
-        values = spectra.coherence(np.linalg.inv(whitener), riccati.unit_noise(self.cov)[1])
+        freqs, transfer = self._transfer(freqs)
+        values = spectra.coherence(transfer, riccati.unit_noise(self.cov)[1])
         return self._by_frequency("coherence", values, freqs)
 
     def directed_coherence(self, freqs: ArrayLike | None = None) -> "DataArray":
         """σ_j |H_ij| / √(Σ_m σ_m² |H_im|²), for the transfer function H. Not squared."""
-        freqs, whitener = self._whitener(freqs)
-        values = spectra.normalised(np.linalg.inv(whitener), axis=2)
+        freqs, transfer = self._transfer(freqs)
+        values = spectra.normalised(transfer, axis=2)
         return self._by_frequency("directed_coherence", values, freqs)
 
     def dtf(self, freqs: ArrayLike | None = None) -> "DataArray":
         """The directed transfer function |H_ij| / √(Σ_m |H_im|²). Not squared; units matter."""
-        freqs, whitener = self._whitener(freqs)
-        transfer = np.linalg.inv(whitener) / np.sqrt(np.diag(self.cov))
-        return self._by_frequency("dtf", spectra.normalised(transfer, axis=2), freqs)
+        freqs, transfer = self._transfer(freqs)
+        in_units = transfer / np.sqrt(np.diag(self.cov))
+        return self._by_frequency("dtf", spectra.normalised(in_units, axis=2), freqs)
 
     def pdc(self, freqs: ArrayLike | None = None) -> "DataArray":
-        """Partial directed coherence |G_ij| / √(Σ_m |G_mj|²), G = H⁻¹. Not squared; units matter."""
+        """Partial directed coherence |G_ij| / √(Σ_m |G_mj|²), G = H⁻¹. Unsquared; units matter."""
         freqs, whitener = self._whitener(freqs)
         in_units = whitener * np.sqrt(np.diag(self.cov))[:, None]
         return self._by_frequency("pdc", spectra.normalised(in_units, axis=1), freqs)
 
     def __repr__(self) -> str:
-        if self.coefs is None:
-            return f"<LinearSystem of {len(self.names)} variables, {np.shape(self.A)[0]} states>"
-        return f"<LinearSystem of {len(self.names)} variables, a VAR of order {len(self.coefs)}>"
+        size = "" if self.A is None else f"{len(self.A)} states"
+        size += "" if self.coefs is None else f"a VAR of order {len(self.coefs)}"
+        return f"<LinearSystem of {len(self.names)} variables, {size}>"
 
     def _standardised(self, sources: Ints | None = None) -> StateSpace:
         """The model with unit innovations. A VAR keeps only the lags of `sources` as states."""
@@ -202,7 +202,7 @@ class LinearSystem:
         from rootward.linear.chandrasekhar import without_source
 
         model = self._standardised()
-        precision = np.linalg.inv(model.V)
+        precision = np.asarray(np.linalg.inv(model.V))
         for column in range(len(self.names)):
             yield model, *without_source(model, precision, column)
 
@@ -217,7 +217,7 @@ class LinearSystem:
         members = (
             list(group) if isinstance(group, Iterable) and not isinstance(group, str) else [group]
         )
-        known = {
+        known: dict[Any, int] = {
             **{i: i for i in range(len(self.names))},
             **{n: i for i, n in enumerate(self.names)},
         }
@@ -255,6 +255,10 @@ class LinearSystem:
         if self.coefs is None:
             return freqs, spectra.state_space_whitener(self._standardised(), omega)
         return freqs, spectra.var_whitener(riccati.standardised_var(self.coefs, self.cov)[0], omega)
+
+    def _transfer(self, given: ArrayLike | None) -> tuple[Floats, Complexes]:
+        freqs, whitener = self._whitener(given)
+        return freqs, np.asarray(np.linalg.inv(whitener))
 
     def _by_frequency(self, measure: str, values: Floats, freqs: Floats) -> "DataArray":
         return self._pairs(measure, np.moveaxis(values, 0, -1), frequency=freqs)

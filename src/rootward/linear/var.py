@@ -7,7 +7,13 @@ import numpy as np
 
 from rootward.data.screening import Screened
 from rootward.linear.preparation import input_order
-from rootward.linear.regression import Evidence, Regression, partial_evidence, regress
+from rootward.linear.regression import (
+    Evidence,
+    Regression,
+    check_bandwidth,
+    partial_evidence,
+    regress,
+)
 from rootward.linear.riccati import var_granger
 from rootward.linear.sample import Gram, Sample
 from rootward.linear.system import LinearSystem
@@ -117,10 +123,11 @@ class Tests(NamedTuple):
 def fit_links(sample: Sample, design: Design, gram: Gram | None = None, n_jobs: int = 1) -> Tests:
     """Test every link. `gram` stands in for the sample's own where there is more data than it."""
     whole = sample.gram(design.lags) if gram is None else gram
+    check_bandwidth(whole, sample.names)
     fit, evidence = _evidence(whole, design, np.arange(sample.n))
     own_rows = np.zeros(sample.n, dtype=bool)
     if gram is None and sample.stale.any():
-        own_rows = sample.stale.any(axis=0)
+        own_rows |= sample.stale.any(axis=0)
         alike: dict[bytes, list[int]] = {}
         for target in np.flatnonzero(own_rows).tolist():
             alike.setdefault(np.packbits(sample.stale[:, target]).tobytes(), []).append(target)

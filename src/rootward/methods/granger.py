@@ -62,7 +62,7 @@ def granger(
     test = "partial" if partial else "conditional" if conditional else "pairwise"
     windows = None if window is None else _Windows(screened, window, step)
 
-    order = choose_lags(sample, lags, test, room=windows and windows.fullest(sample))
+    order = choose_lags(sample, lags, test, room=windows.fullest(sample) if windows else None)
     design = Design.of(sample, order.lags, test)
     design.check(sample)
     tests = fit_links(sample, design, n_jobs=n_jobs)

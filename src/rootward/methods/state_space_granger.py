@@ -14,6 +14,7 @@ from rootward.linear import trials
 from rootward.linear.chandrasekhar import state_space_strength
 from rootward.linear.order import FIRST_DEPTH, best_order, choose_lags, deepest
 from rootward.linear.preparation import input_order, prepare
+from rootward.linear.regression import check_bandwidth
 from rootward.linear.riccati import StateSpace, standardised
 from rootward.linear.sample import Gram, Sample
 from rootward.linear.subspace import identify
@@ -56,7 +57,7 @@ def state_space_granger(
         horizon: The rows of past and of future that define the state; "auto" is a VAR's AIC order.
         selection: "calibrated" pools the trials and gives p-values. "rbic", "bic" and "silhouette"
             fit each trial, and choose the size of a Gaussian mixture over the means of groups of
-            trials. "t-test" tests those means against zero.
+            trials. "t-test" tests the mean of the trials against zero.
         null: The mixture's components that mean no link: those near the values that variables
             from different trials give ("anchored"), or the "lowest" alone.
         group_size: The trials in each group.
@@ -123,21 +124,21 @@ def _pooled(
     aic, white, gram = len(pilot.lags), pilot.white, None
     horizon = sizes.horizon_for(sample, aic)
     if more := list(islice(later, 1)):
-        # More data will ask for a higher order, and there is only one pass in which to allow for it.
+        # More data will ask for a higher order, and one pass must allow for it.
         depth = max(min(max(3 * aic, FIRST_DEPTH), deepest(sample)), 2 * horizon - 1)
         gram = _summed((batch.sample for batch in chain(more, later)), sample, depth)
         best = best_order(gram)
         aic, white = max(min(best, depth // 2), 1), best == 0
         horizon = sizes.horizon_for(sample, aic)
     longest = deepest(sample) if gram is None else len(gram.sums) // gram.n - 1
-    lags = max(min(math.ceil(TEST_ORDER_FACTOR * aic), longest - sample.wandering.any()), 1)
+    lags = max(min(math.ceil(TEST_ORDER_FACTOR * aic), longest - int(sample.wandering.any())), 1)
     design = Design.of(sample, range(1, lags + 1))
     design.check(sample)
     evidence = fit_links(sample, design, gram and gram.up_to(len(design.lags)), n_jobs).evidence
     model = identify(gram or sample.gram(range(1, 2 * horizon)), horizon, sizes.order)
 
     p = lag_resolved_test(evidence)
-    # Benjamini and Yekutieli's factor makes the control hold however the tests depend on each other.
+    # Benjamini and Yekutieli's factor makes the control hold for tests that are dependent.
     q = np.minimum(q_values(p) * np.sum(1 / np.arange(1, p.size - len(p) + 1)), 1)
     significant, reasons = verdict(q, settings["fdr"], white=white)
     links = link_table(
@@ -184,6 +185,7 @@ def _trial_by_trial(
     with stage("Batches of trials") as advance:
         for batch in chain([first], later):
             gram = batch.sample.gram(range(1, 2 * horizon))
+            check_bandwidth(gram, screened.names)
             pooled = gram if pooled is None else pooled.plus(gram)
             parts.append(fitter.strengths(batch.split(), n_jobs))
             advance()
@@ -205,11 +207,9 @@ def _trial_by_trial(
 
     components = None
     if settings["selection"] == "t-test":
-        p = np.where(pairs, mixture.t_test(groups if len(groups) > 1 else per_trial), np.nan)
+        p = np.where(pairs, mixture.t_test(per_trial), np.nan)
         decision = {"p": p, "q": q_values(p), "significant": q_values(p) <= settings["fdr"]}
-        notes.append(
-            "Estimates are never negative, so this baseline calls almost every pair a link."
-        )
+        notes.append("Estimates are never negative, so the t-test calls most pairs links.")
     else:
         anchored = settings["null"] == "anchored"
         settings["unlinked"] = fitter.unlinked_level(first, n_jobs) if anchored else None

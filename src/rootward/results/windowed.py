@@ -17,7 +17,7 @@ class WindowedResult(Result):
     """`links` is the fit to all rows."""
 
     window_links: pd.DataFrame
-    """`links` within each window, under `start` and `stop` (rows of a trial) and `time` (its middle)."""
+    """`links` in each window, with `start` and `stop` (rows of a trial) and `time` (its middle)."""
 
     def over_time(self, column: str = "strength") -> "DataArray":
         """A column of `window_links`, as (target, source, time)."""

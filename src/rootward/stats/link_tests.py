@@ -54,8 +54,11 @@ def _log_inflation(order: int) -> Floats:
     for level in LEVELS:
         height = chdtri(depths[:, None], level * tail)[forced, stratum]
         events = (before * height[:, None] + after >= chdtri(depths, level)).sum(axis=1)
-        chances.append(min(order * level * np.mean(1 / events), -np.expm1(order * np.log1p(-level))))
-    return np.log(np.append(np.maximum.accumulate(chances) / LEVELS, 1))
+        chances.append(
+            min(order * level * np.mean(1 / events), -np.expm1(order * np.log1p(-level)))
+        )
+    inflation: Floats = np.append(np.maximum.accumulate(chances) / LEVELS, 1)
+    return np.log(inflation)
 
 
 def sign_and_delay(evidence: Evidence, lags: Sequence[int]) -> dict[str, np.ndarray]:

@@ -80,6 +80,12 @@ class Candidates:
             }
         ).sort_values("mean", ignore_index=True)
         highest = table["mean"][0] if unlinked is None else ANCHOR_MARGIN * unlinked
+        if unlinked is not None and table["mean"][0] > highest:
+            # Absent links are too few to earn a component, so the anchor stands in for one.
+            weight = max(int(np.sum(self.values * self.scale <= highest)), 1) / len(self.values)
+            anchor = pd.DataFrame([{"mean": unlinked, "sd": unlinked / 2, "weight": weight}])
+            table["weight"] *= 1 - weight
+            table = pd.concat([anchor, table], ignore_index=True)
         return table.assign(null=table["mean"] <= highest).rename_axis("component")
 
     def _silhouette(self, mixture: Any) -> float:
@@ -115,4 +121,5 @@ def t_test(samples: Floats) -> Floats:
 
 def _thinned(ordered: Floats, most: int) -> Floats:
     """At most `most` evenly spaced quantiles of sorted values."""
-    return ordered[np.linspace(0, len(ordered) - 1, min(len(ordered), most)).round().astype(int)]
+    places = np.linspace(0, len(ordered) - 1, min(len(ordered), most)).round().astype(int)
+    return np.asarray(ordered[places])
