@@ -103,6 +103,7 @@ FORMS = {
     "blank rows": lines(HEADER, "", *LINES[:9], ",,,", "  ", *LINES[9:], "", ",,,"),
     "header repeated": lines(HEADER, *LINES[:9], HEADER, *LINES[9:]),
     "footer": lines(TEXT, "Total,1,2,3", "Average,1,2,3", "", "End of report"),
+    "last line cut short": TEXT + "2024-03-05 04:40:00,15",
     "totals with no label": TEXT + ",1,2,3\n",
     "row numbers": CLEAN.reset_index().to_csv(),
     "other dates and clocks": CLEAN.assign(calibrated="2023-01-05", seconds=np.arange(40) ** 1.1)
@@ -123,6 +124,11 @@ FORMS = {
     "month name": dated("%d-%b-%y %H:%M:%S"),
     "month name first": dated("%b %d, %Y %H:%M"),
     "year first": dated("%Y/%m/%d %H:%M"),
+    "short year first": dated("%y-%m-%d %H:%M"),
+    "zone abbreviation": dated("%Y-%m-%d %H:%M:%S CET"),
+    "dotted time": dated("%d.%m.%Y %H.%M.%S"),
+    "colon before the time": dated("%d%b%Y:%H:%M:%S"),
+    "colon before milliseconds": dated("%d/%m/%Y %H:%M:%S:000"),
     "compact": dated("%Y%m%d %H%M%S"),
     "digits only": dated("%Y%m%d%H%M%S"),
     "midnight without a time": dated("%d/%m/%Y %H:%M").replace(" 00:00,", ","),
@@ -151,6 +157,10 @@ UNTIMED_FORMS = {
     "row names as R writes them": lines(
         UNTIMED.splitlines()[0], *CLEAN.reset_index(drop=True).to_csv().splitlines()[1:]
     ),
+    "long, by sample": CLEAN.reset_index(drop=True)
+    .rename_axis("sample")
+    .melt(var_name="channel", ignore_index=False)
+    .to_csv(),
     "counter of any name": CLEAN.assign(tick=range(500, 900, 10)).to_csv(index=False),
 }
 
@@ -211,6 +221,15 @@ def test_status_words_are_counted_gaps(read, word, dialect):
     assert f"Read {holed.isna().sum().sum()} " in " ".join(record.notes)
 
 
+def test_status_words_in_a_large_file(read):
+    values = np.random.default_rng(0).normal(size=(25_000, 10))
+    values[::7, 3] = np.nan
+    frame = pd.DataFrame(values, pd.date_range("2024", periods=len(values), freq="s"))
+    record = read(frame.to_csv(na_rep="I/O Timeout") + "2025-01-01 00:00:00" + ",Kaputt" * 10)
+    assert_array_equal(record.values, np.r_[values, np.full((1, 10), np.nan)])
+    assert all(part in " ".join(record.notes) for part in ("'I/O Timeout'", "3,572", "'Kaputt'"))
+
+
 def test_short_rows_end_in_gaps(read):
     record = read(lines(HEADER, *LINES[:5], LINES[5].rsplit(",", 1)[0], *LINES[6:]))
     assert_array_equal(record.values[5], [*CLEAN.iloc[5, :2], np.nan])
@@ -222,6 +241,10 @@ def test_rows_of_missing_readings_are_not_spliced_out(read, scattered):
     holed = CLEAN.mask(np.eye(40, 3, -5, dtype=bool) & scattered)
     holed.iloc[20 : 21 if scattered else 25] = np.nan
     assert_array_equal(read(holed.to_csv(index=False)).values, holed)
+
+
+def test_empty_column_is_kept(read):
+    assert read(CLEAN[["flow"]].assign(spare=np.nan).to_csv()).names == ("flow", "spare")
 
 
 def test_switch_words(read):

@@ -10,7 +10,7 @@ TEXT_BYTES = 16 * 2**30
 LINE_BYTES = 2**20
 WORKBOOK_BYTES = 2 * 2**30
 """Unpacked. A workbook takes several times this in memory."""
-SHEET_CELLS = 200_000_000
+SHEET_CELLS = 100_000_000
 
 
 def check_size(rows: int, columns: int) -> None:

@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import re
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -18,7 +19,7 @@ from clevercsv import Detector
 from rootward.data import limits
 from rootward.data.files.layout import Kind, Layout, find_layout, kind_of, too_many_cells
 from rootward.data.options import Options
-from rootward.data.phrases import counted
+from rootward.data.phrases import counted, quoted
 from rootward.data.record import Name
 from rootward.data.tables.numbers import decimal_mark
 from rootward.data.tables.roles import columns_to_load
@@ -27,7 +28,7 @@ from rootward.runtime.progress import stage
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _HEAD_ROWS = 500
 _HEAD_CELLS = 5_000
 _BLOCK = 4 * limits.LINE_BYTES
@@ -45,6 +46,8 @@ class Source:
     """The lines above the data."""
     width: int
     """The fields in a row."""
+    blanks: list[str]
+    """Cells that the parser itself takes for gaps."""
 
 
 def read_delimited(path: Path, options: Options) -> tuple[pd.DataFrame, Layout, str | None]:
@@ -72,14 +75,15 @@ def read_delimited(path: Path, options: Options) -> tuple[pd.DataFrame, Layout, 
         delimiter=delimiter,
         decimal=options.decimal or decimal_mark(cells) or custom,
         skip=ends[layout.start - 1] if layout.start else 0,
+        blanks=["", *(_status_words(text, layout) if len(head) == _BLOCK else [])],
         width=min(int(np.median([len(row) for row in body])), len(layout.names)),
     )
     stamps = [
         name for name, kind in zip(layout.names, layout.kinds, strict=True) if kind is Kind.STAMP
     ]
     wanted = columns_to_load(layout.names, stamps, options)
-    unpacked = _measured(path, len(wanted), "\n" if "\n" in text else "\r")
-    frame = _even_rows(source, layout, wanted, unpacked) if delimiter else None
+    unpacked, tail = _measured(path, len(wanted), "\n" if "\n" in text else "\r")
+    frame = _even_rows(source, layout, wanted, unpacked, tail) if delimiter else None
     return _ragged_rows(source, layout, wanted) if frame is None else frame, layout, source.decimal
 
 
@@ -129,6 +133,18 @@ def _first_rows(lines: list[str], delimiter: str) -> tuple[list[list[str]], list
     return rows, ends
 
 
+def _status_words(text: str, layout: Layout) -> list[str]:
+    """The status words at the start of a large file. Named to the parser, they cost no time."""
+    # A long table's quality column needs its words, and so does a row with no time to mark it.
+    if Kind.STAMP not in layout.kinds or (Kind.WORD in layout.kinds and len(layout.names) < 10):
+        return []
+    cells = set(re.findall(r'[A-Za-z#][^,;|\t"\r\n]*', text))
+    found = sorted(cell for cell in cells - set(layout.names) if kind_of(cell) is Kind.STATUS)
+    if found:
+        layout.notes.append(f"Counted these status words as blank cells: {quoted(found)}.")
+    return found
+
+
 def _long_line() -> DataError:
     return DataError(
         f"It has a line of more than {limits.LINE_BYTES:,} bytes, which is the limit. "
@@ -136,13 +152,14 @@ def _long_line() -> DataError:
     )
 
 
-def _measured(path: Path, columns: int, line_end: str) -> Any:
+def _measured(path: Path, columns: int, line_end: str) -> tuple[Any, bytes]:
     """Refuse a file past the limits before any of it is parsed.
 
-    Returns the text of a compressed file if it is small enough to keep, to unpack it only once.
+    Returns the text of a compressed file if it is small enough to keep, to unpack it only once,
+    and whatever follows the last line end.
     """
     kept = pa.BufferOutputStream() if path.suffix.lower() in COMPRESSIONS else None
-    rows, size = -_HEAD_ROWS, 0
+    rows, size, tail = -_HEAD_ROWS, 0, b""
     block = np.empty(_BLOCK, dtype=np.uint8)
     with _opened(path) as stream, stage(f"Reading {path.name}") as advance:
         while count := stream.readinto(block):
@@ -160,12 +177,13 @@ def _measured(path: Path, columns: int, line_end: str) -> Any:
                 kept.write(block[:count])
             else:
                 kept = None
+            tail = block[max(count - 2**16, 0) : count].tobytes()
             advance()
-    return kept and pa.BufferReader(kept.getvalue())
+    return kept and pa.BufferReader(kept.getvalue()), tail.rpartition(line_end.encode())[2]
 
 
 def _even_rows(
-    source: Source, layout: Layout, wanted: list[Name], text: Any
+    source: Source, layout: Layout, wanted: list[Name], text: Any, tail: bytes
 ) -> pd.DataFrame | None:
     """The fast way, for rows of one length. None if rows of data differ in length."""
     names = layout.names[: source.width]
@@ -180,7 +198,7 @@ def _even_rows(
     reading = pyarrow.csv.ReadOptions(
         column_names=names,
         skip_rows=source.skip,
-        encoding="utf8" if source.encoding in ("utf-8", "utf-8-sig") else source.encoding,
+        encoding="utf8" if source.encoding in ("ascii", "utf-8", "utf-8-sig") else source.encoding,
         block_size=_BLOCK,
     )
     parsing = pyarrow.csv.ParseOptions(
@@ -192,7 +210,7 @@ def _even_rows(
         include_columns=wanted,
         include_missing_columns=True,
         column_types={name: pa.binary() for name in names if kinds[name] is Kind.STAMP},
-        null_values=[""],
+        null_values=source.blanks,
         strings_can_be_null=True,
         decimal_point=source.decimal or ".",
     )
@@ -200,6 +218,10 @@ def _even_rows(
         table = pyarrow.csv.read_csv(text or _opened(source.path), reading, parsing, converting)
     except pa.ArrowInvalid:
         return None
+    last = tail.decode(source.encoding, "replace")
+    if len(odd) == 1 and odd[0] == last and last.count(source.delimiter) < source.width - 1:
+        layout.notes.append("Skipped the last line, which is cut short.")
+        odd.clear()
     if any(_is_data(row, layout) for row in csv.reader(odd, delimiter=source.delimiter)):
         return None
     if odd:
@@ -239,7 +261,7 @@ def _ragged_rows(source: Source, layout: Layout, wanted: list[Name]) -> pd.DataF
             index_col=False,
             dtype="string",
             keep_default_na=False,
-            na_values=[""],
+            na_values=source.blanks,
             skipinitialspace=True,
         )
     for _, row in frame[frame[spare].notna()].head(_HEAD_ROWS).iterrows():

@@ -155,7 +155,8 @@ def _names_row(above: dict[int, list[str]], columns: list[Kind]) -> int | None:
             not (under_names and _is_units(row)),
             len(set(cells[1:]) - {""}),
             any(TIME.fullmatch(words(cell)) for cell in row),
-            -number if unbroken else -max(above) - 1,
+            # Names stand above their descriptions, and below the groups that repeat.
+            (-number if len(set(cells)) == len(cells) else number) if unbroken else -max(above) - 1,
         )
 
     # A title fills only its first cell. So does the header of a table with one column.

@@ -28,7 +28,7 @@ _DECIMAL = (
     r"^\D*0?{0}\d+\D*$|{0}(\d{{1,2}}|\d{{4,}})(\D*|[eE].*)$|(\d{{4}}|[^\d{1}+−(-]\d{{3}}){0}\d+\D*$"
 )
 _GROUPED = r"^\D*[1-9]\d{{0,2}}({0}\d{{3}}){{2,}}\D*$"
-_SWITCHES = ({"false": 0, "true": 1}, {"off": 0, "on": 1}, {"closed": 0, "open": 1})
+SWITCHES = ({"false": 0, "true": 1}, {"off": 0, "on": 1}, {"closed": 0, "open": 1})
 _SAMPLE = 2000
 
 
@@ -117,7 +117,7 @@ def _from_text(
     numbers = values[np.isfinite(values)]
     if known + len(numbers) >= unknown.sum() or known + len(np.unique(numbers)) > 2 * len(unknown):
         return Parsed(values, Counter(words.to_dict()), unit)
-    for states in _SWITCHES:
+    for states in SWITCHES:
         if set(unknown.index.str.lower()) <= set(states):
             state = pc.utf8_lower(text).to_pandas().map(states).to_numpy(float, na_value=np.nan)
             meaning = " and ".join(f"{word} as {number}" for word, number in states.items())
@@ -132,8 +132,11 @@ def _shared_unit(cells: list[str]) -> str | None:
     found = (
         _WITH_UNIT.fullmatch(cell) for cell in cells if not re.fullmatch(_PLAIN.format(".,"), cell)
     )
-    units = Counter(match[1] for match in found if match)
-    return next(iter(units)) if len(units) == 1 and 2 * units.total() > len(cells) else None
+    # 3A or 2nd is a label. A measurement has a decimal mark, or a space before its unit.
+    matches = [match for match in found if match]
+    units = {match[1] for match in matches}
+    measured = any(re.search(r"[.,%\s]", match[0]) for match in matches)
+    return units.pop() if measured and len(units) == 1 and 2 * len(matches) > len(cells) else None
 
 
 def _localised(text: Any, mark: str | None, name: object) -> Floats:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from rootward.data.options import Columns, Options, listed
 from rootward.data.record import Name, unknown_name
+from rootward.data.tables.numbers import NUMBER, STATUS, SWITCHES, text_sample
 from rootward.data.timing.clock import UNIT_WORDS
 from rootward.data.timing.stamps import holds_stamps
 from rootward.runtime.arrays import Floats
@@ -92,6 +93,8 @@ def find_roles(table: Table, options: Options) -> Roles:
         # Beside a time in seconds, a column of dates may only say when the recording was made.
         moving = any(table[name].iloc[:50].nunique() > 1 for name in rest)
         time = rest if moving or not numeric else numeric
+    if options.time is None and not time and _named(table, _TAG) and _named(table, _VALUE):
+        time = _named(free, _COUNTER)[-1:]
     if tag is None and time:
         tag = _tag_column(table, [*time, *trial, *stamps])
     return Roles(time=time, stamps=stamps, trial=trial, tag=tag)
@@ -156,7 +159,7 @@ def _labels_trials(name: Name, column: pd.Series) -> bool:
     if 2 * len(labels) > len(codes) or (labels.dtype.kind == "f" and (labels % 1 != 0).any()):
         return False
     # A "run" that comes back is a motor's state, not a label.
-    return bool(certain) or np.count_nonzero(np.diff(codes)) < len(labels)
+    return bool(certain or np.count_nonzero(np.diff(codes)) < len(labels))
 
 
 def _numeric_time(table: Table, names: list[Name]) -> list[Name]:
@@ -187,15 +190,14 @@ def _runs_like_time(name: Name, column: pd.Series) -> bool:
 def _tag_column(table: Table, taken: list[Name]) -> Name | None:
     rest = [name for name in table if name not in taken]
     named = [name for name in _named(rest, _TAG) if table[name].dtype.kind != "f"]
-    text = [name for name in rest if table[name].dtype.kind not in "biuf"]
-    text = [name for name in text if not _VALUE.fullmatch(words(name))]
-    if named and (_named(rest, _VALUE) or len(rest) == 2):
+    floats = [name for name in rest if table[name].dtype.kind == "f"]
+    if named and (len(rest) == 2 or (_named(rest, _VALUE) and len(floats) <= 1)):
         return named[0]
-    if len(rest) == 2 and text:
-        # Two columns cannot be a wide table if one of them is text.
-        numbers = [pd.to_numeric(table[name].iloc[:200], errors="coerce").count() for name in rest]
-        labels = table[name := rest[int(np.argmin(numbers))]]
-        digits = labels.iloc[:200].astype("string").str.fullmatch(r"[-+\d., ]*").mean()
-        if digits < 0.5 and 1 < labels.nunique() <= len(labels) / _FEWEST_STEPS:
+    # Whatever its name, a column of repeated words beside a single other is a column of tags.
+    for name in rest if len(rest) == 2 else []:
+        cells = text_sample(table[name], 5000)
+        tags = [cell for cell in cells if not re.fullmatch(f"{STATUS}|{NUMBER}", cell)]
+        states = any(set(map(str.lower, tags)) <= set(each) for each in SWITCHES)
+        if 2 * len(tags) > len(cells) and 1 < len(set(tags)) <= len(tags) / 2 and not states:
             return name
     return None

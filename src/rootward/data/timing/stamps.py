@@ -27,6 +27,14 @@ STAMP = re.compile(
 _OFFSET = re.compile(r":\d\d(\.\d+)? ?(Z|[-+]\d\d(:?\d\d)?)$")
 _ISO = re.compile(r"\d{4}-\d\d(-\d\d([T ][\d:.]+ ?(Z|[-+][\d:]+)?)?)?")
 _SHORT_YEAR = re.compile(r"^(\d\d?[-/. ]\w{1,9}[-/. ])(\d\d)\b")
+# Spellings that pandas does not know, and the ones that it does.
+_RESPELLINGS = {
+    r" (\d\d?)\.(\d\d)\.(\d\d)\b": r" \1:\2:\3",
+    r"(\d{4}):(\d\d:\d\d:\d\d)": r"\1 \2",
+    r"(\d:\d\d:\d\d)[,:](\d)": r"\1.\2",
+    # The abbreviation of a zone is not unique. The stamps show its daylight saving anyway.
+    r"(\d|[AP]M) [A-Z]{1,3}[A-LN-Z]T$": r"\1",
+}
 _SAMPLE = 100
 _DAY = pd.Timedelta(days=1)
 
@@ -54,8 +62,11 @@ def parse_stamps(column: pd.Series, dayfirst: bool | None, notes: list[str]) -> 
     example = str(next(filter(is_stamp, _sample(text)), ""))
     if not example or re.fullmatch(_CLOCK, example):
         return _times_of_day(text)
-    if re.search(r":\d\d,\d", example):
-        text, example = text.str.replace(r"(:\d\d),", r"\1.", regex=True), example.replace(",", ".")
+    for odd, usual in _RESPELLINGS.items():
+        if re.search(odd, example):
+            text, example = text.str.replace(odd, usual, regex=True), re.sub(odd, usual, example)
+    if _has_short_year_first(text, example):
+        text, example = "20" + text, "20" + example
     if re.match(r"\d\d?[-/.]\d\d?[-/.]", example):
         stamps = _in_either_order(text, example, dayfirst, notes)
     else:
@@ -65,7 +76,8 @@ def parse_stamps(column: pd.Series, dayfirst: bool | None, notes: list[str]) -> 
     if len(unread) > max(1, len(text) // 100):
         raise DataError(
             f"{column.name!r} holds {unread.iloc[0]!r}, which cannot be read as a date like its "
-            "others. Check dayfirst=, or export the dates in the form 2024-01-31 08:00:00."
+            "others. Check dayfirst=, export the dates in the form 2024-01-31 08:00:00, "
+            "or pass time=False to take the rows as they come."
         )
     return stamps
 
@@ -94,6 +106,13 @@ def _times_of_day(text: pd.Series) -> pd.Index:
         whole = whole.str.replace(r"^(\d+:\d\d\.\d+)$", r"0:\1", regex=True)
         times = pd.to_timedelta(whole.where(whole.str.contains(":")), errors="coerce")
     return times.take(codes, allow_fill=True, fill_value=pd.NaT)
+
+
+def _has_short_year_first(text: pd.Series, example: str) -> bool:
+    """Whether in stamps like 24-03-14 08:00 it is the last field that moves from day to day."""
+    if not re.match(r"\d\d[-/.]\d\d[-/.]\d\d \d", example):
+        return False
+    return bool(text.str[6:8].nunique() > max(text.str[:2].nunique(), text.str[3:5].nunique()))
 
 
 def _in_either_order(
