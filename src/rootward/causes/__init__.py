@@ -1,0 +1,1 @@
+"""Root-cause analysis: whose own equation broke, when, and what followed from it."""

@@ -1,0 +1,47 @@
+"""From breaks to causes: a break that an earlier one set off is charged to the earlier one."""
+
+import numpy as np
+
+from rootward.causes.breaks import Break
+from rootward.causes.evidence import Comparison
+from rootward.causes.propagation import Dynamics
+from rootward.causes.residuals import WINDOW
+from rootward.runtime.arrays import Floats
+
+# A tag has been carried off once it moves this many times further than is usual in such a spell.
+_CARRIED = 2.0
+_UNLEARNT_SHARE = 0.9
+
+
+def trace_back(breaks: list[Break], comparison: Comparison, dynamics: Dynamics) -> Floats:
+    """(root, break): the share of each break that goes back to each root. Columns sum to 1.
+
+    A linear model fails where a tag is driven far from normal, as a column does when it floods.
+    So where earlier breaks had already carried a tag off when its own equation gave way, they
+    take its evidence, by their shares of that movement.
+    """
+    direct = np.zeros((len(breaks), len(breaks)))
+    for first, cause in enumerate(breaks):
+        moved = dynamics.response(cause.shocks, comparison.event.mode)
+        for second, effect in enumerate(breaks):
+            if first != second:
+                direct[first, second] = _share(cause, effect, moved[:, effect.tag], comparison)
+    direct /= np.maximum(direct.sum(axis=0), 1.0)
+    kept = 1 - direct.sum(axis=0)
+    return np.asarray(kept[:, None] * np.linalg.inv(np.eye(len(breaks)) - direct))
+
+
+def _share(cause: Break, effect: Break, moved: Floats, comparison: Comparison) -> float:
+    delay = effect.onset - cause.onset
+    if cause.manner == "woke" and effect.manner != "woke":
+        # The baseline cannot show what a constant tag drives, so it answers for what follows soon.
+        return _UNLEARNT_SHARE * (-WINDOW / 4 <= delay <= WINDOW + len(moved) / 10)
+    if delay < 2 or effect.manner == "woke":
+        return 0.0
+    normal, event = (rows.values[:, effect.tag] for rows in (comparison.normal, comparison.event))
+    spell = min(delay, len(normal) // 2)
+    usual = np.sqrt(np.mean((normal[spell:] - normal[:-spell]) ** 2))
+    actual = event[effect.onset - 1] - event[max(cause.onset - 1, 0)]
+    explained = np.clip(moved[effect.onset - 1] / (actual or np.inf), 0.0, 2.0)
+    carried = actual**4 / (actual**4 + (_CARRIED * usual) ** 4 + 1e-300)
+    return float(min(explained, 2 - explained) * carried)

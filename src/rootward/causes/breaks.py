@@ -1,0 +1,108 @@
+"""The separate things that went wrong in an event, each in one tag."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.ndimage import median_filter
+
+from rootward.causes.evidence import KINDS, Comparison, Evidence, onset
+from rootward.runtime.arrays import Floats
+from rootward.switching.series import Series
+
+Manner = Literal["up", "down", "erratic", "offset", "frozen", "woke", "beyond"]
+
+_MOST_BREAKS = 12
+# A tag is frozen when it stays this many times longer than it ever did in the baseline.
+_LONGER = 20
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Break:
+    tag: int
+    manner: Manner
+    """Pushed up, down or to and fro; a sensor's offset; frozen; an input that was constant and
+    woke, or went beyond its range."""
+    nats: float
+    onset: int
+    """Its first row, counted among the event's."""
+    shocks: Floats
+    """(row, variable): what it added to each equation."""
+    ratio: float = 1.0
+    """The tag's mean squared surprise, over the baseline's."""
+
+
+def find_breaks(
+    comparison: Comparison, normal: Series, readings: Floats
+) -> tuple[list[Break], Evidence]:
+    """Every break, and the evidence against each target before any was allowed for.
+
+    The strongest is taken out of the errors before the next is sought, so that a tag is not
+    charged with what one fault does to its neighbours. `readings` are the event's, with gaps.
+    """
+    found = list(_moved_inputs(comparison, normal))
+    first = evidence = comparison.weigh()
+    for tag, start, nats in _frozen(normal, readings):
+        if nats > first.nats[tag]:
+            shocks = np.zeros(readings.shape)
+            found.append(Break(tag=tag, manner="frozen", nats=nats, onset=start, shocks=shocks))
+    for _ in range(_MOST_BREAKS):
+        still_open = evidence.broken & ~np.isin(range(normal.n_targets), [it.tag for it in found])
+        if not still_open.any():
+            break
+        tag = int(np.where(still_open, evidence.nats, -1).argmax())
+        found.append(_surprised(comparison, evidence, tag))
+        comparison = comparison.without(evidence.kind[tag], tag)
+        evidence = comparison.weigh()
+    return found, first
+
+
+def _surprised(comparison: Comparison, evidence: Evidence, tag: int) -> Break:
+    kind, event = evidence.kind[tag], comparison.event
+    surprises = comparison.surprises(kind)[:, tag]
+    start = onset(surprises, gradual=bool(evidence.gradual[tag]))
+    shocks = np.zeros(event.values.shape)
+    shocks[start:, : len(evidence.nats)] = comparison.fault(event, kind, tag)[start:]
+    early = np.nan_to_num(surprises[start:])[:32]
+    manner: Manner = "up" if early.sum() > 0 else "down"
+    if KINDS[kind] == "sensor":
+        manner = "offset"
+    elif not evidence.gradual[tag] and abs(early.sum()) < 0.6 * np.abs(early).sum():
+        manner = "erratic"
+    nats, ratio = float(evidence.nats[tag]), float(evidence.ratio[tag])
+    return Break(tag=tag, manner=manner, nats=nats, onset=start, shocks=shocks, ratio=ratio)
+
+
+def _moved_inputs(comparison: Comparison, normal: Series) -> Iterator[Break]:
+    """Tags with no equation, which went well outside their range in the baseline."""
+    event = comparison.event.values
+    for tag in range(normal.n_targets, event.shape[1]):
+        before, during = (
+            median_filter(values[:, tag], 5, mode="mirror") for values in (normal.values, event)
+        )
+        low, high = before.min(), before.max()
+        outside = np.abs(during - (low + high) / 2) > high - low + 1e-9
+        if outside.any():
+            start, shocks = int(outside.argmax()), np.zeros(event.shape)
+            shocks[start:, tag] = during[start:] - before[-1]
+            # By the rule of succession, a row is outside the range with chance 1 / (rows + 2).
+            nats = float(outside.sum() * np.log(len(before) + 2))
+            manner: Manner = "beyond" if high > low else "woke"
+            yield Break(tag=tag, manner=manner, nats=nats, onset=start, shocks=shocks)
+
+
+def _frozen(normal: Series, readings: Floats) -> Iterator[tuple[int, int, float]]:
+    """(tag, first row, nats) for each target that stops for far longer than it used to."""
+    for tag in range(normal.n_targets):
+        (_, usual), (starts, stays) = (_runs(each[:, tag]) for each in (normal.values, readings))
+        if len(stays) and stays.max() >= _LONGER * usual.max():
+            chance_of_tie = (usual.sum() - len(usual) + 1) / (usual.sum() + 2)
+            yield tag, int(starts[stays.argmax()]), float(-stays.max() * np.log(chance_of_tie))
+
+
+def _runs(column: Floats) -> tuple[Floats, Floats]:
+    """The first row and the length of each run of equal readings."""
+    rows = np.flatnonzero(~np.isnan(column))
+    opens = np.flatnonzero(np.diff(column[rows], prepend=np.nan) != 0)
+    return rows[opens].astype(float), np.diff(opens, append=len(rows)).astype(float)

@@ -1,0 +1,66 @@
+"""What the diagnoses of events and of oscillations share: the ranking, and times in words."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rootward.data.phrases import counted, duration
+from rootward.data.record import Record
+from rootward.data.screening import Screened
+from rootward.runtime.arrays import Ints
+
+_SAME_SIGNAL = 0.999
+
+
+def ranked(
+    record: Record, screened: Screened, *, order: Ints, onset: Ints, **columns: Any
+) -> pd.DataFrame:
+    """Every variable of the record, from `columns` in the screened order.
+
+    `onset` holds rows of the record, or -1. A copy that was set aside follows its original, and
+    other variables that were set aside come last.
+    """
+    table = pd.DataFrame({"variable": pd.Index(screened.names), **columns})
+    labels = pd.Series(record.index.get_level_values(-1)[onset])
+    table.insert(2, "onset", labels.convert_dtypes().mask(onset < 0))
+    table.index = np.argsort(order)
+    table = table.sort_index()
+    frame, aside = record.frame, []
+    for name in frame.columns.difference(table["variable"], sort=False):
+        row = {"variable": name, "score": 0.0, "blamed": False}
+        place, row["reason"] = len(table), "It was set aside: see the notes."
+        with np.errstate(all="ignore"):
+            likeness = frame[table["variable"]].corrwith(frame[name], method=_likeness).to_numpy()
+        if (likeness > _SAME_SIGNAL).any():
+            place = int(np.nanargmax(likeness))
+            row["reason"] = f"It is the same signal as {table['variable'][place]}."
+        aside.append(pd.DataFrame(row, index=[place]))
+    return pd.concat([table, *aside]).sort_index(kind="stable").reset_index(drop=True)
+
+
+def _likeness(first: Any, second: Any) -> float:
+    return float(abs(np.corrcoef(first, second)[0, 1])) if len(first) > 2 else np.nan
+
+
+def input_span(record: Record, rows: slice) -> tuple[int, int]:
+    """Rows of the record as rows of the user's frame."""
+    if record.input_rows is None:
+        return int(rows.start), int(rows.stop)
+    inside = np.flatnonzero((record.input_rows >= rows.start) & (record.input_rows < rows.stop))
+    return (int(inside[0]), int(inside[-1]) + 1) if len(inside) else (0, 0)
+
+
+def moment(record: Record, row: int) -> str:
+    label = record.index.get_level_values(-1)[row]
+    if isinstance(label, pd.Timestamp):
+        return str(label.tz_localize(None)).removesuffix(":00")
+    if isinstance(label, pd.Timedelta):
+        return duration(label.total_seconds())
+    return f"row {input_span(record, slice(row, len(record.values)))[0]:,}"
+
+
+def rows_in_words(record: Record, rows: float) -> str:
+    if record.interval is None:
+        return counted(round(rows), "row")
+    return duration(float(f"{rows * record.interval:.3g}") if rows % 1 else rows * record.interval)

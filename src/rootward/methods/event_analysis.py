@@ -1,0 +1,128 @@
+"""The search for an event's causes, from the baseline's fit to each tag's share of the blame."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from rootward.causes.blame import trace_back
+from rootward.causes.breaks import Break, find_breaks
+from rootward.causes.evidence import Comparison
+from rootward.causes.propagation import Dynamics
+from rootward.causes.residuals import WINDOW, Residuals
+from rootward.methods.event_study import EventStudy
+from rootward.methods.link_columns import link_columns
+from rootward.results.graph import link_table
+from rootward.runtime.arrays import Floats
+from rootward.switching.links import weigh_links
+from rootward.switching.sandwich import moments_of, release
+from rootward.switching.search import DenseFit
+
+_LINK_FDR = 0.05
+# A break that does nothing to the user's target keeps this much of its weight.
+_BYSTANDER = 0.05
+# An effect is worth explaining once its mean square is this many times the baseline's.
+_MOVED = 4.0
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class EventAnalysis:
+    """Tags are in the study's order and scale, and rows are `comparison.event.rows`."""
+
+    comparison: Comparison
+    breaks: list[Break]
+    owed: Floats
+    """(root, break): the share of each break that goes back to each root."""
+    weight: Floats
+    """(tag,): the nats of evidence that it is charged with."""
+    departure: Floats
+    """(row, tag): the reading less its level before the event."""
+    target: int | None
+    effects: Floats
+    """(break, row): how far each moved the target by itself."""
+
+    @classmethod
+    def of(cls, study: EventStudy, model: DenseFit, first: int, target: int | None) -> Self:
+        normal = Residuals.under(model, study.baseline.series, fitted=True)
+        event = Residuals.under(model, study.event, fitted=False, first=first)
+        comparison, dynamics = Comparison.of(model, normal, event), Dynamics.of(model)
+        breaks, evidence = find_breaks(
+            comparison, study.baseline.series, study.event.values[event.rows]
+        )
+        owed = trace_back(breaks, comparison, dynamics)
+        charged = owed @ np.array([each.nats for each in breaks])
+        departure = event.values - _level_before(study, comparison, breaks)
+        chosen = target if target is not None else _main_effect(departure, breaks, charged)
+        effects = np.zeros((len(breaks), len(event.rows)))
+        if chosen is not None:
+            for effect, each in zip(effects, breaks, strict=True):
+                effect[:] = dynamics.response(each.shocks, event.mode)[:, chosen]
+        if target is not None:
+            shares = _projections(owed @ effects, departure[:, target])
+            charged *= np.clip(np.abs(shares), _BYSTANDER, 1.0)
+        # Tags that did not break are ranked below those that did, by their own evidence.
+        weight = np.zeros(departure.shape[1])
+        weight[: len(evidence.nats)] = 1e-9 * evidence.nats
+        weight[[each.tag for each in breaks]] += charged
+        return cls(
+            comparison=comparison,
+            breaks=breaks,
+            owed=owed,
+            weight=weight,
+            departure=departure,
+            target=chosen,
+            effects=effects,
+        )
+
+    @property
+    def contributions(self) -> Floats:
+        """(root, row): how far each moved the target, with the breaks that it set off."""
+        return self.owed @ self.effects
+
+    def shares(self, movements: Floats) -> Floats:
+        """The share of the target's excursion that each row of `movements` accounts for."""
+        if self.target is None:
+            return np.full(len(movements), np.nan)
+        return _projections(movements, self.departure[:, self.target])
+
+    @property
+    def moved(self) -> np.ndarray[tuple[int], np.dtype[np.bool_]]:
+        """(tag,): it strayed well beyond its spread in the baseline."""
+        return np.asarray(np.mean(self.departure**2, axis=0) > _MOVED)
+
+
+def baseline_links(study: EventStudy, model: DenseFit, n_jobs: int) -> pd.DataFrame:
+    """The significant links of normal operation, as `discover` would find them."""
+    baseline = study.baseline
+    moments = moments_of(release(model, np.arange(model.n_modes)))
+    tested = ~np.eye(baseline.series.n_targets, len(baseline.screened.columns), dtype=bool)
+    links = weigh_links(baseline.series, moments, tested, n_jobs)
+    share = moments.counts / moments.counts.sum()
+    overall, _ = link_columns(baseline, links, share, model.design.lags, _LINK_FDR)
+    table = link_table(baseline.screened, **{it: overall[it] for it in _LINK_COLUMNS})
+    return table[table.pop("significant")].reset_index(drop=True)
+
+
+_LINK_COLUMNS = ("strength", "sign", "delay", "significant")
+
+
+def _projections(movements: Floats, whole: Floats) -> Floats:
+    return np.asarray(movements @ whole / max(whole @ whole, 1e-300))
+
+
+def _level_before(study: EventStudy, comparison: Comparison, breaks: list[Break]) -> Floats:
+    """(tag,): the level just before the first break, or else the baseline's."""
+    event = comparison.event
+    stop = event.rows[min((each.onset for each in breaks), default=0)]
+    before = pd.DataFrame(study.event.values[max(stop - 2 * WINDOW, 0) : stop]).median()
+    return np.asarray(before.fillna(pd.Series(np.median(comparison.normal.values, axis=0))))
+
+
+def _main_effect(departure: Floats, breaks: list[Break], charged: Floats) -> int | None:
+    """The tag that moved furthest, the leading cause apart."""
+    if not breaks:
+        return None
+    squares = np.mean(departure**2, axis=0)
+    squares[breaks[int(charged.argmax())].tag] = 0.0
+    return int(squares.argmax()) if squares.max() > _MOVED else None

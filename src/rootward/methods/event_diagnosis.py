@@ -1,0 +1,191 @@
+"""The Diagnosis of an event: the analysis in the user's names, rows and units."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rootward.causes.routes import routes
+from rootward.data.record import Record
+from rootward.data.survey_notes import in_brief
+from rootward.methods.diagnosis_parts import input_span, moment, ranked, rows_in_words
+from rootward.methods.event_analysis import EventAnalysis
+from rootward.methods.event_spans import Spans
+from rootward.methods.event_study import EventStudy
+from rootward.runtime.arrays import Bools, Ints
+
+# A break is blamed if most of it is its own and it holds this share of all the evidence.
+_BLAMED_SHARE, _MOST_BLAMED = 0.1, 5
+_DEEDS = {
+    "up": "rose in a way that the other variables do not explain",
+    "down": "fell in a way that the other variables do not explain",
+    "erratic": "began to move to and fro in a way that the other variables do not explain",
+    "offset": "jumped to a new level that the other variables neither explain nor follow as usual",
+    "frozen": "stopped changing, as a frozen sensor or a valve at its limit does",
+    "woke": "moved, after being constant throughout the baseline",
+    "beyond": "was moved well outside its range in the baseline",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class EventAccount:
+    record: Record
+    spans: Spans
+    study: EventStudy
+    analysis: EventAnalysis
+    origin: int
+    """The record's row at which the study's event series begins."""
+
+    def fields(self, links: pd.DataFrame) -> dict[str, Any]:
+        analysis, record = self.analysis, self.record
+        target = None if analysis.target is None else self._name(analysis.target)
+        pairs = [(self._name(analysis.breaks[at].tag), target) for at in self._blamed]
+        paths, links = routes(links, pairs if target is not None else [], record.interval)  # type: ignore[arg-type]
+        marks = np.zeros(record.values.shape, dtype=bool)
+        spikes = analysis.comparison.event.spikes
+        columns = self.study.baseline.screened.columns[: spikes.shape[1]]
+        marks[np.ix_(self._rows, columns)] = spikes
+        if self.spans.baseline is not None:
+            normal = analysis.comparison.normal
+            marks[np.ix_(self.spans.baseline.start + normal.rows, columns)] = normal.spikes
+        return {
+            "verdict": (*self._findings(paths), self._scope()),
+            "ranking": self._ranking(),
+            "paths": paths,
+            "links": links,
+            "event": input_span(record, self._event),
+            "baseline": self.spans.baseline and input_span(record, self.spans.baseline),
+            "target": target,
+            "normal": self._normal(),
+            "outliers": record.labelled(marks, record.names),
+            **self._decomposition(),
+        }
+
+    @cached_property
+    def _rows(self) -> Ints:
+        return self.origin + self.analysis.comparison.event.rows
+
+    @cached_property
+    def _blamed(self) -> list[int]:
+        """Breaks, the likeliest cause first."""
+        analysis = self.analysis
+        weight = analysis.weight[[each.tag for each in analysis.breaks]]
+        order = np.argsort(-weight, kind="stable").tolist()
+        others = [
+            at
+            for at in order[1:]
+            if analysis.owed[at, at] > 0.5 and weight[at] >= _BLAMED_SHARE * weight.sum()
+        ]
+        return (order[:1] + others)[:_MOST_BLAMED]
+
+    @cached_property
+    def _event(self) -> slice:
+        """An event that was found starts with its first cause."""
+        if not (self.spans.origin and self._blamed):
+            return self.spans.event
+        first = min(self.analysis.breaks[at].onset for at in self._blamed)
+        return slice(int(self._rows[first]), self.spans.event.stop)
+
+    def _name(self, tag: int) -> Any:
+        return self.study.baseline.screened.names[tag]
+
+    def _ranking(self) -> pd.DataFrame:
+        analysis, screened = self.analysis, self.study.baseline.screened
+        size, tags = len(screened.columns), [each.tag for each in analysis.breaks]
+        onset, explains = (
+            np.full(size, -1),
+            np.full(size, np.nan if analysis.target is None else 0.0),
+        )
+        onset[tags] = self._rows[[each.onset for each in analysis.breaks]]
+        explains[tags] = analysis.shares(analysis.contributions)
+        blamed: Bools = np.isin(range(size), [tags[at] for at in self._blamed])
+        since = self._rows >= self._event.start
+        return ranked(
+            self.record,
+            screened,
+            order=np.lexsort((-analysis.weight, ~blamed)),
+            score=analysis.weight / analysis.weight.sum() if tags else np.zeros(size),
+            onset=onset,
+            reason=self._reasons(),
+            blamed=blamed,
+            explains=explains,
+            shift=analysis.departure[since].mean(axis=0) * screened.scale,
+        )
+
+    def _reasons(self) -> list[str]:
+        analysis = self.analysis
+        reasons = [
+            "It moved, but no more than the other variables account for."
+            if moved
+            else "It behaved as in the baseline."
+            for moved in analysis.moved
+        ]
+        for tag in np.flatnonzero(~analysis.comparison.event.read.any(axis=0)):
+            reasons[tag] = "It has no new readings in the event, so it cannot be judged."
+        for at, each in enumerate(analysis.breaks):
+            reason = f"It {_DEEDS[each.manner]}"
+            if each.ratio >= 2:
+                reason += f": its surprises are {np.sqrt(each.ratio):.1f} times their usual size"
+            if (root := int(analysis.owed[:, at].argmax())) != at:
+                reason += f". That followed from {self._name(analysis.breaks[root].tag)}"
+            reasons[each.tag] = reason + "."
+        return reasons
+
+    def _findings(self, paths: pd.DataFrame) -> list[str]:
+        analysis = self.analysis
+        if not self._blamed:
+            return [
+                "Nothing changed: every variable follows the others as it did in the baseline, "
+                "so none is blamed."
+            ]
+        first, *others = self._blamed
+        lead = analysis.breaks[first]
+        name, when = self._name(lead.tag), moment(self.record, self._rows[lead.onset])
+        said = [f"The likeliest cause is {name}. From {when} it {_DEEDS[lead.manner]}."]
+        if analysis.target is not None:
+            share = float(np.clip(analysis.shares(analysis.contributions)[first], 0, 1))
+            said.append(
+                f"It explains {share:.0%} of the excursion of {self._name(analysis.target)}."
+            )
+        if len(mine := paths[paths["cause"] == name]):
+            delay = rows_in_words(self.record, mine["delay"].iloc[0])
+            said.append(f"The main path is {mine['path'].iloc[0]}, with a delay of {delay}.")
+        led = [it for at, it in enumerate(analysis.breaks) if analysis.owed[first, at] > 0.5]
+        if names := [self._name(each.tag) for each in led if each is not lead]:
+            said.append(f"It drove {in_brief(names)} so far that the usual relations gave way.")
+        if names := [self._name(analysis.breaks[at].tag) for at in others]:
+            said.append(f"Also unexplained, and worth checking: {in_brief(names)}.")
+        return said
+
+    def _scope(self) -> str:
+        def span(rows: slice) -> str:
+            return f"{moment(self.record, rows.start)} to {moment(self.record, rows.stop - 1)}"
+
+        baseline = self.spans.baseline
+        against = f"the baseline, {span(baseline)}" if baseline else "the baseline that was given"
+        taken = f"was taken {self.spans.origin}. It " if self.spans.origin else ""
+        return f"The event {taken}runs from {span(self._event)}, and is compared with {against}."
+
+    def _normal(self) -> pd.DataFrame:
+        screened = self.study.baseline.screened
+        levels = screened.record.frame.quantile([0.005, 0.5, 0.995]).to_numpy(copy=True)
+        cleaned = np.quantile(self.analysis.comparison.normal.values, [0.005, 0.5, 0.995], axis=0)
+        levels[:, screened.columns] = cleaned * screened.scale + screened.centre
+        names = pd.Index(self.record.names, name="variable")
+        return pd.DataFrame(levels.T, index=names, columns=["low", "typical", "high"])
+
+    def _decomposition(self) -> dict[str, Any]:
+        analysis, screened = self.analysis, self.study.baseline.screened
+        if analysis.target is None or not self._blamed:
+            return {}
+        scale, index = screened.scale[analysis.target], self.record.index[self._rows]
+        moved = scale * analysis.contributions[self._blamed].T
+        actual = analysis.comparison.event.values[:, analysis.target] * scale
+        rest = actual + screened.centre[analysis.target] - moved.sum(axis=1)
+        names = pd.Index([self._name(analysis.breaks[at].tag) for at in self._blamed], name="cause")
+        return {
+            "contributions": pd.DataFrame(moved, index=index, columns=names),
+            "expected": pd.Series(rest, index=index, name=self._name(analysis.target)),
+        }

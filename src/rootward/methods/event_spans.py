@@ -1,0 +1,71 @@
+"""Which rows are the event and which the baseline, whether given or found."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rootward.causes.events import excursion, strangest_mode
+from rootward.data.record import Record
+from rootward.methods.mode_study import ModeStudy
+from rootward.runtime.errors import DataError
+from rootward.switching.search import MOST_MODES, fit_modes
+
+FEWEST_NORMAL_ROWS = 50
+# A found event is examined from this much earlier, as its cause comes before its symptoms.
+_LEAD_SHARE, _LEAST_LEAD = 0.05, 20
+
+
+@dataclass(frozen=True)
+class Spans:
+    event: slice
+    baseline: slice | None
+    """None where other data is the baseline."""
+    origin: str = ""
+    """How the event was found, to follow "The event was taken"; empty if it was given."""
+
+
+def choose_spans(
+    record: Record,
+    event: slice | None,
+    baseline: slice | Record | None,
+    target: int | None,
+    *,
+    seed: int,
+    n_jobs: int,
+) -> Spans | None:
+    """None if no event is given and none is found."""
+    length, origin = len(record.values), ""
+    if isinstance(baseline, Record):
+        if event is None:
+            return Spans(slice(0, length), None, "to be all of the data")
+        return Spans(event, None)
+    if event is None and baseline is not None:
+        if baseline.stop - baseline.start == length:
+            raise DataError("baseline covers every row, which leaves none to examine. Shorten it.")
+        if baseline.stop < length:
+            return Spans(slice(baseline.stop, length), baseline, "to be what follows the baseline")
+        return Spans(slice(0, baseline.start), baseline, "to be what precedes the baseline")
+    if event is None:
+        event, origin = _found(record, target, seed, n_jobs)
+        if event is None:
+            return None
+        lead = max(int(_LEAD_SHARE * event.start), _LEAST_LEAD)
+        event = slice(max(event.start - lead, 0), event.stop)
+    if baseline is None:
+        late = event.start < FEWEST_NORMAL_ROWS and length - event.stop > event.start
+        baseline = slice(event.stop, length) if late else slice(0, event.start)
+    elif baseline.start < event.stop and event.start < baseline.stop:
+        raise DataError("baseline and event overlap. Give a baseline that holds only normal rows.")
+    return Spans(event, baseline, origin)
+
+
+def _found(record: Record, target: int | None, seed: int, n_jobs: int) -> tuple[slice | None, str]:
+    study = ModeStudy.prepare(record)
+    if target is not None and (rows := excursion(record.values[:, [target]])):
+        return rows, f"from the largest excursion of {record.names[target]}"
+    study.check_size((1,), 3)
+    lags = (1, 2) if len(record.values) > 10 * len(record.names) else (1,)
+    if rows := strangest_mode(fit_modes(study.series, lags, MOST_MODES, seed=seed, n_jobs=n_jobs)):
+        return rows, "from the operating modes, as the one least like those before it"
+    modelled = np.sort(study.screened.columns[: study.series.n_targets])
+    return excursion(record.values[:, modelled]), "from the largest excursion of any variable"

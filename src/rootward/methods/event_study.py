@@ -1,0 +1,111 @@
+"""A baseline and an event made ready for the engine: screened together, scaled by the baseline."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from rootward.causes.evidence import Comparison
+from rootward.data.phrases import counted
+from rootward.data.record import Record
+from rootward.data.redundancy import FEWEST_READINGS
+from rootward.data.survey_notes import in_brief
+from rootward.linear.moments import bounds_within
+from rootward.methods.mode_study import ModeStudy
+from rootward.runtime.errors import DataError
+from rootward.switching.search import DenseFit
+from rootward.switching.series import Series
+
+# A tag with fewer changes than this in the baseline can be given no equation.
+_FEWEST_CHANGES = 10
+# Beyond this share of repeats in the baseline, a tag is one that is held between samples.
+_HELD = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class EventStudy:
+    baseline: ModeStudy
+    event: Series
+    """In the baseline's order and scale."""
+
+    @classmethod
+    def prepare(cls, baseline: Record, event: Record) -> Self:
+        """Screening both at once keeps a tag that is constant, or a copy, only in the baseline."""
+        split = len(baseline.values)
+        values = np.concatenate([baseline.values, event.values])
+        unseen = (~np.isnan(baseline.values)).sum(axis=0) < FEWEST_READINGS
+        values[:, unseen] = np.nan
+        both = replace(
+            event,
+            values=values,
+            index=baseline.index.get_level_values(-1).append(event.index.get_level_values(-1)),
+            bounds=np.r_[baseline.bounds, split + event.bounds[1:]],
+        )
+        study = ModeStudy.prepare(both)
+        screened = study.screened
+        changes = [np.count_nonzero(np.diff(it[~np.isnan(it)])) for it in screened.values[:split].T]
+        inputs = np.array(changes) < _FEWEST_CHANGES
+        inputs[study.series.n_targets :] = True
+        if inputs.all():
+            raise DataError(
+                f"No variable moves in the baseline ({in_brief(screened.names)}), so there is no "
+                "normal behaviour to learn. Give a longer baseline, or another."
+            )
+        order, n_targets = np.argsort(inputs, kind="stable"), int((~inputs).sum())
+        columns, stale = screened.columns[order], screened.stale.take(order, axis=1)
+        values, centre, scale = (
+            each.take(order, axis=-1) for each in (screened.values, screened.centre, screened.scale)
+        )
+        given = (both.values[:, columns[n_targets:]] - centre[n_targets:]) / scale[n_targets:]
+        values[:, n_targets:] = pd.DataFrame(given).ffill().bfill()
+        shift, spread = np.nanmean(values[:split], axis=0), np.nanstd(values[:split], axis=0)
+        spread[n_targets:] = 1.0
+        values = (values - shift) / spread
+        # A tag that stops only in the event is showing a symptom, not waiting for its next sample.
+        stale[split:] &= stale[:split].mean(axis=0) > _HELD
+
+        normal = Series.measure(values[:split], baseline.bounds, stale[:split], n_targets)
+        screened = replace(
+            screened,
+            record=baseline,
+            columns=columns,
+            values=normal.values,
+            centre=centre + shift * scale,
+            scale=scale * spread,
+            stale=normal.stale,
+            echoes=(),
+        )
+        return cls(
+            ModeStudy(baseline, np.arange(split), screened, normal),
+            replace(normal, values=values[split:], bounds=event.bounds, stale=stale[split:]),
+        )
+
+    def notes(self, model: DenseFit, comparison: Comparison) -> Iterator[str]:
+        yield (
+            f"Normal operation is learnt from {len(self.baseline.rows):,} rows, with "
+            f"{counted(model.n_modes, 'mode')} and {counted(len(model.design.lags), 'lag')}."
+        )
+        parts = {"baseline": self.baseline.series, "event": self.event}
+        for (part, series), rows in zip(
+            parts.items(), (comparison.normal, comparison.event), strict=True
+        ):
+            gaps, spikes = np.isnan(series.values[rows.rows]).sum(), rows.spikes.sum()
+            if gaps or spikes:
+                yield (
+                    f"In the {part}, {counted(gaps, 'missing reading')} and "
+                    f"{counted(spikes, 'sensor spike')} are estimated from the other readings, "
+                    "and count as no evidence."
+                )
+
+
+def part_of(record: Record, rows: slice) -> Record:
+    return replace(
+        record,
+        values=record.values[rows],
+        index=record.index[rows],
+        bounds=bounds_within(np.arange(rows.start, rows.stop), record.bounds),
+        input_rows=None,
+        input_index=None,
+    )
