@@ -38,6 +38,14 @@ def test_missing_stamps_become_gaps_as_in_a_reindex(seed, missing, step):
     assert record.interval == step
 
 
+@pytest.mark.parametrize("every", [3, 5, 7])
+def test_rows_missing_in_a_pattern_are_gaps_too(every):
+    frame = readings(at(np.arange(106) * 60))
+    record = rw.read(frame.drop(frame.index[1::every]))
+    frame.iloc[1::every] = np.nan
+    assert_array_equal(record.values, frame)
+
+
 def test_long_break_splits():
     record = rw.read(readings(at(np.r_[0:50, 110:150, 211:250])))
     assert list(record.bounds) == [0, 150, 189]
@@ -48,7 +56,7 @@ def test_jitter_and_rounding_make_no_gaps():
     jitter = np.random.default_rng(0).uniform(-0.3, 0.3, 500)
     assert_unchanged(readings(at(10 * (np.arange(500) + jitter))), 10, 1e-3)
     assert_unchanged(readings(at(np.arange(500) / 256).round("ms")), 1 / 256, 1e-3)
-    assert_unchanged(readings(at(np.arange(500) * 1.5).floor("s")), 1.5, 1e-3)
+    assert_unchanged(readings(at(np.arange(500) * 2.5).floor("s")), 2.5, 1e-3)
     assert_unchanged(readings(pd.date_range("2000", periods=99, freq="MS")), 30.44 * 86400, 1e-3)
 
 
@@ -101,6 +109,14 @@ def test_offsets_in_text_keep_the_local_hour():
     record = assert_unchanged(readings(times.astype(str)), 600)
     assert record.index[0].hour == 0
     assert list(record.index) == list(times)
+
+
+def test_times_that_cannot_be_sorted_are_refused():
+    times = pd.date_range("2024-01-01 08:00", periods=60, freq="10min")
+    with pytest.raises(rw.DataError, match="AM or PM"):
+        rw.read(readings(times.strftime("%Y-%m-%d %I:%M")))
+    with pytest.raises(rw.DataError, match="trial="):
+        rw.read(readings(times.append(times[5:])))
 
 
 def test_times_of_day_run_through_midnight():
@@ -172,7 +188,7 @@ def test_long_table_keeps_units_and_honours_quality():
     assert np.argwhere(np.isnan(record.values)).tolist() == [[0, 0]]
 
 
-@pytest.mark.parametrize("period", ["1min", "25s"])
+@pytest.mark.parametrize("period", ["1min", "25s", "100s"])
 def test_resample_agrees_with_pandas(period):
     frame = readings(at(np.r_[70:900:10, 920:2000:10]))
     record = rw.read(frame, resample=period)

@@ -62,8 +62,6 @@ def read_delimited(path: Path, options: Options) -> tuple[pd.DataFrame, Layout, 
     rows, ends = _first_rows(lines, delimiter)
     layout = find_layout(rows)
     limits.check_size(1, len(layout.names))
-    if encoding == "cp1252" and options.encoding is None:
-        layout.notes.append("Read the text as Windows-1252. If names look wrong, pass encoding=.")
 
     body = [row for row in rows[layout.start :] if len(row) > 1] or rows[layout.start :] or [[""]]
     cells = [cell.strip() for row in body for cell in row]
@@ -122,13 +120,14 @@ def _first_rows(lines: list[str], delimiter: str) -> tuple[list[list[str]], list
     if not delimiter:
         lines = [line.replace("\t", " ").strip().removeprefix("# ") for line in lines]
     reader = csv.reader(lines, delimiter=delimiter or " ", skipinitialspace=True)
-    rows, ends, cells = [], [], 0
+    rows, ends, cells, dense = [], [], 0, 0
     for row in reader:
         rows.append(row)
         ends.append(reader.line_num)
-        cells += len(row)
+        cells += len(row) - row.count("")
         limits.check_size(1, len(row))
-        if cells > _HEAD_CELLS and len(rows) > 40:
+        dense += len(row) - row.count("") > 10
+        if cells > _HEAD_CELLS and dense > 40:
             break
     return rows, ends
 

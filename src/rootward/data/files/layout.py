@@ -72,7 +72,7 @@ def find_layout(rows: Sequence[Row]) -> Layout:
     valued = [number for number, row in kinds.items() if {Kind.NUMBER, Kind.STAMP} & set(row)]
     if not valued:
         raise DataError("It has no rows of numbers. Give each variable a column of readings.")
-    body = [kinds[number] for number in valued[len(valued) // 3 :]]
+    body = [kinds[number] for number in valued[max(len(valued) // 3, len(valued) - 150) :]]
     columns = [_commonest(column) for column in zip_longest(*body, fillvalue=Kind.BLANK)]
     start = _first_data_row(kinds, columns, valued[0])
     above = {number: list(map(tidy, rows[number])) for number in kinds if number < start}
@@ -146,15 +146,24 @@ def _names_row(above: dict[int, list[str]], columns: list[Kind]) -> int | None:
     def filled(number: int) -> int:
         return sum(map(bool, over_data(number)))
 
-    def merit(number: int) -> tuple[bool, bool, int, bool, int]:
+    def timed(number: int) -> bool:
+        return any(TIME.fullmatch(words(cell)) for cell in above[number])
+
+    # "Gain, 2.5" is a setting, but "time, 101, 102" names two tags.
+    worded = [at for at in above if timed(at) or Kind.NUMBER not in map(kind_of, above[at])]
+
+    def merit(number: int) -> tuple[bool, bool, bool, int, bool, int]:
         row, cells = above[number], over_data(number)
-        under_names = any(filled(each) >= max(filled(number), 2) for each in above if each < number)
+        under_names = any(
+            filled(each) >= max(filled(number), 2) for each in worded if each < number
+        )
         unbroken = all(each in above for each in range(number, max(above)))
         return (
             len(row) <= len(columns) + 1,
+            number in worded and 2 * filled(number) > len(used),
             not (under_names and _is_units(row)),
             len(set(cells[1:]) - {""}),
-            any(TIME.fullmatch(words(cell)) for cell in row),
+            timed(number),
             # Names stand above their descriptions, and below the groups that repeat.
             (-number if len(set(cells)) == len(cells) else number) if unbroken else -max(above) - 1,
         )

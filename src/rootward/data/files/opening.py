@@ -71,7 +71,7 @@ def _read(path: Path, options: Options) -> Record:
 def _from_cells(frame: pd.DataFrame, layout: Layout, options: Options) -> Record:
     notes = list(layout.notes)
     padding = [name for name in layout.unnamed if name in frame and frame[name].isna().all()]
-    frame = without_blank_rows(without_footer(frame.drop(columns=padding), notes), notes)
+    frame = without_blank_rows(without_footer(frame.drop(columns=padding), notes))
     record = from_frame(frame, options, layout.units)
     return replace(record, notes=(*notes, *record.notes))
 

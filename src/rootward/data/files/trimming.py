@@ -16,7 +16,7 @@ _LONGEST_FOOTER = 30
 _LONGEST_SPACER = 2
 
 
-def without_blank_rows(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+def without_blank_rows(frame: pd.DataFrame) -> pd.DataFrame:
     """Drop rows that only space the table out, and keep those that are missing readings."""
     if not all(column.hasnans for _, column in frame.items()):
         return frame
@@ -28,9 +28,7 @@ def without_blank_rows(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     holed = (empty[~blank].any() & ~empty.all()).mean() > 0.5
     spacer = not holed and blank.groupby(run).transform("sum") <= _LONGEST_SPACER
     dropped = blank & (at_end | spacer)
-    if count := int(dropped.sum()):
-        notes.append(f"Skipped {counted(count, 'blank row')}.")
-    return frame[~dropped].reset_index(drop=True) if count else frame
+    return frame[~dropped].reset_index(drop=True) if dropped.any() else frame
 
 
 def without_footer(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from rootward.runtime.errors import DataError
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
-_HEAD_ROWS = 200
+_HEAD_ROWS = 500
 _EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
 
 
@@ -28,13 +28,20 @@ def read_workbook(path: Path, options: Options) -> tuple[pd.DataFrame, Layout]:
         names = [each.name for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
         if options.sheet is not None and options.sheet not in names:
             raise unknown_name("sheet", options.sheet, names, "a sheet")
-        sheets = map(book.get_sheet_by_name, [options.sheet] if options.sheet else names)
-        sheet = max(sheets, key=lambda each: each.height * each.width)
+        extents = {}
+        sheet = None
+        for name in [options.sheet] if options.sheet else names:
+            each = book.get_sheet_by_name(name)
+            extents[name] = each.height, each.width
+            if sheet is None or each.height * each.width > sheet.height * sheet.width:
+                sheet = each
+        if sheet is None:
+            raise DataError("It holds only charts. Export the data itself.")
         limits.check_size(sheet.height, sheet.width)
         rows = sheet.to_python()
     layout = find_layout(rows[:_HEAD_ROWS])
-    if len(names) > 1 and options.sheet is None:
-        others = quoted(name for name in names if name != sheet.name)
+    tables = [name for name, (height, width) in extents.items() if height > 10 and width > 1]
+    if others := quoted(name for name in tables if name != sheet.name):
         layout.notes.append(f"Read the largest sheet, {sheet.name!r}. sheet= can pick {others}.")
     frame = pd.DataFrame(rows[layout.start :], columns=layout.names, dtype=object)
     return frame.mask(frame == "").infer_objects(), layout

@@ -88,6 +88,7 @@ def find_axis(clock: Clock, labels: list[pd.Series], tags: Ints | None, notes: l
         rows = rows[::-1]
         notes.append("The newest row came first. Reversed the order.")
     clock = clock.take(rows)
+    _refuse_twelve_hours(clock)
 
     if labels:
         filled = [column.ffill().iloc[rows] for column in labels]
@@ -101,6 +102,19 @@ def find_axis(clock: Clock, labels: list[pd.Series], tags: Ints | None, notes: l
         axis = _split_at_restarts(axis, notes)
     groups = axis.trials if tags is None else axis.trials * (tags.max() + 1) + tags[rows]
     return replace(axis, clock=follow_daylight_saving(clock, groups, notes))
+
+
+def _refuse_twelve_hours(clock: Clock) -> None:
+    """Sorting a 12-hour clock that has lost its AM and PM would shuffle the day."""
+    back = np.flatnonzero(np.diff(clock.ticks) < 0)
+    if not len(back) or not isinstance(clock.origin, pd.Timestamp):
+        return
+    hours = clock.labels(clock.ticks).hour
+    if hours.min() == 1 and hours.max() == 12 and (hours[back] - hours[back + 1] == 11).all():
+        raise DataError(
+            f"{clock.name!r} goes from 12 o'clock back to 1 with no AM or PM. Export it on a "
+            "24-hour clock, or pass time=False and rate= to take the rows as they come."
+        )
 
 
 def _split_at_restarts(axis: Axis, notes: list[str]) -> Axis:

@@ -16,8 +16,9 @@ from rootward.runtime.errors import DataError
 NUMBER = "[-+−(]?[.,]?[0-9][0-9.,'’ \u00a0\u202f]*([eE][-+−]?[0-9]+)?[-)]?%?"
 """A number in any locale: grouped, with either decimal mark, its sign before, after or around."""
 STATUS = (
-    r"(?i)[-+]?(nan|inf|infinity)|na|n/a|null|none|#\S+|[-?*.]+|\[-\d+\].*|bad\b.*|no (good )?data.*"
-    r"|.*\b(timeout|fail|failed|error|range|scan|shut|shutdown|missing|invalid|configure|created)\b.*"
+    r"(?i)[-+]?(nan|inf|infinity)|na|n/a|null|none|#\S+|[-?*.]+|\[-\d+\].*|bad\b.*"
+    r"|no (good )?data.*|(out of|over|under) ?range|scan off|pt created|configure"
+    r"|.*\b(timeout|fail|failed|error|shut|shutdown|missing|invalid)\b.*"
 )
 """What historians, databases and spreadsheets write in place of a reading."""
 

@@ -7,6 +7,7 @@ import numpy as np
 from rootward.data.limits import check_size
 from rootward.data.phrases import counted
 from rootward.runtime.arrays import Bools, Floats, Ints
+from rootward.runtime.errors import DataError
 
 LONGEST_GAP = 60
 """More missing rows than this in a row are a break, which starts a new stretch."""
@@ -31,7 +32,7 @@ def lay_out(
 
     A given `step` says that the ticks are already whole steps apart.
     """
-    order = np.arange(len(ticks))
+    order, late = np.arange(len(ticks)), 0
     if (np.diff(trials) < 0).any() or (_steps(ticks, trials) < 0).any():
         logged = np.argsort(trials, kind="stable")
         if late := int((_steps(ticks[logged], trials[logged]) < 0).sum()):
@@ -47,6 +48,11 @@ def lay_out(
     elif not (steps > 0).any():
         moves = np.where(np.isnan(steps), np.nan, 1.0)
     elif _is_coarse(values, steps):
+        if late and np.mean(np.diff(order)[steps == 0] == 1) < 0.5:
+            raise DataError(
+                "Many times come again, later on, with other readings. If the rows are several "
+                "records, label them with trial=. Or pass time=False to take them as they come."
+            )
         moves, ticks, step = _spread(ticks, steps)
         notes.append("The stamps are coarser than the rows. Spread the rows evenly between them.")
     else:
@@ -58,7 +64,8 @@ def usual_step(steps: Floats) -> float:
     """The sampling interval behind positive steps, even if most readings are missing."""
     short = np.quantile(steps, 0.1, method="lower")
     ratios = steps / short
-    if np.mean(np.abs(ratios - np.rint(ratios)) < 0.05) >= 0.9 and np.mean(ratios < 1.05) >= 0.2:
+    multiples = np.mean(np.abs(ratios - np.rint(ratios)) < 0.05) >= 0.9
+    if multiples and np.mean(ratios < 1.05) >= 0.2 and np.median(ratios) < 6:
         return float(np.median(steps[np.abs(ratios - 1) < 0.05]))
     return float(np.quantile(steps, 0.5, method="lower"))
 
@@ -128,12 +135,12 @@ def _spaced(
     step = usual_step(forward)
     moves = np.rint(steps / step)
     close = np.abs(steps / step - moves) < 0.25
-    if not (close & (moves <= 1))[steps > 0].all() and (even := _even_step(ticks, steps)):
+    if not close[steps > 0].all() and (even := _even_step(ticks, steps)):
         return np.sign(steps), ticks, even
     if (close & (moves > 0))[steps > 0].mean() >= 0.8:
-        short = (moves > 0) & (moves <= 3)
+        short = (moves > 0) & (moves <= 3) & (np.abs(steps / step - moves) < 0.45)
         mean = steps[short].sum() / moves[short].sum()
-        step = step if abs(mean - step) < 1e-4 * step else mean
+        step = step if abs(mean - step) < 1e-3 * step else mean
         return np.rint(steps / step), ticks, step
     step = rounded(step)
     ticks = next_tick(ticks, step)

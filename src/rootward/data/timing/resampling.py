@@ -73,4 +73,5 @@ def _rows_in(period: Period, interval: float | None) -> float:
             f"resample is {period!r}, but rows are {duration(interval)} apart. "
             "Use a longer period: finer rows would have to be invented."
         )
-    return max(round(seconds / interval, 6), 1)
+    rows: float = seconds / interval
+    return round(rows) if abs(rows - round(rows)) < 1e-6 else rows

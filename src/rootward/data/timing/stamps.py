@@ -102,8 +102,6 @@ def _times_of_day(text: pd.Series) -> pd.Index:
         times = stamps - stamps.normalize()
     else:
         whole = distinct.str.replace(r"^(\d+:\d\d)$", r"\1:00", regex=True)
-        # A bare m:ss.f is what a spreadsheet leaves of a stamp with fractions of a second.
-        whole = whole.str.replace(r"^(\d+:\d\d\.\d+)$", r"0:\1", regex=True)
         times = pd.to_timedelta(whole.where(whole.str.contains(":")), errors="coerce")
     return times.take(codes, allow_fill=True, fill_value=pd.NaT)
 
@@ -138,7 +136,9 @@ def _in_either_order(
     customary, other = unevenness(custom), unevenness(not custom)
     order = custom if customary <= other else not custom
     stamps = _parsed(text, example, order)
-    if customary[0] == other[0] and (fields[0] != fields[1]).any():
+    consecutive = 0 < min(customary, other)[1] == len(dates) - 1
+    doubtful = customary[0] == other[0] and not (custom or consecutive)
+    if doubtful and (fields[0] != fields[1]).any():
         notes.append(
             f"The dates could be day-first or month-first. Read {example!r} as "
             f"{stamps[(text == example).fillna(False).argmax()]:%d %B %Y}; "
