@@ -74,7 +74,7 @@ def link_columns(
 
 
 def instantaneous_table(study: ModeStudy, moments: Moments, fdr: float) -> pd.DataFrame:
-    correlation, p = partial_correlations(moments, study.series.noise_floor)
+    correlation, p = partial_correlations(moments)
     by_input = np.argsort(study.screened.columns[: len(p)])
     a, b = (by_input[each] for each in np.triu_indices(len(p), 1))
     names, q = pd.Index(study.screened.names), q_values(p[a, b])

@@ -9,16 +9,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import chdtrc, expit, logsumexp
+from scipy.special import chdtrc, expit, logsumexp, softmax
 
-from rootward.runtime.arrays import Bools, Floats
+from rootward.runtime.arrays import Bools, Floats, Ints
 
-import os
-
-P = lambda k, d: float(os.environ.get(k, d))
+# The ladder starts at the size that the data can just tell from nothing, and rises by this factor.
 _RUNG = 3.0
-# Prior variance times information at the foot of the ladder, and at the least size that is a link.
-_FAINTEST, _DETECTABLE = P("FAINT", 0.3), P("DET", 2.0)
+# Links' worth of prior belief in an absent link, and of belief that sources are all alike.
+_SCEPTICISM, _EVENNESS = 2.0, 3.0
+_LEANINGS, _LEANING_RUNGS = np.array([-1.0, -0.5, 0.0, 0.5, 1.0, 1.5]), 4
+_EM_STEPS = 30
 # Less information than this, in a direction, is none: the source was flat in that mode.
 _NO_INFORMATION = 1e-2
 
@@ -115,39 +115,53 @@ class Inclusion:
     """(size, link, shape)."""
 
 
-def include(evidence: Evidence) -> Inclusion:
-    """Learn the prior from all links by EM, and apply it to each."""
+def include(evidence: Evidence, sources: Ints) -> Inclusion:
+    """Learn the prior from all links by EM, and apply it to each. `sources` numbers their sources."""
     information, squares = evidence.single
     n_links, n_lags = information.shape[1:]
-    typical = max(float(np.quantile(information.mean(axis=2).max(axis=0), 0.75)), 1.0)
-    largest = max(float((squares / (information + 1) ** 2).max()), 30 / typical)
-    rungs = np.arange(np.ceil(np.log(largest * typical / _FAINTEST) / np.log(_RUNG)) + 1)
-    sizes = _FAINTEST / typical * _RUNG**rungs
+    smallest = 1 / max(float(np.quantile(information.mean(axis=2).max(axis=0), 0.75)), 1.0)
+    largest = max(float((squares / (information + 1) ** 2).max()), 30 * smallest)
+    sizes = smallest * _RUNG ** np.arange(np.ceil(np.log(largest / smallest) / np.log(_RUNG)) + 1)
     factors = np.array([evidence.log_factors(size).sum(axis=0) for size in sizes])
     peak = np.maximum(factors.max(axis=(0, 2)), 0)
-    factors, nothing = np.exp(np.maximum(factors - peak[:, None], -500)), np.exp(-peak)
+    factors, nothing = np.exp(np.maximum(factors - peak[:, None], -300)), np.exp(-peak)
 
-    absent, by_size = 0.7, np.full(len(sizes), 0.3 / len(sizes))
+    rung_prior = np.append(_SCEPTICISM, np.full(len(sizes), 1 / len(sizes)))
     shape_prior = np.append(np.full(n_lags, 1 / n_lags), 1.0)
-    by_shape = shape_prior / 2
-    for _ in range(int(P("EM", 40))):
-        over_shapes = factors @ by_shape
-        inverse = 1 / (absent * nothing + by_size @ over_shapes)
-        by_shape = by_shape * (by_size @ (inverse @ factors)) + shape_prior
+    by_rung, by_shape = rung_prior / rung_prior.sum(), shape_prior / shape_prior.sum()
+    for _ in range(_EM_STEPS):
+        likelihood = np.vstack([nothing, factors @ by_shape])
+        inverse = 1 / (by_rung @ likelihood)
+        by_shape = by_shape * (by_rung[1:] @ (inverse @ factors)) + shape_prior
         by_shape /= by_shape.sum()
-        absent = (absent * nothing @ inverse + P("NULL", 2)) / (n_links + P("NULL", 2) + 1)
-        by_size = (by_size * (over_shapes @ inverse) + 1 / len(sizes)) / (
-            n_links + P("NULL", 2) + 1
-        )
-    joint = factors * by_shape * by_size[:, None, None]
-    joint /= (absent * nothing + joint.sum(axis=(0, 2)))[:, None]
+        by_rung = (by_rung * (likelihood @ inverse) + rung_prior) / (n_links + rung_prior.sum())
+    likelihood = np.vstack([nothing, factors @ by_shape])
+    prior = by_rung[:, None] * _hub_factors(by_rung[:, None] * likelihood, by_rung, sources)
+    joint = factors * by_shape * (prior[1:] / (prior * likelihood).sum(axis=0))[:, :, None]
     variance = np.tensordot(sizes, joint, 1)
     return Inclusion(
-        probability=np.minimum(joint[sizes * typical >= _DETECTABLE].sum(axis=(0, 2)), 1.0),
+        probability=np.minimum(joint.sum(axis=(0, 2)), 1.0),
         variance=variance[:, :-1] + variance[:, -1:] / n_lags,
         sizes=sizes,
         responsibility=joint,
     )
+
+
+def _hub_factors(posterior: Floats, prior: Floats, sources: Ints) -> Floats:
+    """(rung, link): the factor on a link's prior that its source's other links suggest.
+
+    Real networks have hubs. Each source's prior leans towards larger or smaller rungs by one of a
+    few amounts, and how common each amount is comes from the data.
+    """
+    leanings = np.exp(_LEANINGS[:, None] * np.minimum(np.arange(len(prior)), _LEANING_RUNGS))
+    leanings /= (leanings @ prior)[:, None]
+    each = np.log(leanings @ (posterior / posterior.sum(axis=0)))
+    totals = np.array([np.bincount(sources, weights=row) for row in each])
+    weights = level = 0.1 + _EVENNESS * (_LEANINGS == 0)
+    for _ in range(_EM_STEPS):
+        weights = softmax(totals + np.log(weights)[:, None], axis=0).sum(axis=1) + level
+    others = softmax(totals[:, sources] - each + np.log(weights)[:, None], axis=0)
+    return np.asarray(leanings.T @ others)
 
 
 def mode_probabilities(evidence: Evidence, inclusion: Inclusion) -> Floats:
@@ -161,7 +175,7 @@ def mode_probabilities(evidence: Evidence, inclusion: Inclusion) -> Floats:
         for size, weight in zip(inclusion.sizes, weights, strict=True)
     ]
     factors, share = logsumexp(by_size, axis=0), 0.5
-    for _ in range(30):
+    for _ in range(_EM_STEPS):
         present = inclusion.probability * expit(factors + np.log(share / (1 - share)))
         share = (present.sum() + 1) / (len(factors) * inclusion.probability.sum() + 2)
     return np.asarray(present)

@@ -11,7 +11,7 @@ import numpy as np
 
 from rootward.runtime.arrays import Bools, Floats
 from rootward.runtime.parallel import parallel_map
-from rootward.stats.inclusion import Evidence, Inclusion, include, P
+from rootward.stats.inclusion import Evidence, Inclusion, include
 from rootward.switching.emission import inverse_root
 from rootward.switching.sandwich import Moments
 from rootward.switching.series import Series
@@ -20,6 +20,7 @@ from rootward.switching.series import Series
 _FREE, _FORBIDDEN = 100.0, 1e-14
 # A target with fewer spare readings than this in a mode is not tested there.
 _LEAST_DOF = 8
+_FIRST_VARIANCE, _ROUNDS = 0.01, 3
 _THREADED_WORK = 2e8
 
 
@@ -47,7 +48,7 @@ def weigh_links(series: Series, moments: Moments, tested: Bools, n_jobs: int) ->
     size = tested.shape[1]
     n_lags = n_regressors // size
     scales = np.tile(series.change, (n_modes, 1))
-    variances = np.diagonal(moments.noise, axis1=1, axis2=2) + series.noise_floor
+    variances = np.diagonal(moments.noise, axis1=1, axis2=2)
     scales[:, :n_targets] = np.sqrt(variances)
     units = (scales[:, :n_targets, None] / scales[:, None, :])[:, tested]
     prior = np.where(np.eye(n_targets, size, dtype=bool), _FREE, _FORBIDDEN)
@@ -63,22 +64,28 @@ def weigh_links(series: Series, moments: Moments, tested: Bools, n_jobs: int) ->
     def standardised(score: Floats, information: Floats) -> Evidence:
         return Evidence(score[:, tested], information[:, tested]).in_units(units)
 
-    variance = P("V0", 1.0)
-    for _ in range(int(P("ROUNDS", 4))):
-        score, information, *_ = regress(variance)
-        inclusion = include(standardised(score, information))
-        variance = inclusion.variance + P("FLOOR", 0.01) / moments.counts.max()
-    _, _, coefs, errors, dof = regress(variance)
-    score, information, _, _, dof = regress(variance + P("TFLOOR", 1.0) / moments.counts.max())
+    variance: Floats | float = _FIRST_VARIANCE
+    for _ in range(_ROUNDS):
+        score, information, _, _ = regress(variance)
+        inclusion = include(standardised(score, information), np.nonzero(tested)[1])
+        variance = inclusion.variance + 0.01 / moments.counts.max()
+    # The tests leave every other link room to be a standard error large, whatever its probability.
+    score, information, _, _ = regress(variance + 1 / moments.counts.max())
+    # The estimates average over whether a link is there, so a doubtful one is shrunk further.
+    _, _, coefs, errors = regress(variance * inclusion.probability[:, None] ** 2 + _FORBIDDEN)
 
     flat = coefs.reshape(n_modes, n_targets, -1)
     fitted = flat @ moments.cross.mT
     noise = moments.responses - fitted - fitted.mT + flat @ moments.regressors @ flat.mT
-    noise = (noise + noise.mT) / (2 * moments.counts[:, None, None]) + np.diag(series.noise_floor)
-    ev = standardised(score, information)
-    if P("FINAL", 0):
-        inclusion = include(ev)
-    return Links(tested, ev, units, inclusion, coefs, errors, noise)
+    noise = _floored((noise + noise.mT) / (2 * moments.counts[:, None, None]), series.noise_floor)
+    return Links(tested, standardised(score, information), units, inclusion, coefs, errors, noise)
+
+
+def _floored(covariance: Floats, floor: Floats) -> Floats:
+    """Positive definite (mode, target, target) covariances, no variance of which is below `floor`."""
+    variance = np.diagonal(covariance, axis1=1, axis2=2)
+    added = np.maximum(floor - variance, 1e-6 * variance + 1e-12)
+    return np.asarray(covariance + added[:, :, None] * np.eye(len(floor)))
 
 
 def _regress(
@@ -103,13 +110,14 @@ def _regress(
     flat = coefs.reshape(n_modes, -1)
     residual = moments.responses[:, target, target] - (flat * cross).sum(axis=1)
     dof = moments.counts * fresh - used
-    variance = np.maximum(residual - (ridge * coefs**2).sum(axis=(1, 2)), 0) / moments.counts
-    variance = (variance + floor[target]) * moments.counts * fresh / np.maximum(dof, 1)
-    level = np.maximum(variance[:, None] * inflation, 1e-300)
+    residual -= (ridge * coefs**2).sum(axis=(1, 2))
+    variance = np.maximum(residual * fresh / np.maximum(dof, 1), floor[target])
+    # Widened so that, far out, the χ² tail is about the F tail of a mode with few rows.
+    level = (variance * (1 + 6 / np.maximum(dof, 1)))[:, None] * inflation + 1e-300
 
     precision = np.linalg.inv(blocks)
     score = (precision @ coefs[..., None])[..., 0]
     information = precision - ridge[..., None] * np.eye(n_lags)
     trust = (dof >= _LEAST_DOF)[:, None] / level
     errors = np.sqrt(spreads * level[..., None])
-    return score * trust[..., None], information * trust[..., None, None], coefs, errors, dof
+    return score * trust[..., None], information * trust[..., None, None], coefs, errors

@@ -20,7 +20,7 @@ def deepest_lag(series: Series) -> int:
     lengths, size = np.diff(series.bounds), series.values.shape[1]
     depths = np.arange(1, MOST_LAGS + 1)
     rows = np.maximum(lengths - depths[:, None], 0).sum(axis=1)
-    allowed = (rows >= 0.75 * rows[0]) & (size * depths <= np.minimum(rows / 3, MOST_REGRESSORS))
+    allowed = (rows >= 0.75 * rows[0]) & (size * depths <= np.minimum(rows / 2.2, MOST_REGRESSORS))
     return max(int(allowed.sum()), 1)
 
 

@@ -15,16 +15,16 @@ _CHECKED_ROWS, _CHECKED_LAGS = 30_000, 30
 _NOTABLE, _CLEAR = 0.1, 4.5
 
 
-def partial_correlations(moments: Moments, floor: Floats) -> tuple[Floats, Floats]:
+def partial_correlations(moments: Moments) -> tuple[Floats, Floats]:
     """(target, target): the innovations' partial correlation, by share over modes, and its p-value.
 
     Each mode's is tested by Fisher's z, and the squares are summed.
     """
-    precision = np.linalg.inv(moments.noise + np.diag(floor))
+    precision = np.linalg.inv(moments.noise)
     scale = np.sqrt(np.diagonal(precision, axis1=1, axis2=2))
     correlation = -precision / (scale[:, :, None] * scale[:, None, :])
     together = moments.counts[:, None, None] * moments.fresh[:, :, None] * moments.fresh[:, None, :]
-    dof = together - moments.cross.shape[2] - len(floor) - 2
+    dof = together - moments.cross.shape[2] - len(precision[0]) - 2
     usable = dof >= 10
     z = np.arctanh(np.clip(correlation, -1 + 1e-12, 1 - 1e-12))
     statistic = (usable * dof * moments.slope[:, None, None] * z**2).sum(axis=0)
@@ -52,7 +52,7 @@ class Checks:
 def check_residuals(fit: Fit[Conjugate], moments: Moments) -> Checks:
     design, size = fit.design, fit.design.series.n_targets
     stride = 1 + len(design.rows) // _CHECKED_ROWS
-    spread = np.sqrt(np.diagonal(moments.noise, axis1=1, axis2=2) + design.series.noise_floor)
+    spread = np.sqrt(np.diagonal(moments.noise, axis1=1, axis2=2))
     centres = fit.regression.grams[:, -1] / np.maximum(fit.regression.grams[:, -1, -1:], 1e-9)
     squares = np.diagonal(fit.regression.grams, axis1=1, axis2=2)
     widths = squares / np.maximum(fit.regression.grams[:, -1, -1:], 1e-9) - centres**2

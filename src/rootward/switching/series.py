@@ -8,11 +8,9 @@ import numpy as np
 from rootward.linear.moments import bounds_within
 from rootward.runtime.arrays import Bools, Floats, Ints
 
-# In telling modes apart, no variable is predictable to better than this share of its usual change.
+# No variable is taken to be predictable to better than this share of its usual change.
 # Otherwise the straight lines that a historian draws between stored points would become modes.
-import os
-
-LEAST_NOISE = float(os.environ.get("LN", 0.03))
+LEAST_NOISE = 0.03
 _ROWS_FOR_SCALES = 20_000
 
 
