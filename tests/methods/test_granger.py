@@ -60,10 +60,10 @@ def test_order_agrees_with_statsmodels(criterion):
 def test_conditioning_removes_an_indirect_link():
     y = np.random.default_rng(0).normal(size=(3000, 3))
     y[1:, 1] += y[:-1, 0]
-    y[1:, 2] -= y[:-1, 1]
+    y[2:, 2] -= y[:-2, 1]
     direct = rw.granger(y).links.query("significant")
     found = set(direct[["source", "target", "sign", "delay"]].itertuples(index=False, name=None))
-    assert found == {("x0", "x1", 1, 1), ("x1", "x2", -1, 1)}
+    assert found == {("x0", "x1", 1, 1), ("x1", "x2", -1, 2)}
     assert rw.granger(y, conditional=False).matrix("significant").loc["x2", "x0"]
 
 

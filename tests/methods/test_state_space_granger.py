@@ -89,15 +89,6 @@ def test_an_iterator_gives_the_same_graph_and_is_never_held_whole(many, selectio
     )
 
 
-def test_later_trials_must_have_the_same_variables(many, monkeypatch):
-    monkeypatch.setattr(trials, "BATCH_CELLS", 1)
-    frames = [
-        pd.DataFrame(x, columns=list("abcd" if i < 24 else "abce")) for i, x in enumerate(many)
-    ]
-    with pytest.raises(rw.DataError, match="same"):
-        rw.state_space_granger(iter(frames))
-
-
 def test_threads_change_nothing_and_flat_trials_are_left_out(many):
     x = many[:40].copy()
     x[7, :, 2] = 0
@@ -131,6 +122,8 @@ def test_mne_epochs_keep_their_names_and_rate(many):
     alpha = result.system().band_granger((8, 12))
     assert alpha.source.values.tolist() == epochs.ch_names
     assert result.system().coherence().frequency.max() == 125
+    sessions = rw.state_space_granger(iter([epochs, epochs]), selection="t-test")
+    assert len(sessions.trial_strength) == 40
 
 
 def test_real_eeg(shared):

@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
-from rootward.linear.regression import padded
+from rootward.linear.regression import padded, whitener
 from rootward.linear.sample import Gram, Sample
 from rootward.runtime.arrays import Floats, Ints
 from rootward.runtime.errors import DataError, check_choice, check_count
@@ -82,7 +81,7 @@ def _search(sample: Sample, criterion: str, most: int, pairwise: bool) -> int:
     free = np.setdiff1d(np.arange(sample.n), [echo for echo, _, _ in sample.echoes])
     while True:
         gram = sample.gram(range(1, depth + 1))
-        if not pairwise:
+        if not pairwise or len(free) < 2:
             best = best_order(gram if len(free) == gram.n else gram.among(free), criterion)
         else:
             best = _best_for_pairs(gram, free, criterion)
@@ -92,27 +91,32 @@ def _search(sample: Sample, criterion: str, most: int, pairwise: bool) -> int:
 
 
 def _best_for_pairs(gram: Gram, free: Ints, criterion: str) -> int:
-    """The order for two-variable VARs, judged on each variable with its closest partner."""
-    n = gram.n
-    closeness = np.abs(gram.sums[:n].reshape(n, -1, n)).max(axis=1)[np.ix_(free, free)]
-    np.fill_diagonal(closeness, -1)
-    pairs = np.column_stack([free, free[closeness.argmax(axis=1)]])
-    return int(np.argmin(np.sum([_scores(gram.among(pair), criterion) for pair in pairs], axis=0)))
+    """The best order for all two-variable VARs together, or more if BIC asks it for any one."""
+    pairs = free[np.column_stack(np.triu_indices(len(free), 1))]
+    parts = np.array_split(pairs, len(free) - 1)
+    misfit = np.concatenate([_misfit(gram.among(part)) for part in parts])
+    together = _penalised(misfit.mean(axis=0), 2, gram.rows, criterion).argmin()
+    return int(max(together, _penalised(misfit, 2, gram.rows, "bic").argmin(axis=1).max()))
 
 
 def best_order(gram: Gram, criterion: str = "aic") -> int:
-    return int(np.argmin(_scores(gram, criterion)))
+    return int(_penalised(_misfit(gram), gram.n, gram.rows, criterion).argmin())
 
 
-def _scores(gram: Gram, criterion: str) -> Floats:
-    """ln det Σ_p + c p n² / T for p = 0, 1, ..., with c = 2 (AIC) or ln T (BIC)."""
-    sums, n, rows = padded(gram), gram.n, max(gram.rows, 2)
-    explained = solve_triangular(
-        np.linalg.cholesky(sums[n:, n:]), sums[n:, :n], lower=True, check_finite=False
-    ).reshape(-1, n, n)
-    gains = np.concatenate([np.zeros((1, n, n)), explained.mT @ explained]).cumsum(axis=0)
-    penalty = (2 if criterion == "aic" else np.log(rows)) * n**2 / rows
-    return np.asarray(np.linalg.slogdet(sums[:n, :n] - gains)[1] + penalty * np.arange(len(gains)))
+def _penalised(misfit: Floats, n: int, rows: float, criterion: str) -> Floats:
+    """ln det Σ_p + c p n² / T, with c = 2 (AIC) or ln T (BIC)."""
+    rows = max(rows, 2)
+    weight = 2 if criterion == "aic" else float(np.log(rows))
+    return misfit + weight * n**2 / rows * np.arange(misfit.shape[-1])
+
+
+def _misfit(gram: Gram) -> Floats:
+    """ln det of the residual sums at each order from 0, from one factorisation: (..., order)."""
+    sums, n = padded(gram), gram.n
+    explained = whitener(sums[..., n:, n:]) @ sums[..., n:, :n]
+    by_lag = explained.reshape(*sums.shape[:-2], -1, n, n)
+    gains = np.insert(by_lag.mT @ by_lag, 0, 0, axis=-3).cumsum(axis=-3)
+    return np.asarray(np.linalg.slogdet(sums[..., None, :n, :n] - gains)[1])
 
 
 def _windows_at(sample: Sample, depths: Ints) -> Ints:

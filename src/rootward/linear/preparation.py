@@ -23,9 +23,11 @@ SHORTEST_LEVELLED_TRIAL = 30
 
 def trial_bounds(record: Record) -> Ints:
     """Trial i is rows bounds[i]:bounds[i + 1]. One trial may hold several stretches."""
-    if record.index.nlevels == 1:
-        return np.array([0, len(record.values)])
-    return np.flatnonzero(np.diff(record.index.codes[0], prepend=-2, append=-2))
+    opens = np.zeros(len(record.values) + 1, dtype=bool)
+    opens[[0, -1]] = True
+    for level in range(record.index.nlevels - 1):
+        opens[1:-1] |= np.diff(record.index.codes[level]) != 0
+    return np.flatnonzero(opens)
 
 
 def place_in_trial(trials: Ints) -> Ints:

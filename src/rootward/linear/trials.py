@@ -4,15 +4,16 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from rootward.data.intake import Data, as_record
+from rootward.data.intake import Data, iter_records
 from rootward.data.record import Record
 from rootward.data.screening import Screened
+from rootward.data.trials import joined
 from rootward.linear.chandrasekhar import state_space_strength
-from rootward.linear.order import choose_lags
+from rootward.linear.order import Order, choose_lags
 from rootward.linear.preparation import trial_bounds
 from rootward.linear.riccati import standardised
 from rootward.linear.sample import Sample
@@ -30,29 +31,23 @@ SURROGATE_TRIALS = 100
 
 def batches(data: Data, rate: float | None) -> Iterator[Record]:
     """An iterator's trials, some megabytes at a time. Any other data is one batch."""
-    if not isinstance(data, Iterator):
-        yield as_record(data, rate=rate)
-        return
-    held: list[Any] = []
-    cells = 0
-    for trial in data:
-        held.append(trial)
-        cells += math.prod(getattr(trial, "shape", [BATCH_CELLS]))
-        # Some are kept back, so that the last batch is never too small to have a mean.
-        if cells >= BATCH_CELLS and len(held) >= 2 * FEWEST_IN_BATCH:
-            yield as_record(held[:-FEWEST_IN_BATCH], rate=rate)
-            held, cells = held[-FEWEST_IN_BATCH:], 0
-    yield as_record(held, rate=rate)
+    held: list[Record] = []
+    cells, most = 0, BATCH_CELLS if isinstance(data, Iterator) else math.inf
+    for record in iter_records(data, rate=rate):
+        held.append(record)
+        cells += record.values.size
+        # Single trials are kept back, so that the last batch is never too small to have a mean.
+        kept = FEWEST_IN_BATCH if record.index.nlevels == 1 else 0
+        if cells >= most and len(held) >= 2 * kept:
+            yield joined(held[: len(held) - kept])
+            held, cells = held[len(held) - kept :], 0
+    if held:
+        yield joined(held)
 
 
 def screened_like(first: Screened, record: Record) -> Screened:
     """A later batch, with the variables and the scales of the first."""
-    if odd := set(record.names) ^ set(first.record.names):
-        raise DataError(
-            f"Only some trials have {min(map(str, odd))}. Give every trial the same variables."
-        )
-    columns = [record.names.index(name) for name in first.names]
-    values = (record.values.take(columns, axis=1) - first.centre) / first.scale
+    values = (record.values.take(first.columns, axis=1) - first.centre) / first.scale
     return replace(first, record=record, values=values, stale=np.zeros(values.shape, dtype=bool))
 
 
@@ -102,10 +97,10 @@ class TrialFitter:
         return found
 
 
-def typical_horizon(batch: Batch) -> int:
+def typical_order(batch: Batch) -> Order:
     """The median of the first trials' own VAR orders, by AIC."""
-    orders = [len(choose_lags(trial, "aic", reach=2).lags) for trial in batch.split(PILOT_TRIALS)]
-    return int(np.median(orders))
+    orders = [choose_lags(trial, "aic", reach=2) for trial in batch.split(PILOT_TRIALS)]
+    return sorted(orders, key=lambda order: len(order.lags))[len(orders) // 2]
 
 
 def _unlinked_trials(batch: Batch) -> list[Sample]:

@@ -179,7 +179,10 @@ def _trial_by_trial(
     n_jobs: int,
 ) -> TrialsResult:
     """The published scheme: a model of each trial, means over groups, and a decision on those."""
-    horizon = sizes.horizon_for(first.sample, trials.typical_horizon(first))
+    pilot = trials.typical_order(first)
+    horizon = sizes.horizon_for(first.sample, len(pilot.lags))
+    if pilot.notes and sizes.horizon is None:
+        notes += [*pilot.notes, "Single trials are too short: selection='calibrated' pools them."]
     fitter = TrialFitter(horizon, sizes.order)
     parts, pooled = [], None
     with stage("Batches of trials") as advance:
@@ -194,13 +197,13 @@ def _trial_by_trial(
     fitted = ~np.isnan(per_trial[:, 0, 0])
     if fitted.sum() < 2:
         raise DataError(
-            f"selection={settings['selection']!r} fits each trial by itself, and needs many of more "
+            f"selection={settings['selection']!r} fits trials singly, and needs many of more "
             f"than {2 * horizon * (first.sample.n + 1):,} complete rows; these data have "
             f"{fitted.sum()}. Use the default, selection='calibrated', which pools them."
         )
     if not fitted.all():
         left_out = in_brief(map(str, np.flatnonzero(~fitted)))
-        notes.append(f"Trials left out as too short, or with a flat variable (from 0): {left_out}.")
+        notes.append(f"Trials left out as too short or partly flat, counting from 0: {left_out}.")
     per_trial = per_trial[fitted]
     groups = mixture.group_means(per_trial, settings["group_size"])
     strength, pairs = per_trial.mean(axis=0), ~np.eye(first.sample.n, dtype=bool)
