@@ -88,11 +88,15 @@ def check_bandwidth(gram: Gram, names: Sequence[Name]) -> None:
         smooth |= determined
     if smooth.any():
         which = in_brief(sorted(str(names[each]) for each in np.flatnonzero(smooth).tolist()))
-        raise DataError(
-            f"These variables are oversampled or heavily low-passed: {which}. Their past predicts "
-            "them all but exactly, so links cannot be told from rounding. Lower the rate to about "
-            "twice the highest frequency they hold, with resample= in read, or MNE's resample."
-        )
+        raise oversampled_error(which)
+
+
+def oversampled_error(which: str) -> DataError:
+    return DataError(
+        f"These variables are oversampled or heavily low-passed: {which}. Their past predicts "
+        "them all but exactly, so links cannot be told from rounding. Lower the rate to about "
+        "twice the highest frequency they hold, with resample= in read, or MNE's resample."
+    )
 
 
 def regress(gram: Gram, wanted: Bools, tested: int) -> Regression:

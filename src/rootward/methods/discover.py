@@ -63,15 +63,17 @@ def discover(
     tested = _open_links(study, exogenous, forbid)
     wanted, labels = _modes_wanted(study, modes)
     study.check_size(given_lags or (1,), 3)
+    study.check_bandwidth()
 
     with single_threaded_blas():
         fit = fit_modes(study.series, given_lags, wanted, seed=seed, n_jobs=n_jobs)
         converged, order = fit.settled(TOLERANCE), appearance_order(fit.probability)
+        chosen = fit.design.lags
         released = release(fit, order)
         moments = moments_of(released)
-        links = weigh_links(study.series, moments, tested, n_jobs)
+        links = weigh_links(study.series, moments, _without_echoes(study, tested, chosen), n_jobs)
         checks = check_residuals(released, moments)
-        chosen, share = fit.design.lags, moments.counts / moments.counts.sum()
+        share = moments.counts / moments.counts.sum()
         overall, by_mode = link_columns(study, links, share, chosen, fdr)
 
     per_row = study.per_row(replace(fit, probability=released.probability))
@@ -128,6 +130,17 @@ def _open_links(study: ModeStudy, exogenous: list[Name], forbid: list[tuple[Name
     if not tested[: study.series.n_targets].any():
         raise DataError("exogenous and forbid rule out every link. Leave some open.")
     return tested[: study.series.n_targets]
+
+
+def _without_echoes(study: ModeStudy, tested: Bools, lags: tuple[int, ...]) -> Bools:
+    """A delayed copy has one cause, and as a source would only hide its original's links."""
+    ruled_out = np.zeros((tested.shape[1], tested.shape[1]), dtype=bool)
+    for echo, original, lag in study.screened.echoes:
+        if lag in lags:
+            ruled_out[echo], ruled_out[:, echo] = True, True
+            ruled_out[echo, original] = False
+    remaining = tested & ~ruled_out[: len(tested)]
+    return remaining if remaining.any() else tested
 
 
 def _modes_wanted(study: ModeStudy, modes: Any) -> tuple[int | Floats, pd.Index | None]:

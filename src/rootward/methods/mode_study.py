@@ -12,6 +12,7 @@ from rootward.data.screening import Screened, screen
 from rootward.data.spans import rows_of
 from rootward.data.survey_notes import in_brief
 from rootward.linear.moments import bounds_within, rows_with_history
+from rootward.linear.regression import oversampled_error
 from rootward.linear.system import LinearSystem
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.errors import DataError
@@ -64,6 +65,11 @@ class ModeStudy:
             )
         if seconds > 120:
             announce(f"{cost} will take {seconds / 60:.0f} minutes or more.")
+
+    def check_bandwidth(self) -> None:
+        if (filtered := self.series.filtered()).mean() > 0.5:
+            names = in_brief(self.screened.names[at] for at in np.flatnonzero(filtered))
+            raise oversampled_error(names)
 
     def positions(self, names: Iterable[Name], option: str) -> list[int]:
         """Where the named variables stand in the series; those set aside are left out."""
@@ -159,6 +165,7 @@ def _inputs_last(screened: Screened) -> tuple[Screened, int]:
     values, n_targets = screened.values.take(order, axis=1), size - int(inputs.sum())
     values[:, n_targets:] = pd.DataFrame(values[:, n_targets:]).ffill().bfill()
     note = f"Taken as inputs, which can drive other variables but are not explained: {names}."
+    place = np.argsort(order).tolist()
     moved = replace(
         screened,
         columns=screened.columns[order],
@@ -167,6 +174,6 @@ def _inputs_last(screened: Screened) -> tuple[Screened, int]:
         scale=screened.scale[order],
         stale=screened.stale.take(order, axis=1),
         notes=(*screened.notes, note),
-        echoes=(),
+        echoes=tuple((place[echo], place[source], lag) for echo, source, lag in screened.echoes),
     )
     return moved, n_targets

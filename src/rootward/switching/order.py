@@ -52,7 +52,11 @@ def choose_order(fit: Fit[Conjugate], rng: np.random.Generator) -> int:
     )
     # No model fits a real record, so every lag shows some evidence. Ask for more than that floor.
     floor = np.median(evidence[depth // 2 :]) if depth >= 6 else 0.0
-    return int(np.flatnonzero(evidence > _CONVINCING + 3 * floor).max(initial=0)) + 1
+    needed = _CONVINCING + 3 * floor
+    order = int(np.flatnonzero(evidence > needed).max(initial=0)) + 1
+    # Evidence that fades, rather than stops, means a filter. Cutting its tail short fakes links.
+    fades = order >= 4 and evidence[order - 1] < 10 * needed and (evidence[:order] > needed).all()
+    return min(order + fades * (order // 2), depth)
 
 
 def _squared_scores(deep: Design, gram: Floats, count: float) -> Floats:

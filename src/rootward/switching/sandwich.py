@@ -7,6 +7,7 @@ import numpy as np
 from rootward.runtime.arrays import Floats, Ints
 from rootward.switching.chain import Given
 from rootward.switching.conjugate import Conjugate
+from rootward.switching.drift import without_drift
 from rootward.switching.engine import Fit, maximise, sweep
 
 _RELEASING_SWEEPS = 2
@@ -62,11 +63,8 @@ def moments_of(fit: Fit[Conjugate]) -> Moments:
     size, n_targets = design.n_variables, design.series.n_targets
     counts, grams = np.maximum(regression.counts, 1e-9), regression.grams
     totals = np.maximum(grams[:, -1:, -1:], 1e-9)
-    centred = (
-        (grams - grams[:, :, -1:] * grams[:, -1:, :] / totals) * counts[:, None, None] / totals
-    )
-    # Centring leaves rounding errors in proportion to the sums before it.
-    centred += 1e-13 * counts[:, None, None] / totals * grams * np.eye(design.width)
+    centred, widening = without_drift(fit)
+    centred *= counts[:, None, None] / totals
     order = size + np.arange(size * len(design.lags)).reshape(-1, size).T.ravel()
     fresh, inflation = _inflation(fit, counts)
     slope = _slope(fit)
@@ -76,7 +74,7 @@ def moments_of(fit: Fit[Conjugate]) -> Moments:
         cross=centred[:, :n_targets, order],
         responses=centred[:, :n_targets, :n_targets],
         fresh=fresh,
-        inflation=inflation / slope[:, None, None] ** 2,
+        inflation=inflation * widening / slope[:, None, None] ** 2,
         slope=slope,
         noise=regression.scatter / totals,
     )

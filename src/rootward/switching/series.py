@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from rootward.linear.moments import bounds_within
+from rootward.linear.moments import bounds_within, rows_with_history, windows
 from rootward.runtime.arrays import Bools, Floats, Ints
 
 # No variable is taken to be predictable to better than this share of its usual change.
@@ -49,3 +49,24 @@ class Series:
         """These rows alone, in order, with a new stretch wherever they skip."""
         bounds = bounds_within(rows, self.bounds)
         return replace(self, values=self.values[rows], stale=self.stale[rows], bounds=bounds)
+
+    def filtered(self) -> Bools:
+        """(target,): so heavily low-passed that no order of autoregression describes it.
+
+        Its power keeps falling up to the highest frequency, and its own past predicts it nearly
+        exactly, or ever better as lags are added.
+        """
+        rows = rows_with_history(self.bounds, 12)
+        rows = rows[:: 1 + len(rows) // 2000]
+        found = np.zeros(self.n_targets, dtype=bool)
+        for target in range(self.n_targets):
+            z = windows(self.values[:, target : target + 1], rows, range(1, 13))
+            z = z[~np.isnan(z.sum(axis=1))]
+            first, third, fourth = ((np.diff(z[:, : k + 1], k) ** 2).sum() for k in (1, 3, 4))
+            if len(z) >= 100 and fourth < 2 * third:
+                left = (
+                    np.linalg.qr(np.roll(z, 1, axis=1)[:, [0, *range(2, 14), 1]], "r")[:, -1] ** 2
+                )
+                short, long = left[7:].sum(), left[-1]
+                found[target] = long < 1e-4 * first or (long < 0.05 * first and short > 1.5 * long)
+        return found

@@ -19,7 +19,8 @@ _BREADTH = 10.0
 # A reading within this many steps of a quantised tag's estimate is never a spike.
 _STEPS = 2.5
 # The gain from freeing a reading over that from a shock: for a lone spike, and for one of a pair.
-_ALONE, _PAIRED = 0.9, 0.3
+_ALONE, _PAIRED = 0.97, 0.3
+_MOST_PASSES = 4
 
 
 def suspects(series: Series) -> Bools:
@@ -46,11 +47,11 @@ def revise(fit: Fit[Posterior]) -> Fit[Posterior]:
     share = np.minimum((spikes.sum(axis=0) + 0.5) / len(spikes), 0.5)
     threshold = _BREADTH - 2 * np.log(share)
     trial, kept = fit, spikes | _suspected(fit, threshold)
-    for _ in range(2):
+    for _ in range(_MOST_PASSES):
         if not np.array_equal(kept, trial.design.spikes):
             trial = expect(_with_spikes(trial, kept))
         kept = _confirmed(trial, threshold) if kept.any() else kept
-        if np.array_equal(kept, trial.design.spikes):
+        if np.count_nonzero(kept) >= 0.95 * np.count_nonzero(trial.design.spikes):
             break
     if np.array_equal(kept, spikes):
         return fit
