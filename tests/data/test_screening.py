@@ -109,6 +109,15 @@ def test_the_first_of_two_copies_is_kept(save, gaps, order):
     assert f"{dropped} (copy of {order[0]})" in screened.notes[-1]
 
 
+@pytest.mark.parametrize("code", [1e30, -3.4028235e38])
+def test_error_codes_become_gaps_and_cost_no_accuracy(code):
+    data = tags().T
+    lost = np.random.default_rng(0).random(data.shape) < 0.02
+    coded, blank = (screen(record(np.where(lost, fill, data))) for fill in (code, np.nan))
+    np.testing.assert_allclose(coded.values, blank.values, atol=1e-13)
+    assert "error codes" in coded.notes[0]
+
+
 def test_an_interpolated_copy_gives_way_to_the_full_tag():
     a, b, _ = tags()
     drawn = np.interp(np.arange(2000), np.arange(0, 2010, 10), np.r_[a[::10], 0])

@@ -164,6 +164,13 @@ def test_a_long_dead_time_is_found_with_a_set_of_lags(lags):
     assert result.links["delay_time"][0] == pd.Timedelta(minutes=4)
 
 
+def test_oversampled_tags_are_named_with_the_remedy():
+    frame = linked(rows=400)
+    smooth = frame.assign(b=lfilter(*butter(6, 0.1), frame["b"]))
+    assert ": b. Use resample=" in rw.transfer_entropy(smooth, surrogates=0).notes[-1]
+    assert not rw.transfer_entropy(frame.cumsum(), surrogates=0).notes
+
+
 def test_an_interpolated_tag_fakes_no_link():
     frame, rows = linked(rows=1501), np.arange(1501)
     result = rw.transfer_entropy(frame.assign(b=np.interp(rows, rows[::10], frame["b"][::10])))

@@ -90,7 +90,7 @@ def _summary(record: Record) -> str:
 
 
 def _describe(record: Record, tags: Tags, column: int) -> dict[str, Any]:
-    readings = np.ascontiguousarray(record.values[:, column])
+    readings = np.where(tags.codes.get(column, False), np.nan, record.values[:, column])
     seen = readings[~np.isnan(readings)]
     repeats, lines = tags.repeats.get(column), tags.interpolations.get(column)
     flat = sum(last - first + 1 for first, last in repeats.frozen) if repeats else 0

@@ -67,7 +67,8 @@ class Standardised:
             steps = steps[~np.isnan(steps)]
             if len(moves := steps[steps > 0]):
                 movement = np.median(moves) ** 2 * len(moves) / len(steps)
-                rounding = resolution(self.readings[:, column], 2048) / self.scale[column]
+                known = ~np.isnan(self.values[rows, column])
+                rounding = resolution(self.readings[rows, column][known], 2048) / self.scale[column]
                 slack[column] += min(2 * np.mean(rounding**2) / 12, 0.05 * movement)
         return slack
 

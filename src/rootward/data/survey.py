@@ -15,12 +15,16 @@ from rootward.runtime.arrays import Bools, Floats, Ints
 
 Defect = Literal["empty", "nearly empty", "constant", "counter"]
 
+_WILD = 1e10
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Tags:
     """What each variable shows by itself. Keys are positions in the record."""
 
     defects: dict[int, Defect]
+    codes: dict[int, Bools]
+    """The rows that hold an error code, such as 1e30, in place of a reading."""
     repeats: dict[int, Repeats]
     interpolations: dict[int, Interpolation]
     compressed: frozenset[int]
@@ -56,15 +60,22 @@ def survey_tags(record: Record) -> Tags:
     values, bounds = record.values, record.bounds
     lowest, highest, gaps, tied, straight = _scan(values)
     defects: dict[int, Defect] = {}
-    repeats, interpolations = {}, {}
+    codes, repeats, interpolations = {}, {}, {}
     flat = highest - lowest <= float_noise(np.maximum(-lowest, highest)) / 2
+    for column in _dwarfed(values, highest - lowest):
+        if (wild := _error_codes(values[:, column])).any():
+            codes[column] = wild
+            real = values[~wild, column]
+            lowest[column], highest[column] = np.nanmin(real), np.nanmax(real)
+            gaps[column] += np.count_nonzero(wild)
+            straight[column] = True
     for column in range(values.shape[1]):
         if len(values) - gaps[column] < min(FEWEST_READINGS, max(len(values), 1)):
             defects[column] = "empty" if gaps[column] == len(values) else "nearly empty"
         elif flat[column]:
             defects[column] = "constant"
         elif tied[column] or straight[column]:
-            readings = np.ascontiguousarray(values[:, column])
+            readings = np.where(codes.get(column, False), np.nan, values[:, column])
             if straight[column] and is_counter(readings, bounds):
                 defects[column] = "counter"
                 continue
@@ -80,6 +91,7 @@ def survey_tags(record: Record) -> Tags:
             defects[column] = "nearly empty"
     return Tags(
         defects=defects,
+        codes=codes,
         repeats=repeats,
         interpolations=interpolations,
         compressed=compressed,
@@ -141,6 +153,25 @@ def _count(marks: Bools) -> Ints | int:
     return marks.sum(axis=0, dtype=np.int32) if marks.any() else 0
 
 
+def _dwarfed(values: Floats, reach: Floats) -> list[int]:
+    """The columns whose range dwarfs a typical step, and so may hold error codes."""
+    rows = np.arange(1, len(values), len(values) // 64 + 1)
+    steps = np.abs(values[rows] - values[rows - 1])
+    least = np.where(steps > 0, steps, np.inf).min(axis=0, initial=np.inf)
+    return np.flatnonzero((reach / _WILD > least) | np.isinf(least)).tolist()
+
+
+def _error_codes(readings: Floats) -> Bools:
+    """Up to three values so far beyond all others that those would round to nothing beside them."""
+    levels = np.unique(readings[~np.isnan(readings)])
+    if len(levels) < FEWEST_READINGS:
+        return np.zeros(len(readings), dtype=bool)
+    middle = levels[len(levels) // 2]
+    furthest = np.sort(np.abs(levels - middle))[-4:]
+    bound = furthest[:-1][furthest[1:] / _WILD > furthest[:-1]].min(initial=np.inf)
+    return np.asarray(np.abs(readings - middle) > bound)
+
+
 def _compressed(interpolations: dict[int, Interpolation], usable: int) -> frozenset[int]:
     """The tags with corners at uneven rows, where so many have them that it is how all was stored.
 
@@ -163,18 +194,18 @@ def _standardise(record: Record, tags: Tags) -> tuple[Standardised, Floats]:
     middle[unusable], reach[unusable] = 0.0, 1.0
     gaps = tags.gaps.copy()
     gaps[unusable] = 0
-    blanked, count = tags.blanked, len(readings) - gaps
+    count = len(readings) - gaps
+    blanks = [*tags.codes.items(), *((column, it.drawn) for column, it in tags.blanked.items())]
     # A projection on fixed noise ties only for copies, where a moment ties for like on/off tags.
     probe = np.random.default_rng(0).random(len(readings)) - 0.5
     values = np.empty(readings.shape)
     mean, square, key = np.zeros((3, readings.shape[1]))
     for rows in row_blocks(values):
         block = np.subtract(readings[rows], middle, out=values[rows])
+        for column, marks in blanks:
+            block[marks[rows], column] = np.nan
         block *= 1 / reach
         block[:, unusable] = 0.0
-        for column, lines in blanked.items():
-            if column not in tags.defects:
-                block[lines.drawn[rows], column] = np.nan
         mean += np.ones(len(block)) @ _filled(block, gaps) / count
     for rows in row_blocks(values):
         values[rows] -= mean

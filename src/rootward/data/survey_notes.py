@@ -42,6 +42,8 @@ def tag_notes(record: Record, tags: Tags) -> Iterator[str]:
     for defect, heading in _DEFECTS.items():
         if names := [record.names[key] for key, kind in tags.defects.items() if kind == defect]:
             yield f"{heading}: {in_brief(names)}."
+    if codes := named(tags.codes, lambda rows: f"{rows.sum():,}"):
+        yield f"Values too large to be readings are taken for error codes, and are gaps: {codes}."
     if drawn := named(
         tags.blanked,
         lambda it: f"stored every {it.period} rows" if it.period else f"{it.drawn.sum():,} points",

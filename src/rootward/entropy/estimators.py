@@ -71,6 +71,12 @@ class Kraskov:
     """I = ψ(k) - ⟨ψ(n_xz + 1) + ψ(n_yz + 1) - ψ(n_z + 1)⟩, on the normal scores of each axis."""
 
     k: int
+    strict: bool = False
+    """Whether each coordinate of Z has full weight, so that no indirect link slips through.
+
+    Otherwise they share one weight, which leaves X and Y finer neighbourhoods and a strong link
+    far less bias.
+    """
 
     @property
     def fewest_rows(self) -> int:
@@ -78,11 +84,14 @@ class Kraskov:
 
     def for_tests(self, rows: int) -> "Kraskov":
         """More neighbours, for choices and verdicts: less noise, and surrogates share the bias."""
-        return Kraskov(max(self.k, min(_TEST_NEIGHBOURS, rows // 30)))
+        return Kraskov(max(self.k, min(_TEST_NEIGHBOURS, rows // 30)), strict=True)
 
     def prepare(self, x: Floats, y: Floats, z: Floats) -> Sample:
         x, y = _residuals(x, y, _with_bends(z))
-        return Sample(_normal_scores(x), _normal_scores(y), _normal_scores(z[:SEARCHED_CONDITIONS]))
+        z = _normal_scores(z[:SEARCHED_CONDITIONS])
+        return Sample(
+            _normal_scores(x), _normal_scores(y), z if self.strict else z / max(len(z), 1)
+        )
 
     def estimate(self, sample: Sample) -> Floats:
         from rootward.entropy.neighbours import count_neighbours, count_on_a_line

@@ -88,6 +88,11 @@ class Study:
         table = link_table(self.screened, **columns, rows=_field(links, "rows"), **more)
         return table if table["delay"].isna().any() else table.astype({"delay": int})
 
+    def named(self, variables: Iterable[int]) -> str:
+        """Variables in the internal order, as a short list of names in the input's order."""
+        columns = sorted(self.screened.columns[list(variables)])
+        return in_brief(self.screened.record.names[column] for column in columns)
+
     def notes(self, table: pd.DataFrame) -> Iterable[str]:
         measured = table["strength"].notna()
         if np.isnan(self.screened.values).any() or self.screened.stale.any():

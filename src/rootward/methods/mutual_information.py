@@ -6,7 +6,6 @@ from typing import Literal
 import numpy as np
 
 from rootward.data.intake import Data
-from rootward.data.survey_notes import in_brief
 from rootward.entropy.links import Mutual
 from rootward.methods.information import Study, lag_set
 from rootward.results.graph import provenance
@@ -54,9 +53,8 @@ def mutual_information(
 
     notes = [*study.notes(table)]
     if study.test and len(wandering := study.signals.wandering) > 1:
-        columns = sorted(screened.columns[list(wandering)])
         notes.append(
-            f"{in_brief(screened.record.names[each] for each in columns)} drift too slowly for"
+            f"{study.named(wandering)} drift too slowly for"
             " their levels to show a link, so links among them are tested on their changes."
         )
     return MutualInformationResult(

@@ -7,7 +7,7 @@ import numpy as np
 
 from rootward.data.intake import Data
 from rootward.entropy.estimators import Kraskov
-from rootward.entropy.links import MOST_LAGS, Transfer
+from rootward.entropy.links import MOST_LAGS, Transfer, find_oversampled
 from rootward.methods.information import Study, lag_set
 from rootward.results.graph import Result, provenance
 
@@ -63,10 +63,16 @@ def transfer_entropy(
     names = study.screened.names
     given = [[", ".join(str(names[each]) for each in link.given) for link in row] for row in links]
     table = study.table(links, **({"given": np.array(given, dtype=object)} if conditional else {}))
+    notes = [*study.notes(table)]
+    if smooth := find_oversampled(study.signals):
+        notes.append(
+            "Oversampled or heavily filtered, so that one row brings little news and links into"
+            f" them may be missed: {study.named(smooth)}. Use resample= for a coarser grid."
+        )
     return Result(
         method="transfer_entropy",
         links=table,
         lags=len(history) if history[-1] == len(history) else history,
         settings={"lags": list(asked) or "auto", "conditional": conditional, **study.settings},
-        **provenance(study.screened, *study.notes(table)),
+        **provenance(study.screened, *notes),
     )
