@@ -31,7 +31,7 @@ def read_workbook(path: Path, options: Options) -> tuple[pd.DataFrame, Layout]:
         extents = {}
         sheet = None
         for name in [options.sheet] if options.sheet else names:
-            each = book.get_sheet_by_name(name)
+            each = book.get_sheet_by_name(name, load_merged_cells=False)
             extents[name] = each.height, each.width
             if sheet is None or each.height * each.width > sheet.height * sheet.width:
                 sheet = each
