@@ -1,5 +1,6 @@
 """The rootward command. NumPy and pandas are imported only once a command runs, not for --help."""
 
+import gc
 import sys
 
 from rootward.cli import interruption
@@ -13,7 +14,12 @@ def main() -> None:
     interruption.stop_at_once()
     # A terminal that lacks a letter of a tag's name must not cost the user the result.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    run(sys.argv[1:])
+    # Imports make a million objects and no garbage: searching them costs a tenth of a short run.
+    gc.set_threshold(200_000)
+    try:
+        run(sys.argv[1:])
+    finally:
+        gc.freeze()
 
 
 def run(arguments: list[str]) -> None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import rootward
 from rootward.cli.options import ESTIMATOR, Table, flag
+from rootward.cli.output import tell
 from rootward.runtime.errors import DataError, import_extra
 
 if TYPE_CHECKING:
@@ -72,5 +73,7 @@ def cluster(address: str | None) -> Iterator[None]:
             raise DataError(
                 f"The scheduler at {address!r} has no workers. Start some: dask worker {address}"
             ) from error
-        with parallel_config(backend="dask"):
+        with parallel_config(backend="dask"), distributed.get_task_stream(client) as tasks:
             yield
+    if not tasks.data:
+        tell("Note: This run had no tasks long enough to send to the cluster, so it ran here.")

@@ -109,6 +109,8 @@ DIAGNOSIS: Table = {
     "baseline_rows": _option(tuple[str, str], "START STOP", "Normal rows or times of FILE."),
     "target": _option(str, "TAG", "The variable whose excursion is to be explained."),
     "oscillation": _option(bool, None, "Find where an oscillation starts.", "--oscillation"),
+    "lags": ESTIMATOR["lags"],
+    "seed": ESTIMATOR["seed"],
 }
 
 JSON: Table = {"json": _option(bool, None, "Print JSON in place of words.", "--json")}

@@ -79,21 +79,25 @@ def files_of(finding: "Finding") -> Writers:
 
 
 def present(finding: "Finding", subject: str, folder: Folder | None, as_json: bool | None) -> None:
-    from rootward.views import exports, terminal
-
     finding = replace(finding, subject=subject)
-    for note in finding.notes:
-        tell(f"Note: {note}")
     try:
-        if as_json:
-            print(exports.as_json(finding), end="")
-        else:
-            terminal.show(finding)
-        sys.stdout.flush()
+        show(finding, as_json)
     finally:
         # A reader such as `head` may close the pipe, and the files are still wanted.
         if folder:
             folder.write(files_of(finding))
+
+
+def show(finding: "Finding", as_json: bool | None = False) -> None:
+    from rootward.views import exports, terminal
+
+    for note in finding.notes:
+        tell(f"Note: {note}")
+    if as_json:
+        print(exports.as_json(finding), end="")
+    else:
+        terminal.show(finding)
+    sys.stdout.flush()
 
 
 def tell(message: str) -> None:

@@ -5,7 +5,7 @@ Whatever JSON has no word for is an object with one key, which names its kind.
 
 import math
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
 from datetime import datetime, timedelta
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
@@ -47,7 +47,7 @@ class Encoder:
                 return {"missing": repr(value)}
             case datetime() | timedelta():
                 return {"time": self._column(pd.Series([value]))}
-        if self.classes.get(name := type(value).__name__) is type(value):
+        if is_dataclass(value) and self.classes.get(name := type(value).__name__) is type(value):
             parts = {it.name: self.encode(getattr(value, it.name)) for it in fields(value)}
             return {"object": [name, parts]}
         return self._labelled(value)
@@ -61,7 +61,13 @@ class Encoder:
                 return {"levels": self.encode(parts)}
             case pd.Index():
                 step = value.freqstr if value.dtype.kind in "mM" else None
-                return {"index": [self._column(value.to_series()), self.encode(value.name), step]}
+                return {
+                    "index": [
+                        self._column(pd.Series(value, dtype=value.dtype)),
+                        self.encode(value.name),
+                        step,
+                    ]
+                }
             case pd.Series():
                 return {"series": [self._column(value), *self.encode([value.index, value.name])]}
             case pd.DataFrame():

@@ -11,17 +11,24 @@ from rootward.data.record import Name
 from rootward.results.diagnosis import Diagnosis
 from rootward.results.finding import Finding
 from rootward.results.graph import Result
+from rootward.results.investigation import Investigation
 from rootward.views.layout import Layout, lay_out
-from rootward.views.wording import Link, shortened
+from rootward.views.wording import Link, direction, shortened
 
 MOST_DRAWN = 500
 _LONGEST_LABEL = 24
 # At first, about this many links a variable: more than that hides the flow.
-_LINKS_A_VARIABLE, _FEWEST_AT_FIRST, _MOST_AT_FIRST = 1.1, 20, 90
+_LINKS_A_VARIABLE, _FEWEST_AT_FIRST, _MOST_AT_FIRST = 1.4, 24, 80
+
+
+def graph_of(finding: Finding) -> Finding:
+    """The finding whose links are drawn."""
+    return finding.graph if isinstance(finding, Investigation) else finding
 
 
 def drawn_links(finding: Finding) -> pd.DataFrame:
     """The links that count, the most telling first."""
+    finding = graph_of(finding)
     if isinstance(finding, Diagnosis):
         return finding.links.sort_values(["on_path", "strength"], ascending=False, kind="stable")
     assert isinstance(finding, Result)
@@ -63,7 +70,7 @@ class Network:
     def line_width(self, link: Link) -> float:
         """In pixels. By the root of the strength, as strengths span orders of magnitude."""
         share = link["strength"] / self._strongest
-        return round(1 + 3.5 * float(np.clip(share, 0, 1.5)) ** 0.5, 2)
+        return round(1 + 2.8 * float(np.sqrt(np.clip(share, 0, 1.5))), 2)
 
     @cached_property
     def _strongest(self) -> float:
@@ -72,10 +79,13 @@ class Network:
 
 def legend(finding: Finding) -> dict[int, str]:
     """What each direction of a link means; empty where the method gives none."""
-    columns = drawn_links(finding).columns
-    if "difference" in columns:
+    links = drawn_links(finding)
+    if "difference" in links:
         return {
             1: f"more in {finding.settings['second']}",
             -1: f"more in {finding.settings['first']}",
         }
-    return {1: "raises", -1: "lowers"} if "sign" in columns else {}
+    if "sign" not in links:
+        return {}
+    unclear = not all(map(direction, links.head(MOST_DRAWN).to_dict("records")))
+    return {1: "raises", -1: "lowers"} | ({0: "either way"} if unclear else {})

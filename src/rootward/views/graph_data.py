@@ -6,7 +6,7 @@ from rootward.results.finding import Finding
 from rootward.results.switching import SwitchingResult
 from rootward.runtime.arrays import Floats
 from rootward.views import wording
-from rootward.views.drawn_links import Network
+from rootward.views.drawn_links import Network, graph_of
 from rootward.views.layout import WIDTH
 from rootward.views.routes import BOX_HEIGHT, arrowhead
 
@@ -27,21 +27,22 @@ def gather(finding: Finding) -> Json:
             strict=True,
         )
     ]
+    routed = any(link.get("on_path") for link in network.links)
     edges = [
         {
             "source": source,
             "target": target,
             "curve": f"M{_points(curve[:1])}C{_points(curve[1:])}",
             "head": _points(arrowhead(curve, network.line_width(link))),
-            "aside": not link.get("on_path", True) and any(network.roles),
+            "aside": routed and not link["on_path"],
         }
         for link, (source, target), curve in zip(
             network.links, network.ends, network.layout.routes, strict=True
         )
     ]
     views = [{"name": "All modes", "looks": [_look(finding, network, it) for it in network.links]}]
-    if isinstance(finding, SwitchingResult) and finding.n_modes > 1:
-        views += [_mode_view(finding, network, mode) for mode in range(finding.n_modes)]
+    if isinstance(graph := graph_of(finding), SwitchingResult) and graph.n_modes > 1:
+        views += [_mode_view(graph, network, mode) for mode in range(graph.n_modes)]
     return {
         "size": [WIDTH, round(network.layout.height)],
         "box": [round(boxes.width), BOX_HEIGHT],

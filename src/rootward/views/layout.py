@@ -14,9 +14,9 @@ from rootward.runtime.arrays import Floats, Ints
 from rootward.views.routes import BOX_HEIGHT, Boxes, Edge, route
 
 WIDTH = 1120
-_MARGIN, _LEAST_GAP, _MOST_GAP, _ROW = 30, 46, 130, BOX_HEIGHT + 20
+_MARGIN, _LEAST_GAP, _MOST_GAP, _ROW = 30, 58, 190, BOX_HEIGHT + 22
 _LETTER, _PADDING = 7.0, 18
-_SWEEPS = 12
+_SWEEPS, _EASY_HEIGHT = 12, 540
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,14 @@ def lay_out(labels: Sequence[str], edges: Sequence[Edge], leading: int) -> Layou
     depth = _depths(len(labels), backbone, most_columns)
     column, y = _packed(depth, backbone, most_columns)
 
+    # A low graph has room to spread, which gives the lines more lanes between the boxes.
+    crowding = min(leading / max(len(labels), 1), 1.6)
+    y *= np.clip(_EASY_HEIGHT / max(y.max(initial=0), 1), 1, max(1.15 * crowding, 1))
     last = int(column.max(initial=0))
     pitch = min((room - box_width) / max(last, 1), box_width + _MOST_GAP)
     x = WIDTH / 2 + pitch * (column - last / 2)
     boxes = Boxes(x, y + _MARGIN + BOX_HEIGHT / 2, column, box_width)
-    return Layout(boxes, route(boxes, edges), y.max(initial=0) + BOX_HEIGHT + 2 * _MARGIN)
+    return Layout(boxes, route(boxes, edges, leading), y.max(initial=0) + BOX_HEIGHT + 2 * _MARGIN)
 
 
 def _backbone(count: int, edges: Sequence[Edge], leading: int) -> list[Edge]:
@@ -63,7 +66,7 @@ def _depths(count: int, edges: list[Edge], most_columns: int) -> Ints:
         before, after = longest[:, source], longest[target]
         if after[source] < 0 and before.max() + 1 + after.max() < most_columns:
             longest = np.maximum(longest, before[:, None] + 1 + after)
-    depth = longest.max(axis=0, initial=0).astype(np.int64)
+    depth: Ints = longest.max(axis=0, initial=0).astype(np.int64)
     # A node with more effects than causes moves up to them, which shortens the lines.
     for node in np.argsort(-depth, kind="stable"):
         effects = [depth[b] for a, b in edges if a == node and depth[b] > depth[a]]
@@ -81,7 +84,9 @@ def _packed(depth: Ints, edges: list[Edge], most_columns: int) -> tuple[Ints, Fl
         joined[a, b] = joined[b, a] = 1
     parts, sizes = np.unique(part, return_counts=True)
     column, y = np.zeros_like(depth), np.zeros(len(depth))
-    skyline = np.zeros(max(int(depth.max(initial=0)) + 1, min(len(depth) // 4, most_columns)))
+    # Many small parts stand side by side; a few do not take width from the main one.
+    spread = min((len(depth) - sizes.max(initial=0)) // 3, most_columns)
+    skyline = np.zeros(max(depth.max(initial=0) + 1, spread))
     for each in parts[np.argsort(-sizes, kind="stable")]:
         nodes = np.flatnonzero(part == each)
         within = np.unique(depth[nodes], return_inverse=True)[1]
@@ -106,7 +111,7 @@ def _heights(column: Ints, joined: Floats) -> Floats:
     for sweep in range(_SWEEPS):
         for nodes in columns[:: (-1) ** sweep]:
             y[nodes] = _apart(pull[nodes] @ y)
-    return y - y.min()
+    return np.asarray(y - y.min())
 
 
 def _apart(wanted: Floats) -> Floats:

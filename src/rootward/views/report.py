@@ -14,13 +14,13 @@ from rootward.results.graph import Result
 from rootward.results.switching import SwitchingResult
 from rootward.runtime.errors import DataError
 from rootward.views import figures, graph_data, palette, summary, tables, wording
-from rootward.views.drawn_links import drawn_links, legend
+from rootward.views.drawn_links import drawn_links, graph_of, legend
 from rootward.views.figures.trends import MOST_STRIPS
 
-MOST_TABLE_ROWS, _MOST_SUSPECTS = 1000, 8
-_HEADINGS = {"p": "p", "q": "q", "differs": "Differs by mode", "on_path": "On a route"}
-# The delay is shown once, and the gain's interval beside the gain.
-_FOLDED = ["significant", "sign", "delay_time", "gain_low", "gain_high"]
+MOST_TABLE_ROWS = 1000
+_HEADINGS = {"q": "q", "differs": "Varies by mode", "on_path": "On a route"}
+# These are said by other columns, or are for the CSV alone.
+_FOLDED = ["significant", "p", "wald", "sign", "delay_time", "gain_low", "gain_high"]
 
 
 def page(finding: Finding) -> str:
@@ -50,7 +50,7 @@ def page(finding: Finding) -> str:
 def _diagnosis(found: Diagnosis) -> dict[str, Any]:
     kinds = set(figures.available(found)) - {"graph", "ranking"}
     return {
-        "suspects": tables.suspects(found, _MOST_SUSPECTS),
+        "suspects": tables.suspects(found),
         "blamed": list(found.ranking["blamed"]),
         "routes": tables.routes(found),
         "figures": {kind: _figure(found, kind) for kind in kinds},
@@ -69,7 +69,7 @@ def _links(finding: Finding) -> dict[str, Any]:
         "instantaneous": None,
         "figures": {},
     }
-    if not isinstance(finding, Result):
+    if not isinstance(finding := graph_of(finding), Result):
         return parts
     kinds = set(figures.available(finding)) - {"graph"} - (set() if len(drawn) else {"matrix"})
     if isinstance(finding, SwitchingResult):
@@ -112,8 +112,8 @@ def _entry(finding: Finding, link: wording.Link, column: str) -> str:
         return wording.span(finding, value)
     if column == "explained":
         return wording.percent(value)
-    if column in ("p", "q") and value < 1e-6:
-        return "<0.000001"
+    if column == "q" and value < 1e-4:
+        return "<0.0001"
     if column == "gain" and "gain_low" in link:
         margin = wording.number((link["gain_high"] - link["gain_low"]) / 2, 2)
         return f"{wording.number(value)} ± {margin}"

@@ -13,7 +13,7 @@ Edge = tuple[int, int]
 Point = tuple[float, float]
 
 BOX_HEIGHT, ARROW = 28, 9
-_CLEARANCE, _LANE, _BULGE = 4, 6, 26
+_CLEARANCE, _LANE, _BULGE = 6, 5, 26
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,10 @@ class Boxes:
     width: float
 
 
-def route(boxes: Boxes, edges: Sequence[Edge]) -> list[Floats]:
+def route(boxes: Boxes, edges: Sequence[Edge], leading: int) -> list[Floats]:
     """For each edge, 3k + 1 Bézier points. It stops an arrowhead short of its target."""
     crossings = _crossings(boxes, edges)
-    ports = _ports(boxes, edges, crossings)
+    ports = _ports(boxes, edges, crossings, leading)
     half, curves = boxes.width / 2, []
     for rank, (source, target) in enumerate(edges):
         leaves, enters = _side(boxes, source, target), _side(boxes, target, source)
@@ -67,7 +67,8 @@ def _crossings(boxes: Boxes, edges: Sequence[Edge]) -> list[list[Point]]:
     x_of = dict(zip(boxes.column, boxes.x, strict=True))
     found = []
     for source, target in edges:
-        first, last, y, passed = boxes.column[source], boxes.column[target], boxes.y[source], []
+        first, last, y = boxes.column[source], boxes.column[target], boxes.y[source]
+        passed: list[Point] = []
         for column in range(first, last, _side(boxes, source, target))[1:]:
             if column in lanes:
                 ideal = y + (boxes.y[target] - y) / (abs(last - column) + 1)
@@ -83,17 +84,20 @@ def _crossings(boxes: Boxes, edges: Sequence[Edge]) -> list[list[Point]]:
 
 
 def _ports(
-    boxes: Boxes, edges: Sequence[Edge], crossings: list[list[Point]]
+    boxes: Boxes, edges: Sequence[Edge], crossings: list[list[Point]], leading: int
 ) -> dict[tuple[int, int], float]:
-    """The height at which each (edge, node) meets its box, spread so that lines do not cross."""
+    """The height at which each (edge, node) meets its box, spread so that lines do not cross.
+
+    The leading edges are spread by themselves, as the others are hidden at first.
+    """
     sides = defaultdict(list)
     for rank, (source, target) in enumerate(edges):
         heights = [boxes.y[source], *(y for _, y in crossings[rank]), boxes.y[target]]
-        sides[source, _side(boxes, source, target)].append((heights[1], rank))
-        sides[target, _side(boxes, target, source)].append((heights[-2], rank))
+        sides[source, _side(boxes, source, target), rank < leading].append((heights[1], rank))
+        sides[target, _side(boxes, target, source), rank < leading].append((heights[-2], rank))
     ports = {}
-    for (node, _), lines in sides.items():
-        step = min(10, (BOX_HEIGHT - 8) / max(len(lines) - 1, 1))
+    for (node, *_), lines in sides.items():
+        step = min(12, (BOX_HEIGHT - 8) / max(len(lines) - 1, 1))
         for at, (_, rank) in enumerate(sorted(lines)):
             ports[rank, node] = boxes.y[node] + step * (at - (len(lines) - 1) / 2)
     return ports

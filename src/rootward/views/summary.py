@@ -1,5 +1,6 @@
 """The finding in plain sentences, and the few figures that frame it."""
 
+import re
 from collections.abc import Iterator
 
 import pandas as pd
@@ -10,13 +11,15 @@ from rootward.results.diagnosis import Diagnosis
 from rootward.results.finding import Finding
 from rootward.results.graph import Result
 from rootward.results.switching import SwitchingResult
+from rootward.views.drawn_links import graph_of
 from rootward.views.wording import link_in_words, listing, mode_name, number, percent, span
 
 
 def sentences(finding: Finding) -> list[str]:
     """The main one first."""
     if isinstance(finding, Diagnosis):
-        return list(finding.verdict)
+        headline, *rest = finding.verdict
+        return [*re.split(r"(?<=\.) (?=[A-Z])", headline, maxsplit=1), *rest]
     assert isinstance(finding, Result)
     told = list(_about_links(finding))
     if isinstance(finding, SwitchingResult):
@@ -43,10 +46,10 @@ def facts(finding: Finding) -> dict[str, str]:
     if finding.interval is not None:
         slow = finding.interval >= 1
         found["Sampling"] = span(finding, 1) if slow else f"{number(1 / finding.interval, 4)} Hz"
-    if isinstance(finding, SwitchingResult):
-        found["Modes"] = str(finding.n_modes)
-    if isinstance(finding, Result):
-        found["Links"] = f"{len(finding.significant_links()):,}"
+    if isinstance(graph := graph_of(finding), SwitchingResult):
+        found["Modes"] = str(graph.n_modes)
+    if isinstance(graph, Result):
+        found["Links"] = f"{len(graph.significant_links()):,}"
     if isinstance(finding, Diagnosis) and finding.period is not None:
         found["Period"] = span(finding, finding.period)
     elif isinstance(finding, Diagnosis) and finding.event is not None:
@@ -67,7 +70,8 @@ def _about_links(result: Result) -> Iterator[str]:
         differ = "differs" if len(links) == 1 else "differ"
         yield f"{counted(len(links), 'link')} {differ} between {first} and {second}."
     elif "significant" not in links:
-        yield f"Of {pairs:,} pairs, the strongest is {links['source'].iloc[0]} to {links['target'].iloc[0]}."
+        source, target = links["source"].iloc[0], links["target"].iloc[0]
+        yield f"Of {pairs:,} pairs, the strongest is from {source} to {target}."
         yield "No test was made, so any of these values may be chance."
         return
     elif result.method == "mutual_information":

@@ -9,6 +9,8 @@ from rootward.results.graph import Result
 from rootward.results.switching import SwitchingResult
 from rootward.views.wording import cell, link_in_words, mode_name, number, percent, span
 
+_CONTENDER = 0.02
+
 
 def modes(result: SwitchingResult) -> pd.DataFrame:
     summary = result.mode_summary
@@ -29,9 +31,10 @@ def strongest_links(result: Result, most: int) -> pd.DataFrame:
     )
 
 
-def suspects(found: Diagnosis, most: int) -> pd.DataFrame:
+def suspects(found: Diagnosis) -> pd.DataFrame:
     """Empty where nothing is blamed: a ranking of noise would still read as an accusation."""
-    ranking = found.ranking.head(most if found.causes else 0)
+    contenders = (found.ranking["blamed"] | (found.ranking["score"] >= _CONTENDER)).sum()
+    ranking = found.ranking.head(min(max(contenders, 3), 10) if found.causes else 0)
     table = _frame(
         Variable=map(str, ranking["variable"]),
         Score=[f"{score:.2f}" for score in ranking["score"]],
@@ -43,7 +46,7 @@ def suspects(found: Diagnosis, most: int) -> pd.DataFrame:
 
 def routes(found: Diagnosis) -> pd.DataFrame:
     return _frame(
-        Route=[" → ".join(map(str, path)) for path in found.paths["path"]],
+        Route=found.paths["path"],
         Delay=[span(found, delay) for delay in found.paths["delay"]],
         Effect=[("", "same way", "opposite way")[int(sign)] for sign in found.paths["sign"]],
     )

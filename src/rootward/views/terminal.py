@@ -15,9 +15,10 @@ from rootward.results.finding import Finding
 from rootward.results.graph import Result
 from rootward.results.switching import SwitchingResult
 from rootward.views import summary, tables
+from rootward.views.drawn_links import graph_of
 from rootward.views.wording import cell, method_name, printable
 
-MOST_LINKS, MOST_SUSPECTS = 12, 5
+MOST_LINKS = 12
 _FIGURES = {"Share", "Visits", "Typical stay", "Strength", "Score", "Delay"}
 # Text sent to a file or a pipe is not wrapped, so that it can be searched line by line.
 _UNWRAPPED = 10_000
@@ -58,17 +59,17 @@ def _blocks(finding: Finding) -> Iterator[RenderableType]:
     yield from map(_text, rest)
     facts = summary.facts(finding)
     yield _text(", ".join(f"{label.lower()} {it}" for label, it in facts.items()), "dim")
-    shown = []
-    if isinstance(finding, SwitchingResult) and finding.n_modes > 1:
-        shown.append(tables.modes(finding))
-    if isinstance(finding, Result):
-        shown.append(tables.strongest_links(finding, MOST_LINKS))
+    shown, graph = [], graph_of(finding)
     if isinstance(finding, Diagnosis):
-        shown += [tables.suspects(finding, MOST_SUSPECTS), tables.routes(finding)]
+        shown += [tables.suspects(finding), tables.routes(finding)]
+    if isinstance(graph, SwitchingResult) and graph.n_modes > 1:
+        shown.append(tables.modes(graph))
+    if isinstance(graph, Result):
+        shown.append(tables.strongest_links(graph, MOST_LINKS))
     for table in shown:
         if len(table):
             yield from (Text(), _table(table, _FIGURES))
-    if isinstance(finding, Result) and (more := len(finding.significant_links()) - MOST_LINKS) > 0:
+    if isinstance(graph, Result) and (more := len(graph.significant_links()) - MOST_LINKS) > 0:
         yield _text(f"and {counted(more, 'weaker link')}", "dim")
 
 

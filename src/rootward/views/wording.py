@@ -21,6 +21,8 @@ _METHODS = {
     "mixture": "Mixture Granger causality",
     "granger": "Granger causality",
     "state_space_granger": "State-space Granger causality",
+    "event": "Root cause of an event",
+    "oscillation": "Source of an oscillation",
     "compare": "Comparison of two conditions",
 }
 # What a terminal would obey, and what XML forbids.
@@ -69,7 +71,7 @@ def moment(label: Any) -> str:
     if isinstance(label, tuple):
         return ", ".join(map(moment, label))
     if isinstance(label, pd.Timestamp):
-        return label.tz_localize(None).isoformat(" ").removesuffix("000").removesuffix(":00")
+        return str(label.tz_localize(None)).removesuffix("000").removesuffix(":00")
     return f"{label:.8g}" if isinstance(label, float) else str(label)
 
 
@@ -99,7 +101,9 @@ def mode_name(result: SwitchingResult, mode: int) -> str:
 
 
 def direction(link: Link) -> int:
-    """Up, down, or 0 where the method does not tell. In a comparison, that of the difference."""
+    """Up, down, or 0 where that is not known. In a comparison, that of the difference."""
+    if link.get("gain_low", 0) < 0 < link.get("gain_high", 0):
+        return 0
     return int(np.sign(np.nan_to_num(link.get("difference", link.get("sign", 0)))))
 
 
@@ -117,7 +121,7 @@ def circumstances(finding: Finding, link: Link) -> str:
     delay = link.get("delay", math.nan)
     words = "" if pd.isna(delay) else f"after {span(finding, delay)}" if delay else "at once"
     given, taken = (finding.units.get(link[end]) for end in ("source", "target"))
-    if given and taken and math.isfinite(link.get("gain", math.nan)):
+    if given and taken and direction(link) and math.isfinite(link.get("gain", math.nan)):
         words += f", by {number(abs(link['gain']), 2)} {taken} per {given}"
     return words
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from io import StringIO
 from typing import Any
 
-from matplotlib import rc_context
+from matplotlib import rc_context, style
 from matplotlib.figure import Figure
 
 from rootward.results.diagnosis import Diagnosis
@@ -55,7 +55,7 @@ def plot(finding: Finding, kind: str | None) -> Figure:
     kind = next(iter(choices)) if kind is None else kind
     check_choice("kind", kind, list(choices))
     with rc_context(STYLE):
-        figure = pyplot.figure(dpi=DPI, layout="none")
+        figure = pyplot.figure(dpi=DPI)
         try:
             choices[kind](finding, figure)
         except BaseException:
@@ -67,10 +67,11 @@ def plot(finding: Finding, kind: str | None) -> Figure:
 def svg(finding: Finding, kind: str) -> str:
     """The figure as an <svg> element. Matplotlib escapes its text."""
     text = StringIO()
-    with rc_context(STYLE), warnings.catch_warnings():
+    # The page looks the same whatever style the user has set for their own plots.
+    with style.context(["default", STYLE]), warnings.catch_warnings():
         # The browser draws the letters, and has the scripts that Matplotlib's font lacks.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = Figure(dpi=DPI, layout="none", frameon=False)
+        figure = Figure(dpi=DPI, frameon=False)
         available(finding)[kind](finding, figure)
         blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
         figure.savefig(text, format="svg", metadata=blank)

@@ -18,6 +18,8 @@ STYLE: Any = {
     "axes.labelcolor": MUTED,
     "axes.spines.right": False,
     "axes.spines.top": False,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "font.size": 12 * POINTS,
     "legend.frameon": False,
     "svg.fonttype": "none",

@@ -55,7 +55,7 @@ def draw_contributions(found: Diagnosis, figure: Figure) -> None:
         axes.fill_between(x, y(levels[at]), y(levels[at + 1]), fc=colour, alpha=0.4, label=label)
     axes.legend(loc="upper left", bbox_to_anchor=(LEFT, 0), bbox_transform=axes.transData, ncols=6)
 
-    ticks = np.array(ticker.MaxNLocator(5).tick_values(low, high))
+    ticks = np.array(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high))
     ticks = ticks[(ticks >= low) & (ticks <= high)]
     axes.hlines(y(ticks), LEFT, RIGHT, palette.RULE, linewidth=0.6, zorder=0)
     for tick, height in zip(ticks, y(ticks), strict=True):

@@ -23,10 +23,13 @@ _ACROSS, _MOST_PANELS, _PITCH, _ROW = 4, 8, 280, 190
 
 
 def draw_spectra(result: Result, figure: Figure) -> None:
-    spectra = result.system().spectral_granger()
-    pairs = _pairs(drawn_links(result))
+
+    system, pairs = result.system(), _pairs(drawn_links(result))
+    # A VAR gives every pair for the price of one; a state-space model pays for each source.
+    spectra = None if system.coefs is None else system.spectral_granger()
     for axes, (source, target) in _panels(figure, pairs, _frequency_label(result), "nats"):
-        spectrum = spectra.sel(source=source, target=target)
+        pair: Any = {"source": source, "target": target}
+        spectrum = system.spectral_granger(**pair) if spectra is None else spectra.sel(pair)
         _area(axes, spectrum["frequency"].to_numpy(), spectrum.to_numpy())
 
 
@@ -48,7 +51,7 @@ def draw_oscillation(found: Diagnosis, figure: Figure) -> None:
 def draw_windows(result: WindowedResult, figure: Figure) -> None:
     table = result.window_links
     # A link that comes and goes may be weak over the whole record.
-    peaks = table.sort_values(["significant", "strength"], ascending=False, kind="stable")
+    peaks = table.sort_values("strength", ascending=False, kind="stable")
     for axes, pair in _panels(figure, _pairs(peaks), "middle of the window", "nats"):
         windows = _rows_of(table, pair)
         times = windows["time"]
@@ -101,6 +104,9 @@ def draw_mixture(result: TrialsResult, figure: Figure) -> None:
 
 
 def _pairs(links: pd.DataFrame) -> list[tuple[Any, ...]]:
+    """The first pairs. On its own scale noise looks like a link, so those that failed stay out."""
+    if "significant" in links and links["significant"].any():
+        links = links[links["significant"]]
     ends = links[["source", "target"]].drop_duplicates().head(_MOST_PANELS)
     return list(ends.itertuples(index=False, name=None))
 

@@ -20,7 +20,7 @@ from rootward.views.wording import direction, number, shortened
 
 _FILLS = {"": (palette.WASH, palette.INK), "cause": (palette.VERMILION, "white")}
 _FILLS["target"] = palette.INK, "white"
-_LARGEST_CELL, _SMALLEST_LETTER, _MOST_SIDE, _MOST_SIGNS = 34, 8, 820, 3000
+_LARGEST_CELL, _SMALLEST_LETTER, _MOST_SIDE, _MOST_SIGNS = 26, 8, 820, 3000
 
 
 def draw_graph(finding: Finding, figure: Figure) -> None:
@@ -40,8 +40,8 @@ def draw_graph(finding: Finding, figure: Figure) -> None:
             FancyBboxPatch(corner, boxes.width, BOX_HEIGHT, rounded, fc=fill, ec=palette.RULE)
         )
         write(axes, x, y, label, 12, ha="center", color=ink)
-    keys = [f"{'dashed' if way < 0 else 'solid'}: {it}" for way, it in legend(finding).items()]
-    shown = f"The strongest {network.at_first:,} of {len(drawn_links(finding)):,} links"
+    keys = [f"{('grey', 'blue', 'dashed')[way]}: {it}" for way, it in legend(finding).items()]
+    shown = f"{network.at_first:,} of {len(drawn_links(finding)):,} links, strongest first"
     footer = "; ".join([shown, *keys]) if network.links else "No link was found."
     write(axes, WIDTH / 2, layout.height + 6, footer, 11.5, ha="center", color=palette.MUTED)
 
@@ -56,11 +56,11 @@ def draw_matrix(result: Result, figure: Figure) -> None:
     axes = sheet(figure, top + max(side, 190) + 8)
 
     rows, columns = names.get_indexer(links["target"]), names.get_indexer(links["source"])
-    ways = np.sign(links.get("difference", links.get("sign", 0 * links["strength"])).fillna(0))
+    ways = np.array([direction(link) for link in links.to_dict("records")])
     strongest = links["strength"].max() or 1.0
     image = np.full((len(names), len(names), 3), to_rgb(palette.WASH))
-    image[np.diag_indices(len(names))] = to_rgb(palette.RULE)
-    image[rows, columns] = _shades(ways.to_numpy(), links["strength"].to_numpy() / strongest)
+    image[np.diag_indices(len(names))] = 1
+    image[rows, columns] = _shades(ways, links["strength"].to_numpy() / strongest)
     extent = left, left + side, top + side, top
     axes.imshow(image, extent=extent, interpolation="none", aspect="auto")
     if cell >= _SMALLEST_LETTER:
@@ -82,7 +82,7 @@ def draw_matrix(result: Result, figure: Figure) -> None:
     write(axes, left + side / 2, 10, "Source (cause)", 12, **title)
     write(axes, left - margin - 14, top + side / 2, "Target (effect)", 12, rotation=90, **title)
 
-    x, shares = left + side + 34, np.array([1, 0.5, 0.2, 0.05])
+    x, shares = left + side + 34, np.array([1, 0.3, 0.1, 0.01])
     write(axes, x, top + 8, "Strength, nats", 11.5, color=palette.MUTED)
     meanings = legend(result) or {0: ""}
     for column, (way, meaning) in enumerate(meanings.items()):
@@ -98,4 +98,4 @@ def draw_matrix(result: Result, figure: Figure) -> None:
 def _shades(ways: Floats, shares: Floats) -> Floats:
     """RGB. The weakest link keeps enough colour to be seen."""
     colours = np.array([to_rgb(palette.BY_DIRECTION[way]) for way in (0, 1, -1)])[ways.astype(int)]
-    return np.asarray(1 - (0.28 + 0.72 * np.sqrt(shares.clip(0, 1)))[:, None] * (1 - colours))
+    return np.asarray(1 - (0.2 + 0.8 * np.cbrt(shares.clip(0, 1)))[:, None] * (1 - colours))

@@ -77,7 +77,9 @@ class Timeline:
             index = index.total_seconds().rename("seconds")
         if index.dtype.kind not in "iuf" or not index.is_monotonic_increasing:
             index = pd.RangeIndex(len(index))
-        values = np.array(ticker.MaxNLocator(10).tick_values(index[0], index[-1]))
+        values = np.array(
+            ticker.MaxNLocator(11, steps=[1, 2, 5, 10]).tick_values(index[0], index[-1])
+        )
         values = values[(values >= index[0]) & (values <= index[-1])]
         labels = [f"{value:,.10g}" for value in values]
         return np.searchsorted(index, values), labels, str(index.name or "row")

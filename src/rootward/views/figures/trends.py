@@ -1,6 +1,7 @@
 """Readings over time, one strip a variable, under their modes or their event."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -15,11 +16,13 @@ from rootward.runtime.arrays import Floats
 from rootward.views import palette
 from rootward.views.figures.canvas import sheet, write
 from rootward.views.figures.timeline import LEFT, RIGHT, Timeline
+from rootward.views.layout import WIDTH
 from rootward.views.wording import mode_name, number, percent, shortened
 
 MOST_STRIPS, MOST_SUSPECTS = 60, 12
 _TOP, _RIBBON, _FOOT, _INSET = 28, 20, 28, 5
 _PIXELS_A_SPIKE = 4
+_MOST_CYCLES, _FEWEST_AROUND = 30, 100
 
 Box = tuple[float, float, float, float]
 """Left, right, top, bottom."""
@@ -61,14 +64,19 @@ def draw_by_event(found: Diagnosis, figure: Figure) -> None:
     names = list(found.ranking["variable"][:MOST_SUSPECTS])
     if found.target is not None and found.target not in names:
         names.append(found.target)
-    strips = _Strips(found, names, figure, bold=found.causes)
+    window = _around_the_event(found)
+    marks = None if found.outliers is None else found.outliers.iloc[window]
+    strips = _Strips(
+        replace(found, data=found.data.iloc[window], outliers=marks), names, figure, found.causes
+    )
     timeline = strips.timeline
     for rows, colour, label in (
         (found.baseline, palette.RULE, "Baseline"),
         (found.event if found.period is None else None, palette.AMBER, "Event"),
     ):
-        if rows is not None:
-            strips.shade([tuple(timeline.between(*rows))], colour, label, label)
+        start, stop = np.clip(rows or (0, 0), window.start, window.stop) - window.start
+        if start < stop:
+            strips.shade([tuple(timeline.between(start, stop))], colour, label, label)
     onsets = found.ranking.set_index("variable")["onset"]
     for at, name in enumerate(names):
         if found.normal is not None and name in found.normal.index:
@@ -77,6 +85,15 @@ def draw_by_event(found: Diagnosis, figure: Figure) -> None:
         if found.causes and pd.notna(onset := onsets.get(name)) is True:
             x = timeline.at(onset)
             strips.axes.plot(x, 0 * x + strips.tops[at] + 4, "v", color=palette.INK, ms=5)
+
+
+def _around_the_event(found: Diagnosis) -> slice:
+    """An hour's event in a year's record would be narrower than a pixel, and so would a cycle."""
+    start, stop = found.event or (0, len(found.data))
+    if found.period is not None:
+        return slice(start, min(stop, start + round(_MOST_CYCLES * found.period)))
+    margin = max(3 * (stop - start), _FEWEST_AROUND)
+    return slice(max(start - margin, 0), min(stop + margin, len(found.data)))
 
 
 class _Strips:
@@ -90,12 +107,12 @@ class _Strips:
         bold: Iterable[Name] = (),
     ) -> None:
         self.timeline = timeline = Timeline(finding.data.index)
-        self.pitch = 54 if len(names) <= 14 else 42 if len(names) <= 30 else 34
+        self.pitch = 54 if len(names) <= 14 else 42 if len(names) <= 30 else 36
         self.tops = _TOP + self.pitch * np.arange(len(names))
         self.bottom = _TOP + self.pitch * len(names)
         self.axes = axes = sheet(figure, self.bottom + _FOOT)
         self.ranges: list[tuple[float, float]] = []
-        axes.hlines([*self.tops, self.bottom], LEFT, RIGHT, palette.RULE, linewidth=0.6)
+        axes.hlines([*self.tops, self.bottom], 0, WIDTH, palette.INK, linewidth=0.5, alpha=0.2)
         timeline.draw_axis(axes, _TOP, self.bottom)
         for at, name in enumerate(names):
             readings = finding.data[name].to_numpy()
@@ -165,9 +182,9 @@ class _Strips:
                 color=palette.MUTED,
             )
         # Enough digits to tell the two ends apart.
-        digits = 2 + np.log10(max(abs(low), abs(high)) / (high - low)) if high > low else 3
-        for y, value in ((top + 9, high), (top + self.pitch - 8, low)):
-            text = number(value, int(np.clip(np.ceil(digits), 3, 7)))
+        places = 1 - int(np.floor(np.log10(high - low))) if high > low else 6
+        for y, value in ((top + 11, high), (top + self.pitch - 10, low)):
+            text = number(round(value, places) + 0.0, 6)
             write(self.axes, RIGHT + 6, y, text, 10.5, color=palette.MUTED)
 
 
