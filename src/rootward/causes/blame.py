@@ -36,6 +36,9 @@ def _share(cause: Break, effect: Break, moved: Floats, comparison: Comparison) -
     if cause.manner == "woke" and effect.manner != "woke":
         # The baseline cannot show what a constant tag drives, so it answers for what follows soon.
         return _UNLEARNT_SHARE * (-WINDOW / 4 <= delay <= WINDOW + len(moved) / 10)
+    if cause.manner == "frozen" and effect.manner not in ("frozen", "woke"):
+        # Nor can the model follow what a frozen sensor no longer reports.
+        return _UNLEARNT_SHARE * (0 <= delay <= WINDOW)
     if delay < 2 or effect.manner == "woke":
         return 0.0
     normal, event = (rows.values[:, effect.tag] for rows in (comparison.normal, comparison.event))

@@ -33,13 +33,19 @@ class Break:
     """The tag's mean squared surprise, over the baseline's."""
 
 
-def find_breaks(
-    comparison: Comparison, normal: Series, readings: Floats
-) -> tuple[list[Break], Evidence]:
-    """Every break, and the evidence against each target before any was allowed for.
+@dataclass(frozen=True, eq=False)
+class Findings:
+    breaks: list[Break]
+    evidence: Evidence
+    """Against each target, before any break was allowed for."""
+    rivals: dict[int, int]
+    """For a tag that seemed broken until a break was allowed for: that break."""
 
-    The strongest is taken out of the errors before the next is sought, so that a tag is not
-    charged with what one fault does to its neighbours. `readings` are the event's, with gaps.
+
+def find_breaks(comparison: Comparison, normal: Series, readings: Floats) -> Findings:
+    """Take the strongest break out of the errors, then seek the next.
+
+    One fault is thus counted once, however many tags show it. `readings` are the event's.
     """
     found = list(_moved_inputs(comparison, normal))
     first = evidence = comparison.weigh()
@@ -47,15 +53,19 @@ def find_breaks(
         if nats > first.nats[tag]:
             shocks = np.zeros(readings.shape)
             found.append(Break(tag=tag, manner="frozen", nats=nats, onset=start, shocks=shocks))
-    for _ in range(_MOST_BREAKS):
-        still_open = evidence.broken & ~np.isin(range(normal.n_targets), [it.tag for it in found])
-        if not still_open.any():
+    relief, reliever = np.zeros(normal.n_targets), np.zeros(normal.n_targets, dtype=np.int64)
+    for round_number in range(_MOST_BREAKS + 1):
+        untaken = ~np.isin(range(normal.n_targets), [each.tag for each in found])
+        if round_number == _MOST_BREAKS or not (evidence.broken & untaken).any():
             break
-        tag = int(np.where(still_open, evidence.nats, -1).argmax())
+        tag = int(np.where(evidence.broken & untaken, evidence.nats, -1).argmax())
         found.append(_surprised(comparison, evidence, tag))
-        comparison = comparison.without(evidence.kind[tag], tag)
+        comparison, before = comparison.without(evidence.kind[tag], tag), evidence.nats
         evidence = comparison.weigh()
-    return found, first
+        reliever[before - evidence.nats > relief] = len(found) - 1
+        relief = np.maximum(relief, before - evidence.nats)
+    rivals = np.flatnonzero(first.broken & untaken & (relief > 0))
+    return Findings(found, first, {int(tag): int(reliever[tag]) for tag in rivals})
 
 
 def _surprised(comparison: Comparison, evidence: Evidence, tag: int) -> Break:

@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import fdtrc
 
 from rootward.causes.residuals import WINDOW, Residuals, window_sums
-from rootward.runtime.arrays import Bools, Floats
+from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.switching.search import DenseFit
 
 Kind = Literal["shared", "alone", "sensor"]
@@ -41,7 +41,7 @@ class Evidence:
     """The mean squared surprise of a row, over the baseline's."""
     broken: Bools
     """The change is beyond chance."""
-    kind: np.ndarray[tuple[int], np.dtype[np.int64]]
+    kind: Ints
     """The likeliest of KINDS."""
     gradual: Bools
     """It shows better in sums of rows than in single rows."""
@@ -124,19 +124,26 @@ class Comparison:
         leverage = rows.leverage
         if span > 1:
             total, count, leverage = window_sums(total), window_sums(count), rows.window_leverage
-        learnt_from = np.maximum(self.normal.read.mean(axis=0), 1e-3)
-        doubt = leverage[:, None] * (count / span) ** 2 / learnt_from
-        variance = np.maximum(count - doubt, count / 4) if rows.fitted else count + doubt
-        return np.asarray(total / np.sqrt(np.where(count > 0, variance, np.nan)))
+        # A tag that is seldom read is learnt from few rows. Its unread rows were estimated with
+        # the whole baseline's help, so leaving a part out takes less from it than from others.
+        doubt = leverage[:, None] * count / span**2
+        variance = 1 + doubt / np.maximum(self.normal.read.mean(axis=0), 1e-3)
+        if rows is self.normal:
+            variance = (1 + doubt) ** 2 / variance
+        return np.asarray(total / np.sqrt(np.where(count > 0, count * variance, np.nan)))
 
     def _jumped(self) -> Bools:
         """(target,): the reading jumped, by about the offset that the next rows imply."""
         event = self.event
         offsets = self.sizes(event, KINDS.index("sensor")) / self.sensor_gain[event.mode]
         starts = np.abs(np.where(event.read, event.errors, 0.0)).argmax(axis=0)
-        jumps = event.errors[starts, np.arange(len(starts))]
-        implied = [np.median(offsets[at : at + WINDOW, tag]) for tag, at in enumerate(starts)]
-        return np.asarray(np.abs(implied - jumps) < np.abs(jumps) / 2)
+        found = np.zeros(len(starts), dtype=bool)
+        for tag, at in enumerate(starts):
+            jump, after = event.errors[at, tag], offsets[at : at + 2 * WINDOW, tag]
+            before = np.median(offsets[max(at - WINDOW, 0) : at, tag]) if at else 0.0
+            misses = np.r_[2 * before, np.median(after[:WINDOW]) - jump, np.median(after) - jump]
+            found[tag] = np.abs(misses).max() < abs(jump) / 2
+        return found
 
 
 def _level(squares: Floats) -> Floats:

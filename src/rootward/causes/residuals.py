@@ -8,8 +8,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import median_filter
 
 from rootward.runtime.arrays import Bools, Floats, Ints
+from rootward.switching.conjugate import Conjugate
 from rootward.switching.design import Design
-from rootward.switching.engine import expect
+from rootward.switching.engine import expect, gather
 from rootward.switching.search import DenseFit
 from rootward.switching.series import Series
 from rootward.switching.spikes import suspects
@@ -19,6 +20,7 @@ WINDOW = 32
 _ROWS_AT_ONCE = 64 * WINDOW
 _PACE_ROWS, _PACES = 21, 5.0
 _LONGEST_SPIKE = 10
+_PARTS = 4
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -39,31 +41,57 @@ class Residuals:
     """(row,): x' V x, the variance of the prediction itself, as a share of the noise's."""
     window_leverage: Floats
     """(window,): the same for the sum of each WINDOW rows."""
-    fitted: bool
-    """The model was fitted to these rows, so leverage takes from their errors rather than adds."""
 
     @classmethod
-    def under(cls, model: DenseFit, series: Series, *, fitted: bool, first: int = 0) -> Self:
+    def of_event(cls, model: DenseFit, series: Series, first: int) -> Self:
         """The rows of `series` from `first`, each under the mode that suits it best."""
         fit = _applied(model, series)
-        design, regression = fit.design, model.regression
-        places = np.flatnonzero(design.rows >= first)
-        mode = fit.probability[places].argmax(axis=1)
-        size, n_targets = design.n_variables, series.n_targets
+        places = np.flatnonzero(fit.design.rows >= first)
+        return cls._predicted(fit, places, [model.regression], np.zeros_like(places))
+
+    @classmethod
+    def of_baseline(cls, model: DenseFit) -> Self:
+        """The model's own rows, each part of each mode predicted from the mode's other parts.
+
+        This shows which equations hold on rows that they were not fitted to: those of drifting
+        tags do not. Spikes are judged as in an event, so that the two can be compared.
+        """
+        fit = _applied(model, model.design.series)
+        mode = fit.probability.argmax(axis=1)
+        part = np.zeros_like(mode)
+        for each, count in enumerate(np.bincount(mode)):
+            part[mode == each] = np.arange(count) * _PARTS // max(count, 1)
+        regressions = []
+        for each in range(_PARTS):
+            others = (part != each)[:, None]
+            _, grams = gather(replace(model, weights=model.weights * others))
+            counts = (model.probability * others).sum(axis=0)
+            regressions.append(Conjugate.fit(model.regression.prior, grams, counts))
+        return cls._predicted(fit, np.arange(len(mode)), regressions, part)
+
+    @classmethod
+    def _predicted(
+        cls, fit: DenseFit, places: Ints, regressions: list[Conjugate], which: Ints
+    ) -> Self:
+        design, mode = fit.design, fit.probability[places].argmax(axis=1)
+        size, n_targets = design.n_variables, design.series.n_targets
+        group = which * fit.n_modes + mode
+        coefs = np.concatenate([each.coefs for each in regressions])
+        roots = np.concatenate([each.root for each in regressions])
         values, errors = np.empty((len(places), size)), np.empty((len(places), n_targets))
-        leverage, window_leverage = np.zeros(len(places)), []
+        leverage, window_leverage = np.empty(len(places)), np.zeros(-(-len(places) // WINDOW))
         for at in range(0, len(places), _ROWS_AT_ONCE):
             chunk = slice(at, at + _ROWS_AT_ONCE)
             z = design.windows(places[chunk], fit.cells)
-            values[chunk], summed = z[:, :size], np.zeros(-(-len(z) // WINDOW))
-            for each in np.unique(mode[chunk]):
-                mine = mode[chunk] == each
-                x = z[:, size:] * mine[:, None]
-                errors[chunk][mine] = z[mine, :n_targets] - x[mine] @ regression.coefs[each].T
-                doubt = x @ regression.root[each].T
-                leverage[chunk] += (doubt**2).sum(axis=1)
-                summed += (window_sums(doubt) ** 2).sum(axis=1)
-            window_leverage.append(summed)
+            values[chunk] = z[:, :size]
+            for each in np.unique(group[chunk]):
+                mine = np.flatnonzero(group[chunk] == each)
+                x = z[mine, size:]
+                errors[at + mine] = z[mine, :n_targets] - x @ coefs[each].T
+                doubt = x @ roots[each].T
+                leverage[at + mine] = (doubt**2).sum(axis=1)
+                windows, opens = np.unique((at + mine) // WINDOW, return_index=True)
+                window_leverage[windows] += (np.add.reduceat(doubt, opens) ** 2).sum(axis=1)
         rows = design.rows[places]
         return cls(
             rows=rows,
@@ -73,8 +101,7 @@ class Residuals:
             spikes=design.spikes[rows],
             mode=mode,
             leverage=leverage,
-            window_leverage=np.concatenate(window_leverage),
-            fitted=fitted,
+            window_leverage=window_leverage,
         )
 
     def by_mode(self, values: Floats, matrices: Floats) -> Floats:

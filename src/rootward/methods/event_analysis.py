@@ -7,19 +7,20 @@ import numpy as np
 import pandas as pd
 
 from rootward.causes.blame import trace_back
-from rootward.causes.breaks import Break, find_breaks
+from rootward.causes.breaks import Break, Findings, find_breaks
 from rootward.causes.evidence import Comparison
 from rootward.causes.propagation import Dynamics
 from rootward.causes.residuals import WINDOW, Residuals
 from rootward.methods.event_study import EventStudy
 from rootward.methods.link_columns import link_columns
 from rootward.results.graph import link_table
-from rootward.runtime.arrays import Floats
+from rootward.runtime.arrays import Bools, Floats
 from rootward.switching.links import weigh_links
 from rootward.switching.sandwich import moments_of, release
 from rootward.switching.search import DenseFit
 
 _LINK_FDR = 0.05
+_LINK_COLUMNS = ("strength", "sign", "delay", "significant")
 # A break that does nothing to the user's target keeps this much of its weight.
 _BYSTANDER = 0.05
 # An effect is worth explaining once its mean square is this many times the baseline's.
@@ -32,10 +33,11 @@ class EventAnalysis:
 
     comparison: Comparison
     breaks: list[Break]
+    rivals: dict[int, int]
     owed: Floats
     """(root, break): the share of each break that goes back to each root."""
     weight: Floats
-    """(tag,): the nats of evidence that it is charged with."""
+    """(tag,): what it is ranked by."""
     departure: Floats
     """(row, tag): the reading less its level before the event."""
     target: int | None
@@ -44,30 +46,25 @@ class EventAnalysis:
 
     @classmethod
     def of(cls, study: EventStudy, model: DenseFit, first: int, target: int | None) -> Self:
-        normal = Residuals.under(model, study.baseline.series, fitted=True)
-        event = Residuals.under(model, study.event, fitted=False, first=first)
+        normal = Residuals.of_baseline(model)
+        event = Residuals.of_event(model, study.event, first)
         comparison, dynamics = Comparison.of(model, normal, event), Dynamics.of(model)
-        breaks, evidence = find_breaks(
-            comparison, study.baseline.series, study.event.values[event.rows]
-        )
-        owed = trace_back(breaks, comparison, dynamics)
-        charged = owed @ np.array([each.nats for each in breaks])
+        found = find_breaks(comparison, study.baseline.series, study.event.values[event.rows])
+        breaks, owed = found.breaks, trace_back(found.breaks, comparison, dynamics)
         departure = event.values - _level_before(study, comparison, breaks)
-        chosen = target if target is not None else _main_effect(departure, breaks, charged)
+        weight = _weights(found, owed, departure, np.ones(len(breaks)))
+        chosen = _main_effect(departure, weight) if target is None and breaks else target
         effects = np.zeros((len(breaks), len(event.rows)))
         if chosen is not None:
             for effect, each in zip(effects, breaks, strict=True):
                 effect[:] = dynamics.response(each.shocks, event.mode)[:, chosen]
         if target is not None:
-            shares = _projections(owed @ effects, departure[:, target])
-            charged *= np.clip(np.abs(shares), _BYSTANDER, 1.0)
-        # Tags that did not break are ranked below those that did, by their own evidence.
-        weight = np.zeros(departure.shape[1])
-        weight[: len(evidence.nats)] = 1e-9 * evidence.nats
-        weight[[each.tag for each in breaks]] += charged
+            shares = np.abs(_projections(owed @ effects, departure[:, target]))
+            weight = _weights(found, owed, departure, np.clip(shares, _BYSTANDER, 1.0))
         return cls(
             comparison=comparison,
             breaks=breaks,
+            rivals=found.rivals,
             owed=owed,
             weight=weight,
             departure=departure,
@@ -87,7 +84,7 @@ class EventAnalysis:
         return _projections(movements, self.departure[:, self.target])
 
     @property
-    def moved(self) -> np.ndarray[tuple[int], np.dtype[np.bool_]]:
+    def moved(self) -> Bools:
         """(tag,): it strayed well beyond its spread in the baseline."""
         return np.asarray(np.mean(self.departure**2, axis=0) > _MOVED)
 
@@ -104,7 +101,23 @@ def baseline_links(study: EventStudy, model: DenseFit, n_jobs: int) -> pd.DataFr
     return table[table.pop("significant")].reset_index(drop=True)
 
 
-_LINK_COLUMNS = ("strength", "sign", "delay", "significant")
+def _weights(found: Findings, owed: Floats, departure: Floats, relevance: Floats) -> Floats:
+    """(tag,): the evidence that its equation broke, times how far it moved.
+
+    Evidence alone would favour a precise sensor that drifts a little. Tags that did not break
+    come after those that did, in the order of their evidence.
+    """
+    evidence, tags = found.evidence, [each.tag for each in found.breaks]
+    own, movement = np.zeros(departure.shape[1]), np.sqrt(1 + np.mean(departure**2, axis=0))
+    own[: len(evidence.nats)] = evidence.nats
+    nats, kept = np.array([each.nats for each in found.breaks]), np.diag(owed)
+    weight = 1e-9 * own
+    charged = owed @ nats + kept * np.maximum(own[tags] - nats, 0)
+    weight[tags] += charged * relevance * movement[tags]
+    strongest = weight.max()
+    for tag, at in found.rivals.items():
+        weight[tag] = min(own[tag] * kept[at] * relevance[at] * movement[tag], 0.99 * strongest)
+    return weight
 
 
 def _projections(movements: Floats, whole: Floats) -> Floats:
@@ -119,10 +132,8 @@ def _level_before(study: EventStudy, comparison: Comparison, breaks: list[Break]
     return np.asarray(before.fillna(pd.Series(np.median(comparison.normal.values, axis=0))))
 
 
-def _main_effect(departure: Floats, breaks: list[Break], charged: Floats) -> int | None:
+def _main_effect(departure: Floats, weight: Floats) -> int | None:
     """The tag that moved furthest, the leading cause apart."""
-    if not breaks:
-        return None
     squares = np.mean(departure**2, axis=0)
-    squares[breaks[int(charged.argmax())].tag] = 0.0
+    squares[weight.argmax()] = 0.0
     return int(squares.argmax()) if squares.max() > _MOVED else None

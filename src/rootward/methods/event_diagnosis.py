@@ -105,7 +105,7 @@ class EventAccount:
         return ranked(
             self.record,
             screened,
-            order=np.lexsort((-analysis.weight, ~blamed)),
+            order=np.argsort(-analysis.weight, kind="stable"),
             score=analysis.weight / analysis.weight.sum() if tags else np.zeros(size),
             onset=onset,
             reason=self._reasons(),
@@ -124,12 +124,18 @@ class EventAccount:
         ]
         for tag in np.flatnonzero(~analysis.comparison.event.read.any(axis=0)):
             reasons[tag] = "It has no new readings in the event, so it cannot be judged."
+        for tag, at in analysis.rivals.items():
+            other = self._name(analysis.breaks[at].tag)
+            reasons[tag] = (
+                f"It shows the same surprises as {other}, which accounts for them better."
+            )
         for at, each in enumerate(analysis.breaks):
             reason = f"It {_DEEDS[each.manner]}"
             if each.ratio >= 2:
                 reason += f": its surprises are {np.sqrt(each.ratio):.1f} times their usual size"
             if (root := int(analysis.owed[:, at].argmax())) != at:
-                reason += f". That followed from {self._name(analysis.breaks[root].tag)}"
+                other = self._name(analysis.breaks[root].tag)
+                reason = f"It left its usual relations, but only after {other} had moved it"
             reasons[each.tag] = reason + "."
         return reasons
 
