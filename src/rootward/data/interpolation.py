@@ -52,7 +52,7 @@ def find_interpolation(readings: Floats, bounds: Ints) -> Interpolation | None:
             return evenly
 
     step, share = least_step(slope)
-    if share > 0.15:
+    if share > 0.08:
         rounding = max(rounding, 2.5 * step)
     ends = np.flatnonzero(~(bend <= rounding))
     sharp = bend > _SHARP * rounding
