@@ -8,7 +8,6 @@ import pandas as pd
 
 from rootward.data.survey_notes import in_brief
 from rootward.methods.mode_study import ModeStudy
-from rootward.runtime.arrays import Bools
 from rootward.switching.engine import Fit
 from rootward.switching.residuals import Checks
 
@@ -48,23 +47,19 @@ def residual_table(study: ModeStudy, checks: Checks) -> pd.DataFrame:
 
 
 def residual_notes(study: ModeStudy, checks: Checks) -> Iterator[str]:
-    def named(marks: Bools) -> str:
-        columns = np.sort(study.screened.columns[np.flatnonzero(marks)])
-        return in_brief(study.record.names[column] for column in columns)
-
     if checks.lingers.any():
         yield (
-            f"The model does not fit {named(checks.lingers)} well: the errors of prediction follow "
+            f"The model does not fit {study.named(checks.lingers)} well: the errors of prediction follow "
             "one another, so links into them may stand in for a longer delay or a missing "
             "variable. Try more lags, or resample to a coarser interval."
         )
     if checks.bends.any():
         yield (
-            f"The model does not fit {named(checks.bends)} well: the response is curved, so links "
+            f"The model does not fit {study.named(checks.bends)} well: the response is curved, so links "
             "into them may be missed. transfer_entropy finds links that are not linear."
         )
     if (smooth := checks.explained > _OVERSAMPLED).any():
         yield (
-            f"Almost exactly predictable from the past: {named(smooth)}. If they are filtered or "
+            f"Almost exactly predictable from the past: {study.named(smooth)}. If they are filtered or "
             "oversampled, links into them are fragile: resample to a coarser interval."
         )

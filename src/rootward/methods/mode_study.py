@@ -68,8 +68,12 @@ class ModeStudy:
 
     def check_bandwidth(self) -> None:
         if (filtered := self.series.filtered()).mean() > 0.5:
-            names = in_brief(self.screened.names[at] for at in np.flatnonzero(filtered))
-            raise oversampled_error(names)
+            raise oversampled_error(self.named(filtered))
+
+    def named(self, marks: Bools) -> str:
+        """The marked variables in brief, in the input's order."""
+        columns = np.sort(self.screened.columns[np.flatnonzero(marks)])
+        return in_brief(self.record.names[column] for column in columns)
 
     def positions(self, names: Iterable[Name], option: str) -> list[int]:
         """Where the named variables stand in the series; those set aside are left out."""
@@ -139,6 +143,7 @@ def _only(record: Record, rows: Ints) -> Record:
         bounds=bounds_within(rows, record.bounds),
         notes=(*record.notes, left_out),
         input_rows=None,
+        input_index=None,
     )
 
 

@@ -20,6 +20,7 @@ _BREADTH = 10.0
 _STEPS = 2.5
 # The gain from freeing a reading over that from a shock: for a lone spike, and for one of a pair.
 _ALONE, _PAIRED = 0.97, 0.3
+_SHOCK_SHARE = 0.005
 _MOST_PASSES = 4
 
 
@@ -46,11 +47,13 @@ def revise(fit: Fit[Posterior]) -> Fit[Posterior]:
     spikes = fit.design.spikes
     share = np.minimum((spikes.sum(axis=0) + 0.5) / len(spikes), 0.5)
     threshold = _BREADTH - 2 * np.log(share)
+    # A variable with little memory cannot tell the two apart, so their prior odds must.
+    favour = 2 * np.log1p(share / _SHOCK_SHARE)
     trial, kept = fit, spikes | _suspected(fit, threshold)
     for _ in range(_MOST_PASSES):
         if not np.array_equal(kept, trial.design.spikes):
             trial = expect(_with_spikes(trial, kept))
-        kept = _confirmed(trial, threshold) if kept.any() else kept
+        kept = _confirmed(trial, threshold, favour) if kept.any() else kept
         if np.count_nonzero(kept) >= 0.95 * np.count_nonzero(trial.design.spikes):
             break
     if np.array_equal(kept, spikes):
@@ -102,7 +105,7 @@ def _suspected(fit: Fit[Posterior], threshold: Floats) -> Bools:
     return found & ~fit.design.unknown
 
 
-def _confirmed(fit: Fit[Posterior], threshold: Floats) -> Bools:
+def _confirmed(fit: Fit[Posterior], threshold: Floats, favour: Floats) -> Bools:
     """The spikes that are far from their estimate, unlike their neighbours, and no shock."""
     design, series = fit.design, fit.design.series
     cells = update_cells(design, fit.cells, fit.regression.emission.forms, fit.weights)
@@ -120,7 +123,8 @@ def _confirmed(fit: Fit[Posterior], threshold: Floats) -> Bools:
         # A squared normal has a median of 0.45; up to twice that is not yet unrest.
         unrest = np.maximum(np.median(score[around, column[:, None]], axis=1) / 0.9, 1.0)
         spike = miss**2 > threshold[column] * unrest * cells.variance[cell]
-        spike &= miss**2 * seen.bend[row, column] > _ALONE * seen.shock(row, column, miss)
+        gain = miss**2 * seen.bend[row, column] + favour[column]
+        spike &= gain > _ALONE * seen.shock(row, column, miss)
         spike &= np.abs(miss) > _STEPS * series.step[column]
         spike &= (row >= seen.mine.start) & (row < seen.mine.stop)
         kept[row[spike] + seen.origin, column[spike]] = True
