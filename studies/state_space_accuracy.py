@@ -17,8 +17,14 @@ SAMPLES = 1000
 FAMILIES: list[dict[str, Any]] = [
     {"n": n, "strength": strength} for n, strength in product((5, 10), ("weak", "strong"))
 ]
-HARD_TO_TEST = [{"n": 5, "strength": "weak", "delay": 4}, {"n": 5, "zero_radii": (0.95, 0.99)}]
-HARD_TO_ANCHOR = [{"n": 5, "density": 0}, {"n": 5, "strength": "weak", "density": 0.6}]
+HARD_TO_TEST: list[dict[str, Any]] = [
+    {"n": 5, "strength": "weak", "delay": 4},
+    {"n": 5, "zero_radii": (0.95, 0.99)},
+]
+HARD_TO_ANCHOR: list[dict[str, Any]] = [
+    {"n": 5, "density": 0},
+    {"n": 5, "strength": "weak", "density": 0.6},
+]
 
 
 def calibrated(family: dict[str, Any]) -> dict[str, float]:
