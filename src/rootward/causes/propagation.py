@@ -42,7 +42,7 @@ class Dynamics:
 def _run(coefs: Floats, lags: Ints, shocks: Floats, mode: Ints) -> Floats:
     """y_t = Σ_l A_l[mode_t] y_{t − l} + shock_t for the targets; an input is its shock.
 
-    Lütkepohl, New Introduction to Multiple Time Series Analysis, section 2.3.2.
+    Lütkepohl, New Introduction to Multiple Time Series Analysis.
     """
     moved = shocks.copy()
     for t in range(len(moved)):

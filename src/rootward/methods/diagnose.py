@@ -4,22 +4,21 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
 
-from rootward.causes.routes import routes
 from rootward.data.intake import Data, as_record
 from rootward.data.phrases import duration, quoted
 from rootward.data.record import Name, Record
 from rootward.data.screening import screen
 from rootward.data.spans import Span, rows_of
 from rootward.linear.moments import rows_with_history
-from rootward.methods.diagnosis_parts import ranked
+from rootward.methods.diagnosis_parts import blameless
 from rootward.methods.event_analysis import EventAnalysis, baseline_links
 from rootward.methods.event_diagnosis import EventAccount
 from rootward.methods.event_spans import FEWEST_NORMAL_ROWS, Spans, choose_spans
 from rootward.methods.event_study import EventStudy, part_of
 from rootward.methods.information import lag_set
+from rootward.methods.oscillation_diagnosis import oscillation_fields
 from rootward.results.diagnosis import Diagnosis
 from rootward.results.graph import provenance
 from rootward.runtime.errors import DataError
@@ -64,8 +63,6 @@ def diagnose(
     normal = _baseline(record, baseline, rate)
     with single_threaded_blas():
         if oscillation:
-            from rootward.methods.oscillation_diagnosis import oscillation_fields
-
             fields = oscillation_fields(record, rows or slice(0, len(record.values)), column)
         elif spans := choose_spans(record, rows, normal, column, seed=seed, n_jobs=n_jobs):
             other = normal if isinstance(normal, Record) else None
@@ -166,33 +163,14 @@ def _event_fields(
 
 def _no_event_fields(record: Record, target: int | None) -> dict[str, Any]:
     screened = screen(record)
-    size = len(screened.columns)
-    paths, links = routes(no_links(), [], record.interval)
     return {
         "verdict": (
             "No event was found: the record has one operating mode and no large excursion, so no "
             "variable is blamed.",
             "To examine a particular stretch, give it as the event.",
         ),
-        "ranking": ranked(
-            record,
-            screened,
-            order=np.argsort(screened.columns),
-            score=np.zeros(size),
-            onset=np.full(size, -1),
-            reason="No event was found.",
-            blamed=False,
-            explains=np.nan,
-            shift=np.nan,
-        ),
-        "paths": paths,
-        "links": links,
         "event": None,
         "target": None if target is None else record.names[target],
+        **blameless(record, screened, "No event was found.", "explains", "shift"),
         **provenance(screened),
     }
-
-
-def no_links() -> pd.DataFrame:
-    kinds = {"source": object, "target": object, "strength": float, "sign": int, "delay": int}
-    return pd.DataFrame(columns=list(kinds)).astype(kinds)

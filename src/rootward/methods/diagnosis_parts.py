@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rootward.causes.routes import routes
 from rootward.data.phrases import counted, duration
 from rootward.data.record import Record
 from rootward.data.screening import Screened
@@ -37,6 +38,23 @@ def ranked(
             row["reason"] = f"It is the same signal as {table['variable'][place]}."
         aside.append(pd.DataFrame(row, index=[place]))
     return pd.concat([table, *aside]).sort_index(kind="stable").reset_index(drop=True)
+
+
+def blameless(record: Record, screened: Screened, reason: str, *measures: str) -> dict[str, Any]:
+    """The tables of a diagnosis that found nothing to explain."""
+    ranking = ranked(
+        record,
+        screened,
+        order=np.argsort(screened.columns),
+        score=0.0,
+        onset=np.full(len(screened.columns), -1),
+        reason=reason,
+        blamed=False,
+        **dict.fromkeys(measures, np.nan),
+    )
+    kinds = {"source": object, "target": object, "strength": float, "sign": int, "delay": int}
+    paths, links = routes(pd.DataFrame(columns=list(kinds)).astype(kinds), [], record.interval)
+    return {"ranking": ranking, "paths": paths, "links": links}
 
 
 def _likeness(first: Any, second: Any) -> float:

@@ -1,0 +1,71 @@
+"""Where an oscillation starts, among the tags that share it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from rootward.linear.regression import Regression, padded, regress
+from rootward.linear.sample import Sample
+from rootward.linear.spectra import var_whitener
+from rootward.runtime.arrays import Bools, Floats, Ints
+
+# Added to each tag as white noise, since a controller's output is an exact function of its input.
+_NOISE = 1e-6
+_ROWS_A_REGRESSOR = 5
+_BAND = np.linspace(0.85, 1.15, 31)
+# The size of harmonics, beside the cycle's, at which a waveform is plainly not a sine.
+NONLINEAR = 0.04
+_SAME_LOOP = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Flow:
+    """A VAR of the tags that share a cycle."""
+
+    lags: tuple[int, ...]
+    fit: Regression
+    shares: Floats
+    """(target, source): the share of power in the band that the source's innovations explain."""
+
+    @property
+    def lead(self) -> Floats:
+        return np.asarray(self.shares.mean(axis=0))
+
+    @classmethod
+    def of(cls, values: Floats, bounds: Ints, frequency: float) -> Self:
+        """Lags thin out towards half a period, so a slow cycle costs no more than a fast one.
+
+        With H the transfer matrix and Σ the noise, tag j accounts for |(H Σ)_ij|² / Σ_jj of tag
+        i's power (H Σ H*)_ii. This is directed coherence, allowing for correlated noise.
+        """
+        size = values.shape[1]
+        depth = np.clip(0.5 / frequency, 4, max(np.diff(bounds).max() // 4, 1))
+        most = int(np.clip(len(values) / (_ROWS_A_REGRESSOR * size), 2, 16))
+        lags = tuple(np.unique(np.geomspace(1, depth, most).round().astype(int)).tolist())
+        sample = Sample(
+            values=values,
+            complete=np.ones(len(values), dtype=bool),
+            bounds=bounds,
+            stale=np.zeros(values.shape, dtype=bool),
+            wandering=np.zeros(size, dtype=bool),
+        )
+        gram = sample.gram(lags)
+        gram = gram._replace(sums=padded(gram, _NOISE))
+        fit = regress(gram, np.ones((len(lags), size), dtype=bool), len(lags))
+        coefs = np.zeros((lags[-1], size, size))
+        coefs[np.array(lags) - 1] = fit.coefs
+        transfer = np.linalg.inv(var_whitener(coefs, 2 * np.pi * frequency * _BAND))
+        reach = transfer @ fit.cov
+        power = (reach * transfer.conj()).real.sum(axis=(0, 2))
+        shares = (np.abs(reach) ** 2).sum(axis=0) / np.diag(fit.cov) / power[:, None]
+        return cls(lags, fit, shares)
+
+    def scores(self, harmonics: Floats) -> Floats:
+        """(tag,), summing to 1. Each unit downstream filters a sticking valve's harmonics."""
+        weight = self.lead * np.hypot(harmonics, NONLINEAR)
+        return np.asarray(weight / weight.sum())
+
+    def loop_of(self, tag: int) -> Bools:
+        """`tag` and those that account for much of its cycle, as none downstream of it can."""
+        return np.asarray(self.shares[tag] >= _SAME_LOOP * self.shares[tag, tag])
