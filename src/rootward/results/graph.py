@@ -49,9 +49,9 @@ class Result(Finding):
         return self.systems[mode]
 
     def significant_links(self, mode: int | None = None) -> pd.DataFrame:
-        """The rows of `links` that passed the test; all of them where no test was made."""
+        """The rows of `links` that passed the test; where none was made, those above zero."""
         table = self._links_in(mode)
-        return table[table["significant"]] if "significant" in table else table
+        return table[table.get("significant", table["strength"] > 0)]
 
     def to_networkx(self, mode: int | None = None) -> "DiGraph":
         """Every variable as a node, and every significant link as an edge with its columns."""

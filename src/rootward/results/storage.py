@@ -6,11 +6,12 @@ import zlib
 from dataclasses import is_dataclass
 from functools import cache
 from importlib import import_module
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 
-from rootward import __version__, results
+from rootward import results
 from rootward.linear.system import LinearSystem
 from rootward.results.encoding import Decoder, Encoder
 from rootward.results.finding import Finding
@@ -29,7 +30,7 @@ def save(finding: Finding, path: PathLike) -> None:
     with atomic_path(path) as scratch, ZipFile(scratch, "w") as archive:
         archive.writestr(ZipInfo(_MARK), "")
         tree = Encoder(archive, _classes()).encode(finding)
-        manifest = {"format": FORMAT, "rootward": __version__, "result": tree}
+        manifest = {"format": FORMAT, "rootward": version("rootward"), "result": tree}
         archive.writestr(ZipInfo(_MANIFEST), json.dumps(manifest, allow_nan=False), ZIP_DEFLATED)
 
 
@@ -57,8 +58,8 @@ def load(path: PathLike) -> Any:
         ) from error
     raise DataError(
         f"{name!r} is in format {manifest['format']}, from a newer rootward "
-        f"({manifest.get('rootward')}). This one ({__version__}) reads up to format {FORMAT}: "
-        "upgrade it."
+        f"({manifest.get('rootward')}). This one ({version('rootward')}) reads up to format "
+        f"{FORMAT}: upgrade it."
     )
 
 

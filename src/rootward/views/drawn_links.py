@@ -13,7 +13,7 @@ from rootward.results.finding import Finding
 from rootward.results.graph import Result
 from rootward.results.investigation import Investigation
 from rootward.views.layout import Layout, lay_out
-from rootward.views.wording import Link, direction, shortened
+from rootward.views.wording import Link, direction, labels_of
 
 MOST_DRAWN = 500
 _LONGEST_LABEL = 24
@@ -61,7 +61,7 @@ class Network:
         ends = [(place[link["source"]], place[link["target"]]) for link in links]
         usual = np.clip(_LINKS_A_VARIABLE * len(names), _FEWEST_AT_FIRST, _MOST_AT_FIRST)
         at_first = min(len(links), int(usual))
-        labels = [shortened(name, _LONGEST_LABEL) for name in names]
+        labels = labels_of(names, _LONGEST_LABEL)
         layout = lay_out(labels, ends, at_first)
         return cls(
             names, labels, [roles.get(it, "") for it in names], links, ends, at_first, layout
@@ -88,4 +88,4 @@ def legend(finding: Finding) -> dict[int, str]:
     if "sign" not in links:
         return {}
     unclear = not all(map(direction, links.head(MOST_DRAWN).to_dict("records")))
-    return {1: "raises", -1: "lowers"} | ({0: "either way"} if unclear else {})
+    return {1: "raises", -1: "lowers"} | ({0: "sign unclear"} if unclear else {})

@@ -1,5 +1,6 @@
 """One self-contained HTML page. This gathers what it shows; page/ holds how it looks."""
 
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,6 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from rootward import __version__
 from rootward.results.diagnosis import Diagnosis
 from rootward.results.finding import Finding
 from rootward.results.graph import Result
@@ -23,6 +23,13 @@ _HEADINGS = {"q": "q", "differs": "Varies by mode", "on_path": "On a route"}
 _FOLDED = ["significant", "p", "wald", "sign", "delay_time", "gain_low", "gain_high"]
 
 
+_GRANGER = "Strength is how much the source's past improves the forecast of the target, in nats."
+_STRENGTHS = {
+    "compare": "Strength is the greater of the two conditions' Granger values, in nats.",
+    "mutual_information": "Strength is the information that the pair shares, in nats.",
+}
+
+
 def page(finding: Finding) -> str:
     pages = Environment(
         loader=PackageLoader("rootward.views", "page"),
@@ -34,11 +41,12 @@ def page(finding: Finding) -> str:
     )
     return pages.get_template("report.html").render(
         finding=finding,
-        version=__version__,
+        version=version("rootward"),
         palette=palette,
         most_strips=MOST_STRIPS,
         method=wording.method_name(finding),
         period=_period(finding),
+        strength=_STRENGTHS.get(finding.method, _GRANGER),
         settings=_settings(finding),
         sentences=summary.sentences(finding),
         facts=summary.facts(finding),

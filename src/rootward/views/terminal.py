@@ -33,7 +33,7 @@ def show_inspection(inspection: Inspection) -> None:
     # A column of zeros or blanks says nothing, and takes the room of one that does.
     table = table.loc[:, table.astype(bool).any() | table.columns.isin(["variable", "used"])]
     figures = table.select_dtypes("number").columns
-    blocks = _text(inspection.summary, "bold"), _table(table.map(cell), figures)
+    blocks = _text(inspection.summary, "bold"), _table(table.map(cell, digits=5), figures)
     _print([*blocks, *(_text(f"Note: {note}") for note in inspection.notes)])
 
 

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Mapping
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,25 @@ def shortened(name: object, most: int) -> str:
     return text if len(text) <= kept else f"{text[: kept // 2]}…{text[-((kept - 1) // 2) :]}"
 
 
+def labels_of(names: Iterable[object], most: int) -> list[str]:
+    """Short names for one figure. Long ones first lose the words that all begin or end with."""
+    texts = [str(name) for name in names]
+    if len(texts) > 1 and max(map(cell_len, texts)) > most:
+        words = [re.findall(r"[^\W_]+|.", text, re.DOTALL) for text in texts]
+        head, tail = _shared(words), _shared([it[::-1] for it in words])
+        if head + tail < min(map(len, words)):
+            texts = [
+                "…" * bool(head) + "".join(it[head : len(it) - tail]) + "…" * bool(tail)
+                for it in words
+            ]
+    return [shortened(text, most) for text in texts]
+
+
+def _shared(words: list[list[str]]) -> int:
+    """How many words all the names start with."""
+    return len(list(takewhile(lambda each: len(set(each)) == 1, zip(*words, strict=False))))
+
+
 def listing(names: Iterable[object], most: int = 4) -> str:
     words = [str(name) for name in names]
     if len(words) > most + 1:
@@ -75,7 +95,7 @@ def moment(label: Any) -> str:
     return f"{label:.8g}" if isinstance(label, float) else str(label)
 
 
-def cell(value: Any) -> str:
+def cell(value: Any, digits: int = 3) -> str:
     """Any value of a table or of the settings."""
     match value:
         case bool() | np.bool_():
@@ -85,7 +105,7 @@ def cell(value: Any) -> str:
         case _ if pd.isna(value) is True:
             return ""
         case float() | np.floating():
-            return number(float(value))
+            return number(float(value), digits)
         case pd.Timedelta():
             return duration(value.total_seconds())
     return moment(value)

@@ -16,7 +16,7 @@ from rootward.views.drawn_links import Network, drawn_links, legend
 from rootward.views.figures.canvas import POINTS, sheet, write
 from rootward.views.layout import WIDTH
 from rootward.views.routes import BOX_HEIGHT, arrowhead
-from rootward.views.wording import direction, number, shortened
+from rootward.views.wording import direction, labels_of, number, shortened
 
 _FILLS = {"": (palette.WASH, palette.INK), "cause": (palette.VERMILION, "white")}
 _FILLS["target"] = palette.INK, "white"
@@ -50,7 +50,7 @@ def draw_matrix(result: Result, figure: Figure) -> None:
     names, links = pd.Index(result.variables), drawn_links(result)
     cell = min(_LARGEST_CELL, _MOST_SIDE / len(names))
     letter, side = float(np.clip(cell - 2, _SMALLEST_LETTER, 12.5)), cell * len(names)
-    labels = [shortened(name, 24) for name in names]
+    labels = labels_of(names, 24)
     margin = 0.64 * letter * max(map(len, labels)) + 12
     left, top = (WIDTH - side + margin - 120) / 2, margin + 26
     axes = sheet(figure, top + max(side, 190) + 8)

@@ -37,9 +37,10 @@ class Timeline:
         places = np.argsort(np.arange(len(self.index))[self.order])[start:stop]
         return self.x([places.min(), places.max() + 1])
 
-    def at(self, label: Any) -> Floats:
-        """The left edge of the first row with this label; empty if there is none."""
-        return self.x(np.flatnonzero(self.index.isin([label]))[:1])
+    def at(self, time: Any, near: int) -> Floats:
+        """The left edge of the row at this time, if any; in trials, that nearest `near`."""
+        places = np.flatnonzero(self.index.get_level_values(-1).isin([time]))
+        return self.x(places[np.argsort(np.abs(places - near))[:1]])
 
     def gather(self, reduce: np.ufunc, per_row: Any) -> Any:
         return reduce.reduceat(np.asarray(per_row)[self.order], self.starts, axis=0)

@@ -17,7 +17,7 @@ from rootward.views import palette
 from rootward.views.figures.canvas import sheet, write
 from rootward.views.figures.timeline import LEFT, RIGHT, Timeline
 from rootward.views.layout import WIDTH
-from rootward.views.wording import mode_name, number, percent, shortened
+from rootward.views.wording import labels_of, mode_name, number, percent, shortened
 
 MOST_STRIPS, MOST_SUSPECTS = 60, 12
 _TOP, _RIBBON, _FOOT, _INSET = 28, 20, 28, 5
@@ -83,7 +83,7 @@ def draw_by_event(found: Diagnosis, figure: Figure) -> None:
             low, high = strips.y(at, found.normal.loc[name, ["low", "high"]].to_numpy(float))
             _fill(strips.axes, [(LEFT, RIGHT, high, low)], palette.BLUE, 0.13)
         if found.causes and pd.notna(onset := onsets.get(name)) is True:
-            x = timeline.at(onset)
+            x = timeline.at(onset, (found.event or (0, 0))[0] - window.start)
             strips.axes.plot(x, 0 * x + strips.tops[at] + 4, "v", color=palette.INK, ms=5)
 
 
@@ -114,6 +114,7 @@ class _Strips:
         self.ranges: list[tuple[float, float]] = []
         axes.hlines([*self.tops, self.bottom], 0, WIDTH, palette.INK, linewidth=0.5, alpha=0.2)
         timeline.draw_axis(axes, _TOP, self.bottom)
+        labels = labels_of(names, 23)
         for at, name in enumerate(names):
             readings = finding.data[name].to_numpy()
             spikes = np.zeros(len(readings), bool)
@@ -122,7 +123,7 @@ class _Strips:
             self._trace(at, np.where(spikes, np.nan, readings), name in bold)
             self._mark_spikes(at, np.where(spikes, readings, np.nan))
             self._mark_gaps(at, np.isnan(readings))
-            self._label(at, name, finding.units.get(name, ""), name in bold)
+            self._label(at, labels[at], finding.units.get(name, ""), name in bold)
 
     def y(self, at: int, readings: Floats) -> Floats:
         low, high = self.ranges[at]
@@ -166,10 +167,10 @@ class _Strips:
         if len(x):
             self.axes.plot(x, np.full(len(x), floor - 2), "k", lw=2.5, solid_capstyle="butt")
 
-    def _label(self, at: int, name: Name, unit: str, bold: bool) -> None:
+    def _label(self, at: int, label: str, unit: str, bold: bool) -> None:
         top, (low, high) = self.tops[at], self.ranges[at]
         middle, weight = top + self.pitch / 2, "bold" if bold else "normal"
-        label = shortened(name, 23)
+
         write(self.axes, LEFT - 12, middle - 6 * bool(unit), label, ha="right", weight=weight)
         if unit:
             write(

@@ -1,0 +1,57 @@
+import json
+import re
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+
+import rootward as rw
+
+
+def test_csv_keeps_the_numbers_and_disarms_formulas(example, names, tmp_path):
+    result = example("switching")
+    result.export(tmp_path / "links.csv")
+    table = pd.read_csv(tmp_path / "links.csv")
+    assert set(table["source"]) == {names[0], "'=1+1", *names[2:]}
+    assert (table["delay_seconds"] == 60 * table["delay"]).all()
+    assert table["sign"].min() == -1
+    np.testing.assert_allclose(table["strength"], result.links["strength"], rtol=1e-12)
+
+
+def test_json_is_strict_and_holds_the_main_table(example, kind, tmp_path):
+    (result := example(kind)).export(tmp_path / "it.json")
+    told = json.loads((tmp_path / "it.json").read_text(), parse_constant=pytest.fail)
+    assert [it["strength"] for it in told["links"]] == list(result.links["strength"])
+    assert told["variables"] == list(result.variables)
+    assert "data" not in told
+
+
+def test_networkx_has_every_variable_and_the_significant_links(example, names):
+    result = example("switching")
+    graph = result.to_networkx()
+    assert list(graph) == names
+    assert set(graph.edges) == {(names[0], names[1]), (names[1], names[2])}
+    assert graph.edges[names[1], names[2]]["delay"] == 2
+    assert set(result.to_networkx(mode=1).edges) == {(names[0], names[1])}
+
+
+def test_graphml_reads_back(example, kind, tmp_path):
+    (result := example(kind)).export(tmp_path / "it.graphml")
+    graph = nx.read_graphml(tmp_path / "it.graphml")
+    assert list(graph) == list(map(str, result.variables))
+    if isinstance(result, rw.Result):
+        wanted = {(str(a), str(b)): it for a, b, it in result.to_networkx().edges(data="strength")}
+        assert nx.get_edge_attributes(graph, "strength") == wanted
+
+
+def test_dot_quotes_its_names(example, tmp_path):
+    example("switching").export(tmp_path / "it.dot")
+    text = (tmp_path / "it.dot").read_text(encoding="utf-8")
+    assert '  "温度 \\"[red]\\"\\\\";' in text.splitlines()
+    assert re.search(r'"=1\+1" -> "\$ per \$x_\{" \[label="after 2 min".*style=dashed\];', text)
+
+
+def test_an_unknown_format_lists_the_known(example, tmp_path):
+    with pytest.raises(rw.DataError, match=r"\.graphml, \.dot"):
+        example("granger").export(tmp_path / "it.xyz")
