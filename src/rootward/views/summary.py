@@ -52,7 +52,7 @@ def facts(finding: Finding) -> dict[str, str]:
         found["Links"] = f"{len(graph.significant_links()):,}"
     if isinstance(finding, Diagnosis) and finding.period is not None:
         found["Period"] = span(finding, finding.period)
-    elif isinstance(finding, Diagnosis) and finding.event is not None:
+    elif isinstance(finding, Diagnosis) and finding.causes:
         found["Event length"] = span(finding, finding.event[1] - finding.event[0])
     return found
 

@@ -72,7 +72,7 @@ def draw_by_event(found: Diagnosis, figure: Figure) -> None:
     timeline = strips.timeline
     for rows, colour, label in (
         (found.baseline, palette.RULE, "Baseline"),
-        (found.event if found.period is None else None, palette.AMBER, "Event"),
+        (found.event if _is_part(found) else None, palette.AMBER, "Event"),
     ):
         start, stop = np.clip(rows or (0, 0), window.start, window.stop) - window.start
         if start < stop:
@@ -83,13 +83,18 @@ def draw_by_event(found: Diagnosis, figure: Figure) -> None:
             low, high = strips.y(at, found.normal.loc[name, ["low", "high"]].to_numpy(float))
             _fill(strips.axes, [(LEFT, RIGHT, high, low)], palette.BLUE, 0.13)
         if found.causes and pd.notna(onset := onsets.get(name)) is True:
-            x = timeline.at(onset, (found.event or (0, 0))[0] - window.start)
+            x = timeline.at(onset, found.event[0] - window.start)
             strips.axes.plot(x, 0 * x + strips.tops[at] + 4, "v", color=palette.INK, ms=5)
+
+
+def _is_part(found: Diagnosis) -> bool:
+    """Where the whole record was examined, there is no event to set off from the rest."""
+    return found.period is None and found.event != (0, len(found.data))
 
 
 def _around_the_event(found: Diagnosis) -> slice:
     """An hour's event in a year's record would be narrower than a pixel, and so would a cycle."""
-    start, stop = found.event or (0, len(found.data))
+    start, stop = found.event
     if found.period is not None:
         return slice(start, min(stop, start + round(_MOST_CYCLES * found.period)))
     margin = max(3 * (stop - start), _FEWEST_AROUND)
