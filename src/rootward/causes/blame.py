@@ -10,7 +10,9 @@ from rootward.runtime.arrays import Floats
 
 # A tag has been carried off once it moves this many times further than is usual in such a spell.
 _CARRIED = 2.0
-_UNLEARNT_SHARE = 0.9
+# The model cannot say what a constant tag drives, or follow what a frozen sensor no longer
+# reports. Such a tag answers for most of whatever breaks at about the same time.
+_UNFORESEEN, _UNFORESEEN_SHARE = ("woke", "frozen"), 0.9
 
 
 def trace_back(breaks: list[Break], comparison: Comparison, dynamics: Dynamics) -> Floats:
@@ -33,13 +35,9 @@ def trace_back(breaks: list[Break], comparison: Comparison, dynamics: Dynamics) 
 
 def _share(cause: Break, effect: Break, moved: Floats, comparison: Comparison) -> float:
     delay = effect.onset - cause.onset
-    if cause.manner == "woke" and effect.manner != "woke":
-        # The baseline cannot show what a constant tag drives, so it answers for what follows soon.
-        return _UNLEARNT_SHARE * (-WINDOW / 4 <= delay <= WINDOW + len(moved) / 10)
-    if cause.manner == "frozen" and effect.manner not in ("frozen", "woke"):
-        # Nor can the model follow what a frozen sensor no longer reports.
-        return _UNLEARNT_SHARE * (0 <= delay <= WINDOW)
-    if delay < 2 or effect.manner == "woke":
+    if cause.manner in _UNFORESEEN and effect.manner not in _UNFORESEEN:
+        return _UNFORESEEN_SHARE * (-WINDOW / 4 <= delay <= WINDOW + len(moved) / 4)
+    if delay < 2 or effect.manner in _UNFORESEEN:
         return 0.0
     normal, event = (rows.values[:, effect.tag] for rows in (comparison.normal, comparison.event))
     spell = min(delay, len(normal) // 2)

@@ -8,10 +8,11 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from rootward.causes.evidence import KINDS, Comparison, Evidence, onset
-from rootward.runtime.arrays import Floats
+from rootward.causes.residuals import WINDOW
+from rootward.runtime.arrays import Floats, Ints
 from rootward.switching.series import Series
 
-Manner = Literal["up", "down", "erratic", "offset", "frozen", "woke", "beyond"]
+Manner = Literal["up", "down", "erratic", "offset", "frozen", "pinned", "woke", "beyond"]
 
 _MOST_BREAKS = 12
 # A tag is frozen when it stays this many times longer than it ever did in the baseline.
@@ -22,8 +23,8 @@ _LONGER = 20
 class Break:
     tag: int
     manner: Manner
-    """Pushed up, down or to and fro; a sensor's offset; frozen; an input that was constant and
-    woke, or went beyond its range."""
+    """Pushed up, down, or to and fro; a sensor's offset; stopped inside its normal range, or
+    outside it; an input that was constant and moved, or that went beyond its range."""
     nats: float
     onset: int
     """Its first row, counted among the event's."""
@@ -49,10 +50,7 @@ def find_breaks(comparison: Comparison, normal: Series, readings: Floats) -> Fin
     """
     found = list(_moved_inputs(comparison, normal))
     first = evidence = comparison.weigh()
-    for tag, start, nats in _frozen(normal, readings):
-        if nats > first.nats[tag]:
-            shocks = np.zeros(readings.shape)
-            found.append(Break(tag=tag, manner="frozen", nats=nats, onset=start, shocks=shocks))
+    found += _stopped(comparison, first, normal, readings)
     relief, reliever = np.zeros(normal.n_targets), np.zeros(normal.n_targets, dtype=np.int64)
     for round_number in range(_MOST_BREAKS + 1):
         untaken = ~np.isin(range(normal.n_targets), [each.tag for each in found])
@@ -74,7 +72,7 @@ def _surprised(comparison: Comparison, evidence: Evidence, tag: int) -> Break:
     start = onset(surprises, gradual=bool(evidence.gradual[tag]))
     shocks = np.zeros(event.values.shape)
     shocks[start:, : len(evidence.nats)] = comparison.fault(event, kind, tag)[start:]
-    early = np.nan_to_num(surprises[start:])[:32]
+    early = np.nan_to_num(surprises[start:])[:WINDOW]
     manner: Manner = "up" if early.sum() > 0 else "down"
     if KINDS[kind] == "sensor":
         manner = "offset"
@@ -102,17 +100,32 @@ def _moved_inputs(comparison: Comparison, normal: Series) -> Iterator[Break]:
             yield Break(tag=tag, manner=manner, nats=nats, onset=start, shocks=shocks)
 
 
-def _frozen(normal: Series, readings: Floats) -> Iterator[tuple[int, int, float]]:
-    """(tag, first row, nats) for each target that stops for far longer than it used to."""
+def _stopped(
+    comparison: Comparison, evidence: Evidence, normal: Series, readings: Floats
+) -> Iterator[Break]:
+    """Targets that stay on one value for far longer than they used to."""
     for tag in range(normal.n_targets):
-        (_, usual), (starts, stays) = (_runs(each[:, tag]) for each in (normal.values, readings))
-        if len(stays) and stays.max() >= _LONGER * usual.max():
-            chance_of_tie = (usual.sum() - len(usual) + 1) / (usual.sum() + 2)
-            yield tag, int(starts[stays.argmax()]), float(-stays.max() * np.log(chance_of_tie))
+        sound = np.where(comparison.event.spikes[:, tag], np.nan, readings[:, tag])
+        (_, usual), (starts, stays) = _runs(normal.values[:, tag]), _runs(sound)
+        if not len(stays) or stays.max() < _LONGER * usual.max():
+            continue
+        chance_of_tie = (usual.sum() - len(usual) + 1) / (usual.sum() + 2)
+        start, nats = int(starts[stays.argmax()]), -stays.max() * np.log(chance_of_tie)
+        stronger = evidence.nats[tag] > nats
+        if stronger and _surprised(comparison, evidence, tag).onset < start - WINDOW / 4:
+            continue
+        before = comparison.normal.values[:, tag]
+        yield Break(
+            tag=tag,
+            manner="frozen" if before.min() < sound[start] < before.max() else "pinned",
+            nats=float(max(nats, evidence.nats[tag])),
+            onset=start,
+            shocks=np.zeros(readings.shape),
+        )
 
 
-def _runs(column: Floats) -> tuple[Floats, Floats]:
+def _runs(column: Floats) -> tuple[Ints, Ints]:
     """The first row and the length of each run of equal readings."""
     rows = np.flatnonzero(~np.isnan(column))
     opens = np.flatnonzero(np.diff(column[rows], prepend=np.nan) != 0)
-    return rows[opens].astype(float), np.diff(opens, append=len(rows)).astype(float)
+    return rows[opens], np.diff(opens, append=len(rows))

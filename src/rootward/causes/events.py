@@ -13,21 +13,20 @@ _SMOOTHING = 15
 _NEAR = 0.1
 
 
-def excursion(values: Floats) -> slice | None:
-    """The rows around the furthest that any column of `values` strays from its usual level."""
-    furthest, away = _FAR, None
-    for column in values.T:
-        rows = np.flatnonzero(~np.isnan(column))
-        smooth = median_filter(column[rows], _SMOOTHING, mode="mirror")
-        # The densest half gives the usual level even where the event is a third of the record.
-        ordered, half = np.sort(smooth), len(smooth) // 2
-        widths = ordered[half:] - ordered[: len(ordered) - half]
-        centre = ordered[widths.argmin() + half // 2]
-        spread = max(widths.min() / 1.35, np.median(np.abs(column[rows] - smooth)) / 0.6745, 1e-9)
-        distance = np.abs(smooth - centre) / spread
-        if distance.max() > furthest:
-            furthest, away = distance.max(), np.interp(np.arange(len(column)), rows, distance)
-    if away is None:
+def excursion(readings: Floats) -> slice | None:
+    """The rows around the furthest that a tag strays from its usual level."""
+    rows = np.flatnonzero(~np.isnan(readings))
+    if len(rows) < _SMOOTHING:
+        return None
+    smooth = median_filter(readings[rows], _SMOOTHING, mode="mirror")
+    # The densest half gives the usual level even where the event is a third of the record.
+    ordered, half = np.sort(smooth), len(smooth) // 2
+    widths = ordered[half:] - ordered[: len(ordered) - half]
+    noise = np.median(np.abs(readings[rows] - smooth)) / 0.6745
+    spread = max(widths.min() / 1.35, noise, 1e-3 * np.ptp(smooth), 1e-300)
+    distance = np.abs(smooth - ordered[widths.argmin() + half // 2]) / spread
+    away, furthest = np.interp(np.arange(len(readings)), rows, distance), distance.max()
+    if furthest <= _FAR:
         return None
     far = np.flatnonzero(away > max(_FAR, furthest / 3))
     groups = np.split(far, 1 + np.flatnonzero(np.diff(far) > _NEAR * len(away)))

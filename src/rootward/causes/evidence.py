@@ -10,6 +10,7 @@ three kinds of direction d:
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
@@ -29,6 +30,8 @@ _LEAST_RATIO = 2.0
 # In the test no reading counts for more than five standard deviations, unless it is vast.
 _CAP, _VAST = 25.0, 400.0
 _SHORTEST_SPELL = 8
+# The model itself says what level to expect, which is worth this many readings of it.
+_TRUST = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +62,8 @@ class Comparison:
     """(kind, mode, target, faulty tag): each d, scaled so that d' Λ d = 1."""
     sensor_gain: Floats
     """(mode, target): the z that a unit offset of the reading gives."""
+    depth: int
+    """The longest lag."""
 
     @classmethod
     def of(cls, model: DenseFit, normal: Residuals, event: Residuals) -> Self:
@@ -68,7 +73,9 @@ class Comparison:
         alone = np.broadcast_to(np.eye(size), precision.shape)
         raw = np.array([np.linalg.inv(precision), alone, alone - lagged.sum(axis=2)[:, :, :size]])
         lengths = np.sqrt(np.maximum((raw * (precision @ raw)).sum(axis=2), 1e-300))
-        return cls(normal, event, precision, raw / lengths[:, :, None], lengths[-1])
+        return cls(
+            normal, event, precision, raw / lengths[:, :, None], lengths[-1], design.lags[-1]
+        )
 
     def sizes(self, rows: Residuals, kind: int) -> Floats:
         """(row, target): z for a fault of this kind in each tag."""
@@ -85,6 +92,11 @@ class Comparison:
             replace(rows, errors=rows.errors - self.fault(rows, kind, tag))
             for rows in (self.normal, self.event)
         )
+        if KINDS[kind] == "sensor":
+            # An offset takes this direction only once it has reached every lag.
+            jump, read = self._jumps[0][tag], event.read.copy()
+            read[jump : jump + self.depth] = False
+            event = replace(event, read=read)
         return replace(self, normal=normal, event=event)
 
     def surprises(self, kind: int) -> Floats:
@@ -105,7 +117,7 @@ class Comparison:
             excess = np.maximum(ratio, 1.0)
             shortest = _SHORTEST_SPELL if span == 1 else 1
             broken = _beyond_chance(normal / level, event / level, shortest, chance)
-            possible = self._jumped() if KINDS[kind] == "sensor" else True
+            possible = self._jumps[1] if KINDS[kind] == "sensor" else True
             nats = count * (excess - 1 - np.log(excess)) / 2
             found.append((nats * possible, ratio, broken & possible))
         nats, ratio, broken = (np.array(each) for each in zip(*found, strict=True))
@@ -132,18 +144,23 @@ class Comparison:
             variance = (1 + doubt) ** 2 / variance
         return np.asarray(total / np.sqrt(np.where(count > 0, count * variance, np.nan)))
 
-    def _jumped(self) -> Bools:
-        """(target,): the reading jumped, by about the offset that the next rows imply."""
-        event = self.event
+    @cached_property
+    def _jumps(self) -> tuple[Ints, Bools]:
+        """For each target, the row on which an offset is likeliest to have begun, and whether the
+        reading did jump there, by about as much as the implied offset rose.
+
+        Without this, any lasting error could pass for an offset in some other tag's sensor.
+        """
+        event, tags = self.event, np.arange(self.precision.shape[1])
         offsets = self.sizes(event, KINDS.index("sensor")) / self.sensor_gain[event.mode]
-        starts = np.abs(np.where(event.read, event.errors, 0.0)).argmax(axis=0)
-        found = np.zeros(len(starts), dtype=bool)
-        for tag, at in enumerate(starts):
-            jump, after = event.errors[at, tag], offsets[at : at + 2 * WINDOW, tag]
-            before = np.median(offsets[max(at - WINDOW, 0) : at, tag]) if at else 0.0
-            misses = np.r_[2 * before, np.median(after[:WINDOW]) - jump, np.median(after) - jump]
-            found[tag] = np.abs(misses).max() < abs(jump) / 2
-        return found
+        sums = np.cumsum(np.pad(offsets, ((WINDOW + 1, WINDOW), (0, 0))), axis=0)
+        means = (sums[WINDOW:] - sums[:-WINDOW]) / WINDOW
+        before, after = means[: len(offsets)], means[WINDOW : WINDOW + len(offsets)]
+        rows = (event.errors * event.read * (after - before)).argmax(axis=0)
+        jump, before, after = (each[rows, tags] for each in (event.errors, before, after))
+        held = np.array([np.median(offsets[at:, tag][: 4 * WINDOW]) for tag, at in enumerate(rows)])
+        misses = np.abs([1.5 * before, after - jump, held - after]).max(axis=0)
+        return rows, misses < np.abs(after) / 2
 
 
 def _level(squares: Floats) -> Floats:
@@ -176,7 +193,7 @@ def _beyond_chance(normal: Floats, event: Floats, shortest: int, chance: float) 
         worst = (total - count).argmax(axis=0)
         count = np.maximum(count[worst, tags], 1)
         ratio = total[worst, tags] / count
-        p = fdtrc(count / clumping, readings / clumping, ratio)
+        p = fdtrc(count / clumping, _TRUST + readings / clumping, ratio)
         broken |= (ratio > _LEAST_RATIO) & (p * (len(event) / length) ** 1.5 < chance)
         if (length := length // 2) < shortest:
             return np.asarray(broken)

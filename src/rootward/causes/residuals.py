@@ -13,7 +13,7 @@ from rootward.switching.design import Design
 from rootward.switching.engine import expect, gather
 from rootward.switching.search import DenseFit
 from rootward.switching.series import Series
-from rootward.switching.spikes import suspects
+from rootward.switching.spikes import revise, suspects
 
 WINDOW = 32
 """Rows that are summed to show a shift too small for any one of them."""
@@ -128,13 +128,19 @@ def _applied(model: DenseFit, series: Series) -> DenseFit:
         weights=even,
         bounds=(),
     )
-    return expect(expect(fit))
+    fit = expect(expect(fit))
+    # The model finds the smaller spikes. It may not restore any, as a fault can make it wrong.
+    spikes = design.spikes | revise(fit).design.spikes
+    if np.array_equal(spikes, design.spikes):
+        return fit
+    design = Design.build(series, design.lags, spikes, design.n_jobs)
+    return expect(expect(replace(fit, design=design, cells=design.interpolated(), weights=even)))
 
 
 def lone_spikes(series: Series) -> Bools:
     """(row, target): suspect readings that the tag jumps to and back from, far above its pace.
 
-    The model cannot judge these, as a fault breaks it too. The jumps spare the peak of a swing.
+    This needs no model, which a fault would break. The jumps spare the peak of a swing.
     """
     found = suspects(series)
     for variable in np.flatnonzero(found.any(axis=0)):

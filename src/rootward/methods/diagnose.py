@@ -9,15 +9,13 @@ import pandas as pd
 from rootward.data.intake import Data, as_record
 from rootward.data.phrases import duration, quoted
 from rootward.data.record import Name, Record
-from rootward.data.screening import screen
 from rootward.data.spans import Span, rows_of
+from rootward.linear.lags import lag_set
 from rootward.linear.moments import rows_with_history
-from rootward.methods.diagnosis_parts import blameless
 from rootward.methods.event_analysis import EventAnalysis, baseline_links
 from rootward.methods.event_diagnosis import EventAccount
 from rootward.methods.event_spans import FEWEST_NORMAL_ROWS, Spans, choose_spans
 from rootward.methods.event_study import EventStudy, part_of
-from rootward.methods.information import lag_set
 from rootward.methods.oscillation_diagnosis import oscillation_fields
 from rootward.results.diagnosis import Diagnosis
 from rootward.results.graph import provenance
@@ -55,7 +53,7 @@ def diagnose(
         n_jobs: Workers; -1 uses every core. The result does not depend on it.
     """
     record = as_record(data, rate=rate)
-    given_lags = None if isinstance(lags, str) and lags == "auto" else lag_set(lags, 1)
+    given_lags = None if isinstance(lags, str) and lags == "auto" else lag_set(lags)
     rows = None if event is None else rows_of(record, event, "event")
     column = None if target is None else record.position(target, "target")
     if oscillation and baseline is not None:
@@ -64,11 +62,10 @@ def diagnose(
     with single_threaded_blas():
         if oscillation:
             fields = oscillation_fields(record, rows or slice(0, len(record.values)), column)
-        elif spans := choose_spans(record, rows, normal, column, seed=seed, n_jobs=n_jobs):
+        else:
+            spans = choose_spans(record, rows, normal, column, seed=seed, n_jobs=n_jobs)
             other = normal if isinstance(normal, Record) else None
             fields = _event_fields(record, spans, other, column, given_lags, seed, n_jobs)
-        else:
-            fields = _no_event_fields(record, column)
     settings = {
         "event": "found" if event is None else [str(end) for end in event],
         "baseline": _described(baseline),
@@ -159,18 +156,3 @@ def _event_fields(
     )
     about = provenance(replace(screened, record=record), *study.notes(model, analysis.comparison))
     return fields | about
-
-
-def _no_event_fields(record: Record, target: int | None) -> dict[str, Any]:
-    screened = screen(record)
-    return {
-        "verdict": (
-            "No event was found: the record has one operating mode and no large excursion, so no "
-            "variable is blamed.",
-            "To examine a particular stretch, give it as the event.",
-        ),
-        "event": None,
-        "target": None if target is None else record.names[target],
-        **blameless(record, screened, "No event was found.", "explains", "shift"),
-        **provenance(screened),
-    }

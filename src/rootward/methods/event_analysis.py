@@ -10,7 +10,7 @@ from rootward.causes.blame import trace_back
 from rootward.causes.breaks import Break, Findings, find_breaks
 from rootward.causes.evidence import Comparison
 from rootward.causes.propagation import Dynamics
-from rootward.causes.residuals import WINDOW, Residuals
+from rootward.causes.residuals import WINDOW, Residuals, window_sums
 from rootward.methods.event_study import EventStudy
 from rootward.methods.link_columns import link_columns
 from rootward.results.graph import link_table
@@ -23,8 +23,8 @@ _LINK_FDR = 0.05
 _LINK_COLUMNS = ("strength", "sign", "delay", "significant")
 # A break that does nothing to the user's target keeps this much of its weight.
 _BYSTANDER = 0.05
-# An effect is worth explaining once its mean square is this many times the baseline's.
-_MOVED = 4.0
+# A tag has an excursion once its mean square, in some spell, is this many times any in the baseline.
+_MOVED = 2.0
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -40,6 +40,8 @@ class EventAnalysis:
     """(tag,): what it is ranked by."""
     departure: Floats
     """(row, tag): the reading less its level before the event."""
+    moved: Bools
+    """(tag,): it strayed well beyond anything in the baseline."""
     target: int | None
     effects: Floats
     """(break, row): how far each moved the target by itself."""
@@ -53,12 +55,13 @@ class EventAnalysis:
         breaks, owed = found.breaks, trace_back(found.breaks, comparison, dynamics)
         departure = event.values - _level_before(study, comparison, breaks)
         weight = _weights(found, owed, departure, np.ones(len(breaks)))
-        chosen = _main_effect(departure, weight) if target is None and breaks else target
+        moved = _strayed(event.values) > _MOVED * np.maximum(_strayed(normal.values), 1)
+        chosen = _main_effect(departure, weight, moved) if target is None and breaks else target
         effects = np.zeros((len(breaks), len(event.rows)))
         if chosen is not None:
             for effect, each in zip(effects, breaks, strict=True):
                 effect[:] = dynamics.response(each.shocks, event.mode)[:, chosen]
-        if target is not None:
+        if target is not None and moved[target]:
             shares = np.abs(_projections(owed @ effects, departure[:, target]))
             weight = _weights(found, owed, departure, np.clip(shares, _BYSTANDER, 1.0))
         return cls(
@@ -68,6 +71,7 @@ class EventAnalysis:
             owed=owed,
             weight=weight,
             departure=departure,
+            moved=moved,
             target=chosen,
             effects=effects,
         )
@@ -79,14 +83,9 @@ class EventAnalysis:
 
     def shares(self, movements: Floats) -> Floats:
         """The share of the target's excursion that each row of `movements` accounts for."""
-        if self.target is None:
+        if self.target is None or not self.moved[self.target]:
             return np.full(len(movements), np.nan)
         return _projections(movements, self.departure[:, self.target])
-
-    @property
-    def moved(self) -> Bools:
-        """(tag,): it strayed well beyond its spread in the baseline."""
-        return np.asarray(np.mean(self.departure**2, axis=0) > _MOVED)
 
 
 def baseline_links(study: EventStudy, model: DenseFit, n_jobs: int) -> pd.DataFrame:
@@ -132,8 +131,13 @@ def _level_before(study: EventStudy, comparison: Comparison, breaks: list[Break]
     return np.asarray(before.fillna(pd.Series(np.median(comparison.normal.values, axis=0))))
 
 
-def _main_effect(departure: Floats, weight: Floats) -> int | None:
+def _strayed(values: Floats) -> Floats:
+    """(tag,): the largest mean square about the baseline's mean, over any WINDOW rows."""
+    return np.asarray(window_sums(values**2).max(axis=0) / min(WINDOW, len(values)))
+
+
+def _main_effect(departure: Floats, weight: Floats, moved: Bools) -> int | None:
     """The tag that moved furthest, the leading cause apart."""
-    squares = np.mean(departure**2, axis=0)
+    squares = np.mean(departure**2, axis=0) * moved
     squares[weight.argmax()] = 0.0
-    return int(squares.argmax()) if squares.max() > _MOVED else None
+    return int(squares.argmax()) if squares.any() else None

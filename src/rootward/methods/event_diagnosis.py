@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from rootward.causes.routes import routes
+from rootward.data.phrases import in_brief
 from rootward.data.record import Record
-from rootward.data.survey_notes import in_brief
 from rootward.methods.diagnosis_parts import input_span, moment, ranked, rows_in_words
 from rootward.methods.event_analysis import EventAnalysis
 from rootward.methods.event_spans import Spans
@@ -23,7 +23,8 @@ _DEEDS = {
     "down": "fell in a way that the other variables do not explain",
     "erratic": "began to move to and fro in a way that the other variables do not explain",
     "offset": "jumped to a new level that the other variables neither explain nor follow as usual",
-    "frozen": "stopped changing, as a frozen sensor or a valve at its limit does",
+    "frozen": "stopped changing, as a frozen sensor or a stuck valve does",
+    "pinned": "stayed on one extreme value, as a valve or sensor at its limit does",
     "woke": "moved, after being constant throughout the baseline",
     "beyond": "was moved well outside its range in the baseline",
 }
@@ -94,10 +95,8 @@ class EventAccount:
     def _ranking(self) -> pd.DataFrame:
         analysis, screened = self.analysis, self.study.baseline.screened
         size, tags = len(screened.columns), [each.tag for each in analysis.breaks]
-        onset, explains = (
-            np.full(size, -1),
-            np.full(size, np.nan if analysis.target is None else 0.0),
-        )
+        onset = np.full(size, -1)
+        explains = analysis.shares(np.zeros((size, len(self._rows))))
         onset[tags] = self._rows[[each.onset for each in analysis.breaks]]
         explains[tags] = analysis.shares(analysis.contributions)
         blamed: Bools = np.isin(range(size), [tags[at] for at in self._blamed])
@@ -151,9 +150,12 @@ class EventAccount:
         name, when = self._name(lead.tag), moment(self.record, self._rows[lead.onset])
         said = [f"The likeliest cause is {name}. From {when} it {_DEEDS[lead.manner]}."]
         if analysis.target is not None:
-            share = float(np.clip(analysis.shares(analysis.contributions)[first], 0, 1))
+            share = np.clip(analysis.shares(analysis.contributions)[first], 0, 1)
+            target = self._name(analysis.target)
             said.append(
-                f"It explains {share:.0%} of the excursion of {self._name(analysis.target)}."
+                f"It explains {share:.0%} of the excursion of {target}."
+                if analysis.moved[analysis.target]
+                else f"There is no excursion of {target} to explain: it kept near its usual range."
             )
         if len(mine := paths[paths["cause"] == name]):
             delay = rows_in_words(self.record, mine["delay"].iloc[0])

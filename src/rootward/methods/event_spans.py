@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from rootward.causes.events import excursion, strangest_mode
 from rootward.data.record import Record
 from rootward.methods.mode_study import ModeStudy
@@ -13,6 +11,8 @@ from rootward.switching.search import MOST_MODES, fit_modes
 FEWEST_NORMAL_ROWS = 50
 # A found event is examined from this much earlier, as its cause comes before its symptoms.
 _LEAD_SHARE, _LEAST_LEAD = 0.05, 20
+_OPENING_PARTS = 3
+_BY_SURPRISE = "from what follows the first third of the record, as no mode or excursion stands out"
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,7 @@ def choose_spans(
     *,
     seed: int,
     n_jobs: int,
-) -> Spans | None:
-    """None if no event is given and none is found."""
+) -> Spans:
     length, origin = len(record.values), ""
     if isinstance(baseline, Record):
         if event is None:
@@ -48,7 +47,8 @@ def choose_spans(
     if event is None:
         event, origin = _found(record, target, seed, n_jobs)
         if event is None:
-            return None
+            opening = length // _OPENING_PARTS
+            return Spans(slice(opening, length), slice(0, opening), _BY_SURPRISE)
         lead = max(int(_LEAD_SHARE * event.start), _LEAST_LEAD)
         event = slice(max(event.start - lead, 0), event.stop)
     if baseline is None:
@@ -61,11 +61,9 @@ def choose_spans(
 
 def _found(record: Record, target: int | None, seed: int, n_jobs: int) -> tuple[slice | None, str]:
     study = ModeStudy.prepare(record)
-    if target is not None and (rows := excursion(record.values[:, [target]])):
+    if target is not None and (rows := excursion(record.values[:, target])):
         return rows, f"from the largest excursion of {record.names[target]}"
     study.check_size((1,), 3)
     lags = (1, 2) if len(record.values) > 10 * len(record.names) else (1,)
-    if rows := strangest_mode(fit_modes(study.series, lags, MOST_MODES, seed=seed, n_jobs=n_jobs)):
-        return rows, "from the operating modes, as the one least like those before it"
-    modelled = np.sort(study.screened.columns[: study.series.n_targets])
-    return excursion(record.values[:, modelled]), "from the largest excursion of any variable"
+    rows = strangest_mode(fit_modes(study.series, lags, MOST_MODES, seed=seed, n_jobs=n_jobs))
+    return rows, "from the operating modes, as the one least like those before it"

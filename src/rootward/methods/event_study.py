@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from rootward.causes.evidence import Comparison
-from rootward.data.phrases import counted
+from rootward.data.phrases import counted, in_brief
 from rootward.data.record import Record
 from rootward.data.redundancy import FEWEST_READINGS
-from rootward.data.survey_notes import in_brief
 from rootward.linear.moments import bounds_within
 from rootward.methods.mode_study import ModeStudy
 from rootward.runtime.errors import DataError

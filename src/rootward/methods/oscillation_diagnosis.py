@@ -10,10 +10,9 @@ from rootward.causes.cycle_source import NONLINEAR, Flow
 from rootward.causes.cycles import FEWEST_CYCLES, Cycle, Spectrum
 from rootward.causes.residuals import lone_spikes
 from rootward.causes.routes import routes
-from rootward.data.phrases import counted
+from rootward.data.phrases import counted, in_brief
 from rootward.data.record import Name, Record
 from rootward.data.screening import Screened, screen
-from rootward.data.survey_notes import in_brief
 from rootward.methods.diagnosis_parts import blameless, input_span, ranked, rows_in_words
 from rootward.methods.event_study import part_of
 from rootward.results.graph import link_table, provenance

@@ -26,8 +26,8 @@ class Diagnosis(Finding):
     """The links that the routes are drawn from: source, target, strength, sign, delay, on_path."""
     data: pd.DataFrame
     """The readings as given."""
-    event: tuple[int, int] | None
-    """The rows of `data` that were examined, stop excluded. None if no event was found."""
+    event: tuple[int, int]
+    """The rows of `data` that were examined, stop excluded."""
     baseline: tuple[int, int] | None = None
     """The rows of `data` that were taken as normal. None if other data was, or none."""
     target: Name | None = None
