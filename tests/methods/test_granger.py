@@ -122,9 +122,9 @@ def test_drift_can_be_left_in():
     [
         ({"lags": 0}, "at least 1"),
         ({"lags": []}, "empty"),
-        ({"lags": [1, -2]}, "a lag in lags"),
+        ({"lags": [1, -2]}, "A lag in lags"),
         ({"lags": "hqic"}, "'aic', 'bic'"),
-        ({"lags": 10**9}, "800 rows"),
+        ({"lags": 900}, "800 rows"),
         ({"lags": [10**9]}, "Too few rows"),
         ({"lags": 200}, "need 806 complete windows"),
         ({"partial": True, "conditional": False}, "partial=True"),

@@ -9,10 +9,11 @@ import pandas as pd
 
 from rootward.data.intake import Data, as_record
 from rootward.data.interpolation import slopes
+from rootward.data.phrases import in_brief
 from rootward.data.record import Record
 from rootward.data.screening import check_rows
 from rootward.data.survey import Relations, Tags, survey_relations, survey_tags
-from rootward.data.survey_notes import in_brief, relation_notes, tag_notes
+from rootward.data.survey_notes import relation_notes, tag_notes
 from rootward.runtime.arrays import Floats, Ints
 from rootward.runtime.errors import DataError
 

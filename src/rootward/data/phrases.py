@@ -11,13 +11,13 @@ def counted(count: int, noun: str) -> str:
 
 
 def quoted(names: Iterable[object]) -> str:
-    return _shortened([repr(name) for name in names])
+    return in_brief([repr(name) for name in names])
 
 
 def tallied(counts: Mapping[object, int]) -> str:
     """Names with their counts, the commonest first."""
     ranked = sorted(counts.items(), key=lambda item: -item[1])
-    return _shortened([f"{name!r} ({count:,})" for name, count in ranked])
+    return in_brief([f"{name!r} ({count:,})" for name, count in ranked])
 
 
 def duration(seconds: float) -> str:
@@ -25,6 +25,9 @@ def duration(seconds: float) -> str:
     return f"{seconds / size:.4g} {unit}"
 
 
-def _shortened(items: list[str]) -> str:
-    rest = len(items) - _LONGEST_LIST
-    return ", ".join(items[:_LONGEST_LIST]) + (f" and {rest:,} more" if rest > 0 else "")
+def in_brief(items: Iterable[object]) -> str:
+    """The first few items, and how many more there are."""
+    words = [str(item) for item in items]
+    if len(words) > _LONGEST_LIST + 1:
+        return f"{', '.join(words[:_LONGEST_LIST])} and {len(words) - _LONGEST_LIST:,} more"
+    return ", ".join(words)

@@ -1,6 +1,7 @@
 """From a Record to the standardised variables that can be analysed, in a unit-free order."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -33,7 +34,7 @@ class Screened:
     echoes: tuple[tuple[int, int, int], ...] = ()
     """(target, source, lag) for each variable that is exactly another, `lag` rows later."""
 
-    @property
+    @cached_property
     def names(self) -> tuple[Name, ...]:
         return tuple(self.record.names[column] for column in self.columns)
 

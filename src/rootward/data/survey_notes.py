@@ -1,11 +1,12 @@
 """A survey's findings in words: one line for each kind, however many tags share it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TypeVar
 
 import numpy as np
 
+from rootward.data.phrases import in_brief
 from rootward.data.record import Record
 from rootward.data.redundancy import Dependence
 from rootward.data.repeats import Repeats
@@ -13,21 +14,12 @@ from rootward.data.survey import Relations, Tags
 
 Found = TypeVar("Found")
 
-_MOST_NAMES = 8
 _DEFECTS = {
     "empty": "Set aside as empty",
     "nearly empty": "Set aside for having too few readings",
     "constant": "Set aside as constant",
     "counter": "Set aside as a counter or clock, which rises or falls in one straight line",
 }
-
-
-def in_brief(items: Iterable[object]) -> str:
-    """The first few items, and how many more there are."""
-    words = [str(item) for item in items]
-    if len(words) > _MOST_NAMES + 1:
-        return f"{', '.join(words[:_MOST_NAMES])} and {len(words) - _MOST_NAMES:,} more"
-    return ", ".join(words)
 
 
 def tag_notes(record: Record, tags: Tags) -> Iterator[str]:

@@ -22,7 +22,7 @@ def rows_with_history(bounds: Ints, depth: int) -> Ints:
 def bounds_within(rows: Ints, bounds: Ints) -> Ints:
     """The bounds of the stretches that are left when only `rows` are kept."""
     breaks = (np.diff(rows) != 1) | np.isin(rows[1:], bounds)
-    return np.r_[0, np.flatnonzero(breaks) + 1, len(rows)].astype(np.int64)
+    return np.concatenate([[0], np.flatnonzero(breaks) + 1, [len(rows)]])
 
 
 def windows(values: Floats, rows: Ints, lags: Sequence[int]) -> Floats:

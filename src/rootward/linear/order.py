@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rootward.linear.lags import lag_set, reported
 from rootward.linear.regression import padded, whitener
 from rootward.linear.sample import Gram, Sample
 from rootward.runtime.arrays import Floats, Ints
-from rootward.runtime.errors import DataError, check_choice, check_count
+from rootward.runtime.errors import check_choice
 
 MOST_LAGS = 96
 MOST_REGRESSORS = 2048
@@ -25,8 +26,7 @@ class Order(NamedTuple):
 
     @property
     def reported(self) -> int | tuple[int, ...]:
-        """The order, or the lags where they have holes."""
-        return len(self.lags) if len(self.lags) == self.lags[-1] else self.lags
+        return reported(self.lags)
 
 
 def choose_lags(
@@ -42,16 +42,8 @@ def choose_lags(
     An automatic order is one that `room`, a part of the sample, can support even when its windows
     are `reach` times as deep.
     """
-    if not isinstance(lags, Iterable):
-        if (order := check_count("lags", lags)) > len(sample.values):
-            raise DataError(
-                f"lags is {order:,}, and there are {len(sample.values):,} rows. Use fewer."
-            )
-        return Order(tuple(range(1, order + 1)))
     if not isinstance(lags, str):
-        if not (chosen := sorted({check_count("a lag in lags", lag) for lag in lags})):
-            raise DataError("lags is empty. Give an order, some lags, or 'auto'.")
-        return Order(tuple(chosen))
+        return Order(lag_set(lags))
     check_choice("lags", lags, ("auto", "aic", "bic"))
     pairwise = test == "pairwise"
     orders = np.arange(1, min(MOST_LAGS, MOST_REGRESSORS // sample.n) + 1)

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from rootward.data.phrases import in_brief
 from rootward.data.record import Name, Record
 from rootward.data.screening import Screened
-from rootward.data.survey_notes import in_brief
 from rootward.linear.sample import Sample
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.errors import DataError

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
+from rootward.data.phrases import in_brief
 from rootward.data.record import Name
-from rootward.data.survey_notes import in_brief
 from rootward.linear.sample import Gram
 from rootward.runtime.arrays import Bools, Floats
 from rootward.runtime.errors import DataError

@@ -10,8 +10,8 @@ import pandas as pd
 
 from rootward.data.intake import Data, as_record
 from rootward.data.record import Name
+from rootward.linear.lags import lag_set, reported
 from rootward.methods.fit_notes import fit_notes, residual_notes, residual_table
-from rootward.methods.information import lag_set
 from rootward.methods.link_columns import instantaneous_table, link_columns
 from rootward.methods.mode_study import ModeStudy
 from rootward.methods.mode_tables import appearance_order, describe_modes, mode_link_table
@@ -56,7 +56,7 @@ def discover(
         n_jobs: Workers; -1 uses every core. The result does not depend on it.
     """
     fdr = check_share("fdr", fdr)
-    given_lags = None if isinstance(lags, str) and lags == "auto" else lag_set(lags, 1)
+    given_lags = None if isinstance(lags, str) and lags == "auto" else lag_set(lags)
     exogenous = [exogenous] if isinstance(exogenous, str) else list(exogenous)
     forbid, exclude_rows = _pairs("forbid", forbid), _pairs("exclude_rows", exclude_rows)
     study = ModeStudy.prepare(as_record(data, rate=rate), exclude_rows)
@@ -89,7 +89,7 @@ def discover(
         method="switching",
         links=link_table(study.screened, **overall),
         mode_links=mode_link_table(study, by_mode),
-        lags=len(chosen) if len(chosen) == max(chosen) else chosen,
+        lags=reported(chosen),
         systems=tuple(
             study.system(*it, chosen) for it in zip(links.coefs, links.noise, strict=True)
         ),
@@ -120,7 +120,9 @@ def _pairs(option: str, pairs: Iterable[Any]) -> list[tuple[Any, Any]]:
     return [(pair[0], pair[1]) for pair in listed]
 
 
-def _open_links(study: ModeStudy, exogenous: list[Name], forbid: list[tuple[Name, Name]]) -> Bools:
+def _open_links(
+    study: ModeStudy, exogenous: Iterable[Name], forbid: list[tuple[Name, Name]]
+) -> Bools:
     """(target, source): the links that are not ruled out."""
     tested = ~np.eye(len(study.screened.columns), dtype=bool)
     tested[study.positions(exogenous, "exogenous")] = False
@@ -172,4 +174,4 @@ def _size_notes(modes: Any, n_modes: int, any_link: bool) -> Iterator[str]:
     elif isinstance(modes, str) and n_modes == MOST_MODES:
         yield f"The search stops at {MOST_MODES} modes. There may be more: raise modes= to see."
     if not any_link:
-        yield "No variable's past helps to predict another more than chance would, so no link is found."
+        yield "No variable's past predicts another better than chance would, so no link is found."

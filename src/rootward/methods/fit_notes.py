@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rootward.data.survey_notes import in_brief
+from rootward.data.phrases import in_brief
 from rootward.methods.mode_study import ModeStudy
 from rootward.switching.engine import Fit
 from rootward.switching.residuals import Checks
@@ -49,17 +49,17 @@ def residual_table(study: ModeStudy, checks: Checks) -> pd.DataFrame:
 def residual_notes(study: ModeStudy, checks: Checks) -> Iterator[str]:
     if checks.lingers.any():
         yield (
-            f"The model does not fit {study.named(checks.lingers)} well: the errors of prediction follow "
-            "one another, so links into them may stand in for a longer delay or a missing "
+            f"The model does not fit {study.named(checks.lingers)} well: errors of prediction "
+            "follow one another, so links into them may stand in for a longer delay or a missing "
             "variable. Try more lags, or resample to a coarser interval."
         )
     if checks.bends.any():
         yield (
-            f"The model does not fit {study.named(checks.bends)} well: the response is curved, so links "
-            "into them may be missed. transfer_entropy finds links that are not linear."
+            f"The model does not fit {study.named(checks.bends)} well: the response is curved, so "
+            "links into them may be missed. transfer_entropy finds links that are not linear."
         )
     if (smooth := checks.explained > _OVERSAMPLED).any():
         yield (
-            f"Almost exactly predictable from the past: {study.named(smooth)}. If they are filtered or "
-            "oversampled, links into them are fragile: resample to a coarser interval."
+            f"Almost exactly predictable from the past: {study.named(smooth)}. If they are "
+            "filtered or oversampled, links into them are fragile: resample to a coarser interval."
         )

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -10,8 +9,8 @@ import pandas as pd
 from joblib import effective_n_jobs
 
 from rootward.data.intake import Data, as_record
+from rootward.data.phrases import in_brief
 from rootward.data.screening import Screened, screen
-from rootward.data.survey_notes import in_brief
 from rootward.entropy.estimators import Estimator, Kraskov, choose_estimator
 from rootward.entropy.history import Signals
 from rootward.entropy.links import Link
@@ -127,19 +126,6 @@ class Study:
         if seconds > ANNOUNCED_SECONDS:
             wait = f"{seconds / 60:.0f} minutes" if seconds > 100 else f"{round(seconds, -1):.0f} s"
             announce(f"{size} will take about {wait}. {remedy}")
-
-
-def lag_set(lags: int | Iterable[int], least: int) -> tuple[int, ...]:
-    """A number as every lag from `least` to it; otherwise the lags listed."""
-    if isinstance(lags, str) or not isinstance(lags, Iterable):
-        lags = range(least, check_count("lags", lags, least) + 1)
-    listed = [check_count("A lag in lags", lag, least) for lag in islice(lags, MOST_TRIED + 1)]
-    if not 0 < len(listed) <= MOST_TRIED:
-        raise DataError(
-            f"lags must hold from 1 to {MOST_TRIED:,} lags. To reach far back, list a few, such as"
-            " [1, 2, 60], or use resample=."
-        )
-    return tuple(sorted(set(listed)))
 
 
 def _field(links: list[list[Link]], name: str) -> Any:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from rootward.methods.mode_study import ModeStudy
 from rootward.methods.mode_tables import Columns, first_strong_lag, strengths
-from rootward.runtime.arrays import Floats
+from rootward.runtime.arrays import Floats, Ints
 from rootward.stats.discoveries import q_values
 from rootward.stats.inclusion import difference_p_values, mode_probabilities, p_values
 from rootward.switching.links import Links
@@ -26,15 +26,15 @@ def link_columns(
     strength = strengths(study, links.coefs, links.noise, lags)[:, targets, sources]
     squares = (links.coefs / links.errors)[:, targets, sources] ** 2
     to_user = links.units * study.screened.scale[targets] / study.screened.scale[sources]
-    gains, errors = (each * to_user[..., None] for each in evidence.estimates())
+    estimates, covariance = evidence.estimates()
 
     def columns(modes: list[int], p: Floats, probability: Floats) -> Columns:
         lag = first_strong_lag(squares[modes].sum(axis=0))
+        gains, variances = _clearest_sums(estimates[modes], covariance[modes], lag)
         weights = share[modes, None] * evidence.informed[modes]
-        weights /= np.where(weights.any(axis=0), weights.sum(axis=0), np.nan)
-        pick = np.array(modes)[:, None], np.arange(len(lag)), lag
-        gain = (weights * gains[pick]).sum(axis=0)
-        margin = _INTERVAL * np.linalg.norm(weights * errors[pick], axis=0)
+        weights *= to_user[modes] / np.where(weights.any(axis=0), weights.sum(axis=0), np.nan)
+        gain = (weights * gains).sum(axis=0)
+        margin = _INTERVAL * np.sqrt((weights**2 * variances).sum(axis=0))
         mean_strength = np.average(strength[modes], axis=0, weights=share[modes] + 1e-300)
         q = q_values(p)
         return {
@@ -71,6 +71,21 @@ def link_columns(
         within["significant"] &= overall["significant"]
         by_mode.append(squared(within))
     return squared(overall), by_mode
+
+
+def _clearest_sums(estimates: Floats, covariance: Floats, first: Ints) -> tuple[Floats, Floats]:
+    """(mode, link): a sum of coefficients from lag `first` on, and its variance.
+
+    The lags of a smooth source are so alike that one coefficient alone says little. The sum runs
+    on only if that makes it much clearer, so that the choice does not bias a plain link's gain.
+    """
+    counted = np.arange(estimates.shape[2]) >= first[:, None]
+    sums = np.cumsum(estimates * counted, axis=2)
+    masked = covariance * counted[:, :, None] * counted[:, None, :]
+    variances = np.abs(np.einsum("spll->spl", masked.cumsum(axis=2).cumsum(axis=3)))
+    last = first_strong_lag((sums**2 / (variances + 1e-300)).sum(axis=0))
+    links = np.arange(len(first))
+    return sums[:, links, last], variances[:, links, last]
 
 
 def instantaneous_table(study: ModeStudy, moments: Moments, fdr: float) -> pd.DataFrame:

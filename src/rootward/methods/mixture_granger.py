@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 
 from rootward.data.intake import Data, as_record
+from rootward.linear.lags import lag_set, reported
 from rootward.methods.fit_notes import fit_notes
-from rootward.methods.information import lag_set
 from rootward.methods.mode_study import ModeStudy
 from rootward.methods.mode_tables import (
     Columns,
@@ -58,7 +58,7 @@ def mixture_granger(
     """
     check_choice("noise", noise, ("student", "gaussian"))
     model = Mixture(
-        lags=lag_set(lags, 1),
+        lags=lag_set(lags),
         n_modes=check_count("modes", modes),
         student=noise == "student",
         prior_shape=_PRIOR_SHAPE
@@ -74,7 +74,7 @@ def mixture_granger(
         fit = model.fit(study.series, seed)
         if prior_shape == "tune":
             model = model.tuned(fit, seed)
-            fit = finish(model.start(fit.design, fit.probability))
+            fit = finish(model.start(fit.design, fit.probability, fit.regression.noise))
 
     size, n_targets = fit.design.n_variables, study.series.n_targets
     order, posterior = appearance_order(fit.probability), fit.regression
@@ -86,7 +86,9 @@ def mixture_granger(
         return out.swapaxes(-1, -2)
 
     coefs, relevance = by_link(posterior.coefs[order]), by_link(posterior.relevance)
-    noises = np.eye(n_targets) / posterior.noise_precision[order, None, None]
+    coefs *= (posterior.noise[:, None] / posterior.noise)[:, :, None]
+    precisions = posterior.noise_precision * fit.tails.level
+    noises = np.diag(posterior.noise[:n_targets] ** 2) / precisions[order, None, None]
     strength = strengths(study, coefs[:, :n_targets], noises, model.lags)
     lag = first_strong_lag(relevance)
     gains = np.take_along_axis(coefs, lag[None, :, :, None], axis=-1)[..., 0]
@@ -109,7 +111,7 @@ def mixture_granger(
         method="mixture",
         links=link_table(study.screened, **columns(probability.mean(axis=0))),
         mode_links=mode_link_table(study, [columns(row) for row in np.eye(model.n_modes)]),
-        lags=len(model.lags) if len(model.lags) == max(model.lags) else model.lags,
+        lags=reported(model.lags),
         systems=tuple(
             study.system(*each, model.lags)
             for each in zip(coefs[:, :n_targets], noises, strict=True)

@@ -7,13 +7,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from rootward.data.phrases import in_brief
 from rootward.data.record import Name, Record
 from rootward.data.screening import Screened, screen
 from rootward.data.spans import rows_of
-from rootward.data.survey_notes import in_brief
 from rootward.linear.moments import bounds_within, rows_with_history
 from rootward.linear.regression import oversampled_error
 from rootward.linear.system import LinearSystem
+from rootward.linear.var import MOST_RICCATI_WORK, Var
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.errors import DataError
 from rootward.runtime.progress import announce
@@ -58,10 +59,15 @@ class ModeStudy:
         work = n_modes * (6 * size * regressors**3 + 30 * rows * (regressors + size) ** 2)
         seconds, memory = work / _OPERATIONS_A_SECOND, 64 * n_modes * (regressors + size) ** 2
         cost = f"{size:,} variables at {len(lags)} lags over {rows:,} rows"
+        if size * max(lags) ** 3 > MOST_RICCATI_WORK:
+            raise DataError(
+                f"A lag of {max(lags):,} rows would take hours with {size:,} variables. "
+                "Average rows with resample=, so that the delay is fewer rows."
+            )
         if seconds > _LONGEST_SECONDS or memory > _MOST_BYTES:
             raise DataError(
-                f"{cost} would take about {seconds / 3600:.0f} hours. Pick variables with columns=, "
-                "average rows with resample=, or give a set of lags such as lags=[1, 2, 60]."
+                f"{cost} would take about {seconds / 3600:.0f} hours. Pick variables with "
+                "columns=, average rows with resample=, or give lags such as [1, 2, 60]."
             )
         if seconds > 120:
             announce(f"{cost} will take {seconds / 60:.0f} minutes or more.")
@@ -82,16 +88,9 @@ class ModeStudy:
 
     def system(self, coefs: Floats, noise: Floats, lags: tuple[int, ...]) -> LinearSystem:
         """(target, source, lag) coefficients as a VAR in the user's units and column order."""
-        full, covariance = self.var(coefs, noise, lags)
-        order, scale = np.argsort(self.screened.columns), self.screened.scale
-        return LinearSystem.from_var(
-            (full * scale[:, None] / scale)[:, order[:, None], order],
-            (covariance * np.outer(scale, scale))[order[:, None], order],
-            names=[self.screened.names[at] for at in order],
-            rate=self.record.rate,
-        )
+        return self.var(coefs, noise, lags).system(self.screened)
 
-    def var(self, coefs: Floats, noise: Floats, lags: tuple[int, ...]) -> tuple[Floats, Floats]:
+    def var(self, coefs: Floats, noise: Floats, lags: tuple[int, ...]) -> Var:
         """The standardised VAR over every variable: an input follows its own last value."""
         n_targets, size, _ = coefs.shape
         full, covariance = np.zeros((max(lags), size, size)), np.zeros((size, size))
@@ -101,7 +100,7 @@ class ModeStudy:
             readings = self.series.values[:, at]
             memory = np.clip(1 - np.mean(np.diff(readings) ** 2) / 2, -0.999, 0.9999)
             full[0, at, at], covariance[at, at] = memory, 1 - memory**2
-        return full, covariance
+        return Var(full, covariance)
 
     def per_row(self, fit: Fit[Any]) -> dict[str, Any]:
         """The fields of a result that have a value on each of the input's rows."""

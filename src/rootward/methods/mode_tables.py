@@ -47,8 +47,15 @@ def describe_modes(study: ModeStudy, per_row: dict[str, Any]) -> dict[str, pd.Da
     used = ~np.isnan(probability[:, 0])
     labels = np.where(used, np.nan_to_num(probability).argmax(axis=1), -1)
     modes = pd.RangeIndex(probability.shape[1], name="mode")
-    groups = per_row["cleaned"].groupby(labels)
-    levels, spreads = (each.reindex(modes) for each in (groups.mean(), groups.std()))
+    # Column by column, so that a long record is not copied.
+    groups = pd.Categorical(labels, categories=modes.union([-1]))
+    grouped = {
+        name: column.groupby(groups, observed=True) for name, column in per_row["cleaned"].items()
+    }
+    levels, spreads = (
+        pd.DataFrame({name: group.agg(measure) for name, group in grouped.items()}, index=modes)
+        for measure in ("mean", "std")
+    )
     opens = np.flatnonzero(np.diff(labels, prepend=-2))
     stays = pd.Series(np.diff(opens, append=len(labels))).groupby(labels[opens])
     share = probability[used].mean(axis=0)

@@ -7,7 +7,8 @@ import numpy as np
 
 from rootward.data.intake import Data
 from rootward.entropy.links import Mutual
-from rootward.methods.information import Study, lag_set
+from rootward.linear.lags import lag_set
+from rootward.methods.information import Study
 from rootward.results.graph import provenance
 from rootward.results.information import MutualInformationResult
 

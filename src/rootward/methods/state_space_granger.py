@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rootward.data.intake import Data
+from rootward.data.phrases import in_brief
 from rootward.data.screening import Screened, screen
-from rootward.data.survey_notes import in_brief
 from rootward.linear import trials
 from rootward.linear.chandrasekhar import state_space_strength
 from rootward.linear.order import FIRST_DEPTH, best_order, choose_lags, deepest

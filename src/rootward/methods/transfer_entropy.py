@@ -8,7 +8,8 @@ import numpy as np
 from rootward.data.intake import Data
 from rootward.entropy.estimators import Kraskov
 from rootward.entropy.links import MOST_LAGS, Transfer, find_oversampled
-from rootward.methods.information import Study, lag_set
+from rootward.linear.lags import lag_set
+from rootward.methods.information import Study
 from rootward.results.graph import Result, provenance
 
 LONGEST_AUTOMATIC_LAG = 8

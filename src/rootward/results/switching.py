@@ -29,9 +29,9 @@ class SwitchingResult(Result):
     outliers: pd.DataFrame | None = None
     """True where a reading was taken for a sensor spike."""
     instantaneous: pd.DataFrame | None = None
-    """Undirected links, faster than the sampling: a, b, correlation (partial), p, q, significant."""
+    """Undirected links, faster than the sampling: a, b, correlation, p, q, significant."""
     residual_checks: pd.DataFrame | None = None
-    """One row a variable: explained (share of variance), autocorrelation, curvature, kurtosis, fits."""
+    """One row a variable: explained, autocorrelation, curvature, kurtosis, fits."""
 
     @property
     def n_modes(self) -> int:

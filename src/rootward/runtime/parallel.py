@@ -4,12 +4,14 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
 from functools import cache
+from numbers import Integral
 from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller sees it)
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs
 from threadpoolctl import ThreadpoolController
 
+from rootward.runtime.errors import DataError
 from rootward.runtime.progress import stage
 
 Item = TypeVar("Item")
@@ -57,19 +59,23 @@ def parallel_map(
     label: str,
     n_jobs: int = -1,
     local: bool = False,
+    small: bool = False,
 ) -> Iterator[Outcome]:
     """Yield `function(item)` in order, reading `items` lazily and showing progress as `label`.
 
     Tasks must not change shared state, as they may run in other processes. A map inside a task
     runs in that task's thread. `local` tasks stay on this process's threads under any back end:
-    they are those that are short beside the data they read.
+    they are those that are short beside the data they read. `small` tasks are too short to gain
+    from threads, and run in turn unless a back end has been chosen.
     """
     if getattr(_inside_task, "active", False):
         yield from map(function, items)
         return
+    if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise DataError(f"n_jobs is {n_jobs!r}. Use a number of workers, or -1 for every core.")
     total = len(items) if isinstance(items, Sized) else None
     with stage(label, total) as advance, single_threaded_blas():
-        if total == 1 or n_jobs == 1:
+        if total == 1 or n_jobs == 1 or (small and (local or effective_n_jobs(None) == 1)):
             outcomes = (_run(function, item) for item in items)
         else:
             require = "sharedmem" if local else None

@@ -56,12 +56,11 @@ class Evidence:
         return np.asarray(self.single[0].max(axis=2) > _NO_INFORMATION)
 
     def estimates(self) -> tuple[Floats, Floats]:
-        """The unshrunk coefficients and their standard errors: (mode, link, lag)."""
+        """The unshrunk coefficients (mode, link, lag) and their covariance."""
         size = np.abs(self.information).max(axis=(2, 3), keepdims=True)
         ridge = (1e-10 * size + 1e-6) * np.eye(self.score.shape[2])
         covariance = np.linalg.inv(self.information + ridge)
-        errors = np.sqrt(np.abs(np.diagonal(covariance, axis1=2, axis2=3)))
-        return (covariance @ self.score[..., None])[..., 0], errors
+        return (covariance @ self.score[..., None])[..., 0], covariance
 
     def log_factors(self, variance: float) -> Floats:
         """(mode, link, shape): ln Bayes factors for each single lag, then for all lags."""
@@ -116,7 +115,7 @@ class Inclusion:
 
 
 def include(evidence: Evidence, sources: Ints) -> Inclusion:
-    """Learn the prior from all links by EM, and apply it to each. `sources` numbers their sources."""
+    """Learn the prior from all links by EM, and apply it to each. `sources` is (link,)."""
     information, squares = evidence.single
     n_links, n_lags = information.shape[1:]
     smallest = 1 / max(float(np.quantile(information.mean(axis=2).max(axis=0), 0.75)), 1.0)

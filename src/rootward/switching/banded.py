@@ -132,7 +132,7 @@ def spread(
     traces: Floats,
     moments: Floats,
 ) -> None:
-    """With V_t = cov z_t from `band`: traces_ts += tr(forms_s V_t), moments_s += Σ_t weights_ts V_t.
+    """With V_t = cov z_t: traces_ts += tr(forms_s V_t) and moments_s += Σ_t weights_ts V_t.
 
     `moments` gets one triangle and half the diagonal: add its transpose. Pass either output empty
     to skip it.

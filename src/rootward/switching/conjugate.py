@@ -19,6 +19,7 @@ from rootward.switching.emission import Emission, inverse_root, log_determinant,
 from rootward.switching.series import Series
 
 _RIDGE_RANGE = 1e-6, 1e7
+_FREE_INTERCEPT = 1e-3
 _ROUNDING = 1e-13
 _STRENGTHS = 2.0 ** np.arange(6)
 
@@ -40,18 +41,21 @@ class Prior:
         size = series.n_targets
         covariance = np.tile(np.diag(series.change[:size] ** 2), (n_modes, 1, 1))
         ridge = np.ones((n_modes, n_lags + 1))
-        ridge[:, -1] = 1e-3
+        ridge[:, -1] = _FREE_INTERCEPT
         return cls(series, np.zeros((n_lags, size)), ridge, covariance, size + 2.0)
 
     def for_modes(self, parents: Ints) -> Self:
-        return replace(self, ridge=self.ridge[parents], covariance=self.covariance[parents])
+        """The prior of new modes, loosened: they may need terms that their parent did without."""
+        ridge = np.minimum(self.ridge[parents], len(self.series.values))
+        ridge[:, -1] = _FREE_INTERCEPT
+        return replace(self, ridge=ridge, covariance=self.covariance[parents])
 
     @property
     def precision(self) -> Floats:
         """(mode, M): the ridge in each regressor's units."""
         lagged = self.ridge[:, :-1, None] * self.series.change**2
         precision = np.hstack([lagged.reshape(len(lagged), -1), self.ridge[:, -1:]])
-        return np.maximum(precision, _ROUNDING * len(self.series.values))
+        return np.asarray(np.maximum(precision, _ROUNDING * len(self.series.values)))
 
     @property
     def own(self) -> tuple[Ints, Ints]:

@@ -85,9 +85,15 @@ class Design:
         self, work: Callable[[slice], Outcome], blocks: list[slice] | None = None
     ) -> Iterator[Outcome]:
         """Run `work` on each block, in order, on threads if that pays."""
-        n_jobs = self.n_jobs if len(self.rows) * self.width**2 > _THREADED_WORK else 1
-        chosen = self.blocks if blocks is None else blocks
-        return parallel_map(work, chosen, label="Fitting", n_jobs=n_jobs, local=True)
+        chosen, small = self.blocks if blocks is None else blocks, self.work < _THREADED_WORK
+        return parallel_map(
+            work, chosen, label="Fitting", n_jobs=self.n_jobs, local=True, small=small
+        )
+
+    @property
+    def work(self) -> int:
+        """About the operations in one pass over the rows, for one mode."""
+        return len(self.rows) * self.width**2
 
     def unknowns(self, block: slice | Ints) -> Unknowns:
         offsets = np.array([0, *self.lags])

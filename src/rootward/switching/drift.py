@@ -35,7 +35,7 @@ def without_drift(fit: Fit[Conjugate]) -> tuple[Floats, Floats]:
     size, n_targets = design.n_variables, design.series.n_targets
     level_error, line_error = (_own_past(each, size)[1] for each in (centred, detrended))
     t_squared = counts[:, None] * (level_error - line_error) / line_error
-    trending = (t_squared[:, :n_targets] > _TRENDING**2).any(axis=1)
+    trending = t_squared[:, :n_targets].max(axis=1) > _TRENDING**2
     chosen = np.where(trending[:, None, None], detrended, centred)
     memory, _ = _own_past(chosen, size)
     wandering = 1 / (1 + (np.maximum(counts[:, None] * (1 - memory), 0) / _WANDERING) ** 4)

@@ -47,8 +47,9 @@ class Emission:
         """Q for each window and mode: (row, mode)."""
         x = z[:, -self.doubt.shape[1] :].astype(np.float32)
         total = np.tile(self.offset, (len(z), 1))
-        for right in (self.whitener, *self._panels):
-            left = z if right is self.whitener else x[:, : right.shape[2]]
+        pairs: list[tuple[NDArray[np.floating], NDArray[np.floating]]] = [(z, self.whitener)]
+        pairs += [(x[:, : panel.shape[2]], panel) for panel in self._panels]
+        for left, right in pairs:
             product = (left @ right.reshape(-1, left.shape[1]).T).reshape(len(z), len(right), -1)
             total += np.einsum("tsm,tsm->ts", product, product)
         return total

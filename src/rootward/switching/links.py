@@ -53,12 +53,14 @@ def weigh_links(series: Series, moments: Moments, tested: Bools, n_jobs: int) ->
     units = (scales[:, :n_targets, None] / scales[:, None, :])[:, tested]
     prior = np.where(np.eye(n_targets, size, dtype=bool), _FREE, _FORBIDDEN)
     prior = np.repeat(prior[:, :, None], n_lags, axis=2)
-    n_jobs = n_jobs if n_modes * n_targets * n_regressors**3 > _THREADED_WORK else 1
+    small = n_modes * n_targets * n_regressors**3 < _THREADED_WORK
 
     def regress(variance: Floats | float) -> list[Floats]:
         prior[tested] = variance
         work = partial(_regress, moments, scales, series.noise_floor, prior)
-        parts = parallel_map(work, range(n_targets), label="Links", n_jobs=n_jobs, local=True)
+        parts = parallel_map(
+            work, range(n_targets), label="Links", n_jobs=n_jobs, local=True, small=small
+        )
         return [np.stack(each, axis=1) for each in zip(*parts, strict=True)]
 
     def standardised(score: Floats, information: Floats) -> Evidence:
@@ -69,7 +71,7 @@ def weigh_links(series: Series, moments: Moments, tested: Bools, n_jobs: int) ->
         score, information, _, _ = regress(variance)
         inclusion = include(standardised(score, information), np.nonzero(tested)[1])
         variance = inclusion.variance + 0.01 / moments.counts.max()
-    # The tests leave every other link room to be a standard error large, whatever its probability.
+    # The tests leave every other link room to be as large as its standard error.
     score, information, _, _ = regress(variance + 1 / moments.counts.max())
     # The estimates average over whether a link is there, so a doubtful one is shrunk further.
     _, _, coefs, errors = regress(variance * inclusion.probability[:, None] ** 2 + _FORBIDDEN)
@@ -82,7 +84,7 @@ def weigh_links(series: Series, moments: Moments, tested: Bools, n_jobs: int) ->
 
 
 def _floored(covariance: Floats, floor: Floats) -> Floats:
-    """Positive definite (mode, target, target) covariances, no variance of which is below `floor`."""
+    """Positive definite (mode, target, target) covariances with no variance below `floor`."""
     variance = np.diagonal(covariance, axis1=1, axis2=2)
     added = np.maximum(floor - variance, 1e-6 * variance + 1e-12)
     return np.asarray(covariance + added[:, :, None] * np.eye(len(floor)))

@@ -13,11 +13,12 @@ from rootward.switching.chain import Independent
 from rootward.switching.design import Design
 from rootward.switching.engine import Fit, begin, converge
 from rootward.switching.relevance import Relevance
-from rootward.switching.search import fit_modes
+from rootward.switching.search import DenseFit, fit_modes
 from rootward.switching.series import Series
 
 TOLERANCE = 1e-6
 _MOST_SWEEPS, _TRIAL_SWEEPS, _RANDOM_STARTS = 1000, 10, 3
+_THREADED_WORK = 1e7
 _STRETCHES, _HELD_OUT_EVERY, _TUNING_FITS = 25, 5, 15
 
 
@@ -36,8 +37,8 @@ class Mixture:
         no_spikes = np.zeros((len(series.values), series.n_targets), dtype=bool)
         return Design.build(series, self.lags, no_spikes, self.n_jobs)
 
-    def start(self, design: Design, probability: Floats) -> Fit[Relevance]:
-        sizes = self.n_modes, design.series.n_targets, design.n_variables, len(self.lags)
+    def start(self, design: Design, probability: Floats, noise: Floats) -> Fit[Relevance]:
+        sizes = self.n_modes, design.series.n_targets, noise, len(self.lags)
         return begin(
             design,
             Relevance.prior(self.prior_shape, self.prior_rate, *sizes),
@@ -48,11 +49,12 @@ class Mixture:
         )
 
     def fit(self, series: Series, seed: int) -> Fit[Relevance]:
-        """The best, by its bound, of a few starts: the persistent modes, and spells of the record."""
+        """The best by its bound of a few starts: persistent modes, and spells of the record."""
         design, rng = self.design(series), np.random.default_rng(seed)
         persistent = fit_modes(series, self.lags, self.n_modes, seed=seed, n_jobs=self.n_jobs)
         found = np.zeros((len(design.rows), self.n_modes))
         found[:, : persistent.n_modes] = persistent.probability
+        noise = _innovation_sizes(persistent)
         place = np.arange(len(design.rows)) / len(design.rows)
         labels = [(place * self.n_modes).astype(int)]
         for _ in range(_RANDOM_STARTS):
@@ -61,9 +63,10 @@ class Mixture:
         guesses = [found, *(np.eye(self.n_modes)[each] for each in labels)]
 
         def trial(probability: Floats) -> Fit[Relevance]:
-            return converge(self.start(design, probability), TOLERANCE, _TRIAL_SWEEPS)
+            return converge(self.start(design, probability, noise), TOLERANCE, _TRIAL_SWEEPS)
 
-        trials = parallel_map(trial, guesses, label="Trying starts", n_jobs=self.n_jobs)
+        jobs, small = self.n_jobs, design.work < _THREADED_WORK
+        trials = parallel_map(trial, guesses, label="Trying starts", n_jobs=jobs, small=small)
         return finish(max(trials, key=lambda each: each.bound))
 
     def tuned(self, fit: Fit[Relevance], seed: int) -> "Mixture":
@@ -77,7 +80,9 @@ class Mixture:
         probability = fit.probability[np.searchsorted(fit.design.rows, kept[training.rows])]
 
         def loss(point: list[float]) -> float:
-            start = replace(self, prior_shape=10 ** point[0]).start(training, probability)
+            start = replace(self, prior_shape=10 ** point[0]).start(
+                training, probability, fit.regression.noise
+            )
             advance()
             return -held_out_likelihood(converge(start, 10 * TOLERANCE, 100), validation)
 
@@ -86,6 +91,14 @@ class Mixture:
                 loss, [(-8.0, 8.0)], n_calls=_TUNING_FITS, n_initial_points=6, random_state=seed
             )
         return replace(self, prior_shape=float(10 ** best.x[0]))
+
+
+def _innovation_sizes(fit: DenseFit) -> Floats:
+    """(variable,): each target's residual standard deviation; an input's usual change."""
+    regression, sizes = fit.regression, fit.design.series.change.copy()
+    variances = np.einsum("sii->si", regression.scatter) / regression.grams[:, -1, -1:]
+    sizes[: variances.shape[1]] = np.sqrt(np.average(variances, axis=0, weights=regression.counts))
+    return sizes
 
 
 def finish(fit: Fit[Relevance]) -> Fit[Relevance]:

@@ -33,7 +33,7 @@ def choose_order(fit: Fit[Conjugate], rng: np.random.Generator) -> int:
     design, depth = fit.design, deepest_lag(fit.design.series)
     if depth == 1:
         return 1
-    # Estimates of unknown cells are smoother than readings and would suggest more lags. Draws are not.
+    # Estimates of unknown cells are smoother than readings, and would suggest more lags than draws.
     noise = rng.standard_normal(len(fit.cells))
     forms = fit.regression.emission.forms
     drawn = update_cells(design, fit.cells, forms, fit.weights, noise=noise).mean
@@ -56,7 +56,7 @@ def choose_order(fit: Fit[Conjugate], rng: np.random.Generator) -> int:
     order = int(np.flatnonzero(evidence > needed).max(initial=0)) + 1
     # Evidence that fades, rather than stops, means a filter. Cutting its tail short fakes links.
     fades = order >= 4 and evidence[order - 1] < 10 * needed and (evidence[:order] > needed).all()
-    return min(order + fades * (order // 2), depth)
+    return min(order + order // 2, depth) if fades else order
 
 
 def _squared_scores(deep: Design, gram: Floats, count: float) -> Floats:
@@ -82,7 +82,7 @@ def _squared_scores(deep: Design, gram: Floats, count: float) -> Floats:
 def _sparse_evidence(squares: Floats, dof: int, least: float) -> float:
     """The log Bayes factor that a few of the (source, target) χ² values, or many, are too large."""
     gains = least * 4.0 ** np.arange(4)[:, None]
-    own = np.eye(*squares.shape, dtype=bool)
+    own = np.eye(len(squares), squares.shape[1]) > 0
     total = 0.0
     for group in (squares[own], squares[~own]):
         factors = 0.5 * (group * gains / (1 + gains) - dof * np.log1p(gains))

@@ -24,7 +24,8 @@ _INNER_PASSES = 3
 class Relevance:
     prior_shape: float
     prior_rate: float
-    width: int
+    units: Floats
+    """(width,): the factors that give a window innovations of one size, as isotropy asks."""
     rate: Floats
     """(target, M): q(β) = Gamma(shape, rate)."""
     noise_precision: Floats
@@ -40,14 +41,14 @@ class Relevance:
 
     @classmethod
     def prior(
-        cls, shape: float, rate: float, n_modes: int, n_targets: int, n_variables: int, n_lags: int
+        cls, shape: float, rate: float, n_modes: int, n_targets: int, noise: Floats, n_lags: int
     ) -> Self:
-        """The state before any update: coefficients and noise of about unit size."""
-        size = n_variables * n_lags + 1
+        """The state before any update. `noise` is the size of each variable's innovations."""
+        size = len(noise) * n_lags + 1
         return cls(
             prior_shape=shape,
             prior_rate=rate,
-            width=n_variables + size,
+            units=np.append(np.tile(1 / noise, n_lags + 1), 1.0),
             rate=np.full((n_targets, size), shape + n_modes / 2),
             noise_precision=np.ones(n_modes),
             coefs=np.zeros((n_modes, n_targets, size)),
@@ -61,12 +62,16 @@ class Relevance:
         return self.prior_shape + len(self.coefs) / 2
 
     @property
+    def noise(self) -> Floats:
+        return 1 / self.units[: len(self.units) - self.rate.shape[1]]
+
+    @property
     def relevance(self) -> Floats:
         """(target, M): 1 / E[β]."""
         return self.rate / self.shape
 
     def updated(self, grams: Floats, counts: Floats) -> Self:
-        posterior = self
+        posterior, grams = self, grams * np.outer(self.units, self.units)
         for _ in range(_INNER_PASSES):
             posterior = posterior._with_coefficients(grams)._with_precisions(grams, counts)
         return posterior
@@ -91,7 +96,7 @@ class Relevance:
     def _with_precisions(self, grams: Floats, counts: Floats) -> Self:
         """b_dm = b* + ½ Σ_s E[W_s[d, m]²] and δ_s = D Σ_t r_ts / Σ_t r_ts E[u_ts] Q_ts."""
         n_targets, size = self.rate.shape
-        residual = residual_map(self.coefs, self.width)
+        residual = residual_map(self.coefs, len(self.units))
         squares = ((residual @ grams) * residual).sum(axis=(1, 2))
         squares += (self.covariance * grams[:, -size:, -size:]).sum(axis=(1, 2))
         # A mode with less than one row keeps its δ, which would otherwise grow without end.
@@ -105,14 +110,16 @@ class Relevance:
 
     @cached_property
     def emission(self) -> Emission:
+        n_targets, size = self.rate.shape
         root = np.sqrt(self.noise_precision)[:, None, None]
         # The Cholesky factor of the reversed matrix, reversed, is the triangle that Emission wants.
         doubt = np.linalg.cholesky(self.covariance[:, ::-1, ::-1]).mT[:, ::-1, ::-1]
         return Emission(
-            whitener=root * residual_map(self.coefs, self.width),
-            doubt=root * doubt,
+            whitener=root * residual_map(self.coefs, len(self.units)) * self.units,
+            doubt=root * doubt * self.units[-size:],
             offset=np.zeros(len(root)),
-            log_norm=len(self.rate) / 2 * np.log(self.noise_precision / (2 * np.pi)),
+            log_norm=n_targets / 2 * np.log(self.noise_precision / (2 * np.pi))
+            + np.log(self.units[:n_targets]).sum(),
         )
 
     @property

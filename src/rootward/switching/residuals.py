@@ -1,4 +1,4 @@
-"""What is left when the links are taken out: same-row effects, and signs that the model is wrong."""
+"""What the links leave unexplained: same-row effects, and signs that the model is wrong."""
 
 from dataclasses import dataclass
 

@@ -98,7 +98,7 @@ def _inflation(fit: Fit[Conjugate], counts: Floats) -> tuple[Floats, Floats]:
     def sums(block: slice) -> list[tuple[Floats, ...]]:
         rows, z = design.rows[block], design.windows(block, fit.cells)
         seen, read = design.seen(rows), design.read(rows)
-        found = []
+        found: list[tuple[Floats, ...]] = []
         for mode in range(fit.n_modes):
             active = fit.probability[block, mode] > 1e-3
             weight, share = fit.weights[block, mode][active], fit.probability[block, mode][active]

@@ -27,6 +27,7 @@ TOLERANCE, _ROUGH = 2e-4, 5e-4
 _MOST_SWEEPS = 50
 _SPELLS, _SPELL_ROWS = 100, 250
 _FIRST_DOF = 10.0
+_PARALLEL_STARTS = 1e7, 2e9
 
 
 def fit_modes(
@@ -202,7 +203,7 @@ def _is_plausible(fit: DenseFit) -> bool:
 def _margin(fit: DenseFit) -> float:
     """The nats that a mode must add to the bound, beyond the cost of its parameters.
 
-    A toll shows that no mode fits exactly. Any further mode then adds something, so it must add much.
+    A toll shows that no mode fits exactly. Any further mode then adds a little, so ask for more.
     """
     readings = len(fit.design.rows) * fit.design.series.n_targets
     return _MARGIN + (_WORTHWHILE * readings if _toll(fit) else 0.0)
@@ -243,7 +244,11 @@ def _split(fit: DenseFit) -> DenseFit | None:
     def attempt(split: tuple[int, Floats]) -> DenseFit:
         return _restart(fit, np.r_[: fit.n_modes, split[0]], split[1])
 
-    attempts = parallel_map(attempt, list(splits(fit)), label="Finding modes", n_jobs=1)
+    # Large fits share each pass among the threads instead, which keeps them all busy.
+    small = not _PARALLEL_STARTS[0] < fit.design.work < _PARALLEL_STARTS[1]
+    attempts = parallel_map(
+        attempt, list(splits(fit)), label="Trying starts", n_jobs=fit.design.n_jobs, small=small
+    )
     best = max(filter(_is_plausible, attempts), key=lambda each: each.bound, default=None)
     larger = best and _reaches(best, fit.bound + max(_margin(fit), _margin(best)))
     return larger if larger and _is_plausible(larger) else None

@@ -64,9 +64,8 @@ class Series:
             z = z[~np.isnan(z.sum(axis=1))]
             first, third, fourth = ((np.diff(z[:, : k + 1], k) ** 2).sum() for k in (1, 3, 4))
             if len(z) >= 100 and fourth < 2 * third:
-                left = (
-                    np.linalg.qr(np.roll(z, 1, axis=1)[:, [0, *range(2, 14), 1]], "r")[:, -1] ** 2
-                )
+                root = np.asarray(np.linalg.qr(z[:, [13, *range(1, 13), 0]], mode="r"))
+                left = root[:, -1] ** 2
                 short, long = left[7:].sum(), left[-1]
                 found[target] = long < 1e-4 * first or (long < 0.05 * first and short > 1.5 * long)
         return found

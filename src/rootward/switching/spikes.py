@@ -68,7 +68,7 @@ def revise(fit: Fit[Posterior]) -> Fit[Posterior]:
 
 def _near(design: Design, marks: Bools) -> Bools:
     """(row,): the windows that hold a marked reading."""
-    marked = marks.any(axis=1)
+    marked = np.asarray(marks.any(axis=1))
     return np.asarray(np.any([marked[design.rows - lag] for lag in (0, *design.lags)], axis=0))
 
 
@@ -153,7 +153,7 @@ class _Residuals:
         whitener = fit.regression.emission.whitener * np.sqrt(fit.tails.level)[:, None, None]
         places = (self.stride * np.arange(len(self.offsets)))[:, None] + np.arange(size)
         present, lagged = whitener[:, :, :size], whitener[:, :, places]
-        # (mode, slot, target): the curvature in a reading, and its coupling to the later innovation.
+        # (mode, slot, target): the curvature in a reading, and its coupling to that innovation.
         bends, self.couplings = (lagged**2).sum(axis=1), np.einsum("sij,silj->slj", present, lagged)
         self.modes, self.precision = np.zeros(length, dtype=np.int64), np.zeros(length)
         self.modes[rows], self.precision[rows] = (

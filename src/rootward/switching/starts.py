@@ -56,7 +56,7 @@ def by_restlessness(fit: Fit[Conjugate], n_modes: int, rng: np.random.Generator)
     centres, _ = kmeans(features, min(n_modes, len(features)), iter=5, rng=rng)
     labels = vq(features, centres)[0]
     by_row = labels[np.minimum(np.arange(len(design.rows)) // length, len(labels) - 1)]
-    return np.eye(len(centres))[by_row]
+    return np.asarray(np.eye(len(centres))[by_row])
 
 
 def _spell_length(rows: int) -> int:
@@ -107,7 +107,8 @@ def _describe(fit: Fit[Conjugate], mode: int, members: Ints, length: int) -> lis
         products = (white.mT @ x).reshape(len(rows), -1) / length
         parts.append((level, np.hstack([white.mean(axis=1), spread]), products))
     level, residual, products = (np.vstack(each) for each in zip(*parts, strict=True))
-    return [level / (level.std(axis=0) + 1e-12), residual, products]
+    # In units of its usual move from spell to spell, one variable's step stands out among many.
+    return [level / (np.abs(np.diff(level, axis=0)).mean(axis=0) + 1e-12), residual, products]
 
 
 def _cut(features: Floats) -> Bools:
