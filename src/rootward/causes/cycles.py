@@ -86,7 +86,7 @@ class Spectrum:
         )
         hand, sizes = np.exp(-1j * np.angle(clock)), np.zeros(len(cycle.power))
         cycles = cycle.frequency * self.length
-        for tag in sharing:
+        for tag in sharing.tolist():
             locked = 0.0
             for order in (each for each in _HARMONICS if each * cycle.frequency < 0.5):
                 turned = self._near(cycle.frequency, order, tag) * hand**order

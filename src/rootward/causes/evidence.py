@@ -84,7 +84,8 @@ class Comparison:
     def fault(self, rows: Residuals, kind: int, tag: int) -> Floats:
         """(row, target): the part of the errors that lies along one fault's direction."""
         direction = self.directions[kind][:, :, [tag]]
-        return rows.by_mode(rows.errors, self.precision @ direction) * direction[rows.mode, :, 0]
+        size = rows.by_mode(rows.errors, self.precision @ direction)
+        return np.asarray(size * direction[rows.mode, :, 0])
 
     def without(self, kind: int, tag: int) -> Self:
         """What is left once one fault has been allowed for."""
@@ -124,7 +125,11 @@ class Comparison:
         best, tags = nats.argmax(axis=0), np.arange(nats.shape[1])
         kinds, spans = np.array(trials)[best].T
         return Evidence(
-            nats[best, tags], ratio[2 * kinds, tags], broken.any(axis=0), kinds, spans > 1
+            nats[best, tags],
+            ratio[2 * kinds, tags],
+            np.asarray(broken.any(axis=0)),
+            kinds,
+            spans > 1,
         )
 
     def _standardised(self, rows: Residuals, kind: int, span: int) -> Floats:
@@ -164,7 +169,11 @@ class Comparison:
 
 
 def _level(squares: Floats) -> Floats:
-    """(target,): the baseline's mean squared surprise, but no less than the model expects."""
+    """(target,): the baseline's mean squared surprise, but no less than the model expects.
+
+    The largest hundredth are trimmed, or a few set-point moves would hide any fault in their tag.
+    """
+    squares = np.minimum(squares, np.maximum(np.quantile(np.nan_to_num(squares), 0.99, 0), _CAP))
     count = np.maximum((~np.isnan(squares)).sum(axis=0), 1)
     return np.asarray(np.maximum(np.nansum(squares, axis=0) / count, 1.0))
 

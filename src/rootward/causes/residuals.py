@@ -18,7 +18,7 @@ from rootward.switching.spikes import revise, suspects
 WINDOW = 32
 """Rows that are summed to show a shift too small for any one of them."""
 _ROWS_AT_ONCE = 64 * WINDOW
-_PACE_ROWS, _PACES = 21, 5.0
+_PACE_ROWS, _PACES = 21, 6.0
 _LONGEST_SPIKE = 10
 _PARTS = 4
 

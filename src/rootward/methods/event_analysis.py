@@ -21,9 +21,9 @@ from rootward.switching.search import DenseFit
 
 _LINK_FDR = 0.05
 _LINK_COLUMNS = ("strength", "sign", "delay", "significant")
-# A break that does nothing to the user's target keeps this much of its weight.
-_BYSTANDER = 0.05
-# A tag has an excursion once its mean square, in some spell, is this many times any in the baseline.
+# Where some break explains this much of the user's target, those that do nothing to it fall behind.
+_EXPLAINED, _BYSTANDER = 0.3, 1e-4
+# A tag has an excursion when its mean square in a spell is this many times any in the baseline.
 _MOVED = 2.0
 
 
@@ -63,7 +63,8 @@ class EventAnalysis:
                 effect[:] = dynamics.response(each.shocks, event.mode)[:, chosen]
         if target is not None and moved[target]:
             shares = np.abs(_projections(owed @ effects, departure[:, target]))
-            weight = _weights(found, owed, departure, np.clip(shares, _BYSTANDER, 1.0))
+            if shares.max(initial=0) > _EXPLAINED:
+                weight = _weights(found, owed, departure, np.clip(shares**2, _BYSTANDER, 1.0))
         return cls(
             comparison=comparison,
             breaks=breaks,
@@ -120,7 +121,7 @@ def _weights(found: Findings, owed: Floats, departure: Floats, relevance: Floats
 
 
 def _projections(movements: Floats, whole: Floats) -> Floats:
-    return np.asarray(movements @ whole / max(whole @ whole, 1e-300))
+    return np.asarray(movements @ whole / max(float(whole @ whole), 1e-300))
 
 
 def _level_before(study: EventStudy, comparison: Comparison, breaks: list[Break]) -> Floats:

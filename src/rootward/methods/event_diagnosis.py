@@ -73,7 +73,7 @@ class EventAccount:
         """Breaks, the likeliest cause first."""
         analysis = self.analysis
         weight = analysis.weight[[each.tag for each in analysis.breaks]]
-        order = np.argsort(-weight, kind="stable").tolist()
+        order: list[int] = np.argsort(-weight, kind="stable").tolist()
         others = [
             at
             for at in order[1:]
@@ -121,7 +121,7 @@ class EventAccount:
             else "It behaved as in the baseline."
             for moved in analysis.moved
         ]
-        for tag in np.flatnonzero(~analysis.comparison.event.read.any(axis=0)):
+        for tag in np.flatnonzero(~analysis.comparison.event.read.any(axis=0)).tolist():
             reasons[tag] = "It has no new readings in the event, so it cannot be judged."
         for tag, at in analysis.rivals.items():
             other = self._name(analysis.breaks[at].tag)
@@ -141,10 +141,13 @@ class EventAccount:
     def _findings(self, paths: pd.DataFrame) -> list[str]:
         analysis = self.analysis
         if not self._blamed:
-            return [
+            said = [
                 "Nothing changed: every variable follows the others as it did in the baseline, "
                 "so none is blamed."
             ]
+            if names := [self._name(tag) for tag in np.flatnonzero(analysis.moved).tolist()]:
+                said.append(f"Beyond their earlier range, but only by drift: {in_brief(names)}.")
+            return said
         first, *others = self._blamed
         lead = analysis.breaks[first]
         name, when = self._name(lead.tag), moment(self.record, self._rows[lead.onset])

@@ -12,6 +12,7 @@ from rootward.data.phrases import counted, in_brief
 from rootward.data.record import Record
 from rootward.data.redundancy import FEWEST_READINGS
 from rootward.linear.moments import bounds_within
+from rootward.linear.regression import oversampled_error
 from rootward.methods.mode_study import ModeStudy
 from rootward.runtime.errors import DataError
 from rootward.switching.search import DenseFit
@@ -21,6 +22,8 @@ from rootward.switching.series import Series
 _FEWEST_CHANGES = 10
 # Beyond this share of repeats in the baseline, a tag is one that is held between samples.
 _HELD = 0.25
+# Errors this far below the model's least noise come only from a filter.
+_OVERSAMPLED = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +84,15 @@ class EventStudy:
             replace(normal, values=values[split:], bounds=event.bounds, stale=stale[split:]),
         )
 
+    def check_judged(self, comparison: Comparison) -> None:
+        """Refuse where silence would be no sign of health."""
+        if not comparison.event.read.any():
+            raise DataError("The event holds no readings, only gaps. Give another event.")
+        smooth = np.mean(comparison.sizes(comparison.normal, 0) ** 2, axis=0) < _OVERSAMPLED
+        if smooth.mean() > 0.5:
+            names = self.baseline.screened.names
+            raise oversampled_error(in_brief(names[at] for at in np.flatnonzero(smooth)))
+
     def notes(self, model: DenseFit, comparison: Comparison) -> Iterator[str]:
         yield (
             f"Normal operation is learnt from {len(self.baseline.rows):,} rows, with "
@@ -92,11 +104,9 @@ class EventStudy:
         ):
             gaps, spikes = np.isnan(series.values[rows.rows]).sum(), rows.spikes.sum()
             if gaps or spikes:
-                yield (
-                    f"In the {part}, {counted(gaps, 'missing reading')} and "
-                    f"{counted(spikes, 'sensor spike')} are estimated from the other readings, "
-                    "and count as no evidence."
-                )
+                counts = {"missing reading": gaps, "sensor spike": spikes}
+                what = " and ".join(counted(it, noun) for noun, it in counts.items() if it)
+                yield f"Estimated from other readings in the {part}, and no evidence: {what}."
 
 
 def part_of(record: Record, rows: slice) -> Record:

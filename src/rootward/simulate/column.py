@@ -1,7 +1,8 @@
 """A simulated de-ethaniser that floods and then weeps, from balances and controllers.
 
-The layout follows section 5.1 of the thesis on multi-mode causality. Cold feed runs down the
-trays, vapour from the reboiler runs up, and an absorber washes the gas that leaves the top.
+The layout follows Prabhakaran, "Multi-Model Variational Bayesian Approaches for Causality
+Analysis", section 5.1. Cold feed runs down the trays, vapour from the reboiler runs up, and an
+absorber washes the gas that leaves the top.
 """
 
 from dataclasses import dataclass
