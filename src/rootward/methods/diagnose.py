@@ -151,7 +151,8 @@ def _event_fields(
         raise DataError(f"No row of the event has {depth} rows before it. Give a longer event.")
     place = None if target is None else screened.columns.tolist().index(target)
     analysis = EventAnalysis.of(study, model, first, place)
-    study.check_judged(analysis.comparison)
+    if not analysis.breaks:
+        study.check_judged(analysis.comparison)
     fields = EventAccount(record, spans, study, analysis, origin).fields(
         baseline_links(study, model, n_jobs)
     )
