@@ -121,7 +121,7 @@ def test_drift_can_be_left_in():
     ("options", "message"),
     [
         ({"lags": 0}, "at least 1"),
-        ({"lags": []}, "empty"),
+        ({"lags": []}, "lags must hold"),
         ({"lags": [1, -2]}, "A lag in lags"),
         ({"lags": "hqic"}, "'aic', 'bic'"),
         ({"lags": 900}, "800 rows"),

@@ -23,7 +23,6 @@ from rootward.stats.discoveries import q_values
 
 ANNOUNCED_SECONDS = 15
 MOST_CORE_HOURS = 6
-MOST_TRIED = 2000
 
 
 @dataclass(frozen=True, eq=False)
