@@ -6,7 +6,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import rootward as rw
 from rootward.simulate.switching import blocks, plant
-from rootward.switching import design, search
+from rootward.switching import design
 
 
 @pytest.fixture(scope="module")
@@ -65,12 +65,18 @@ def test_units_column_order_and_workers_change_nothing(case, result, monkeypatch
 
 
 def test_a_long_record_is_sized_on_a_sample_and_fitted_whole(monkeypatch):
-    monkeypatch.setattr(search, "_SPELLS", 12)
     monkeypatch.setattr(design, "_BLOCK_CELLS", 1)
-    case = plant(5, 9000, seed=3).with_spikes(0.01).with_gaps(0.05)
+    case = plant(5, 17_000, seed=3).with_spikes(0.01).with_gaps(0.05)
     result = rw.discover(case.data)
     assert (found(result) == case.graph).all()
     assert adjusted_rand_score(case.modes, result.modes) > 0.97
+
+
+def test_a_rare_mode_in_a_long_record_is_found():
+    y = slow_noise(100_000, 3)
+    y[50_300:50_600, 1] *= 4
+    rare = np.flatnonzero(rw.discover(y).modes)
+    assert (rare[0], rare[-1], len(rare)) == pytest.approx((50_300, 50_600, 300), abs=15)
 
 
 def test_p_values_of_absent_links_are_uniform():

@@ -10,11 +10,11 @@ from rootward.switching.design import Design
 from rootward.switching.series import Series
 
 
-def problem(seed, lags, length=24):
+def problem(seed, lags, length=24, held=0.15):
     rng = np.random.default_rng(seed)
     values = rng.normal(size=(length, 3))
     values[rng.random(values.shape) < 0.25] = np.nan
-    stale = (rng.random(values.shape) < 0.15) & ~np.isnan(values)
+    stale = (rng.random(values.shape) < held) & ~np.isnan(values)
     series = Series.measure(values, np.array([0, 10, length]), stale, 3)
     design = Design.build(series, lags, np.zeros(values.shape, dtype=bool), 1)
     roots = rng.normal(size=(2, design.width, design.width))
@@ -22,7 +22,7 @@ def problem(seed, lags, length=24):
 
 
 def dense_posterior(design, forms, weights):
-    """Write each window as base + picks @ cells, and invert the whole precision matrix."""
+    """Write each window as base + picks @ cells, and invert the precision of each kind of cell."""
     places = list(zip(*np.nonzero(design.unknown), strict=True))
     pull = [cells_module._PULL if row in design.rows else 1.0 for row, _ in places]
     precision, linear, maps = np.diag(pull), np.zeros(len(places)), []
@@ -38,8 +38,12 @@ def dense_posterior(design, forms, weights):
         precision += picks.T @ form @ picks
         linear -= picks.T @ form @ base
         maps.append(picks)
-    covariance = np.linalg.inv(precision)
-    return covariance @ linear, covariance, np.array([m @ covariance @ m.T for m in maps])
+    covariance = np.linalg.inv(precision * (design.held[:, None] == design.held))
+    return (
+        np.linalg.solve(precision, linear),
+        covariance,
+        np.array([m @ covariance @ m.T for m in maps]),
+    )
 
 
 @given(st.integers(0, 10**6), st.sampled_from([(1,), (1, 2), (1, 4)]))
@@ -47,7 +51,7 @@ def test_the_banded_posterior_is_the_dense_one(seed, lags):
     design, forms, weights = problem(seed, lags)
     mean, covariance, windows = dense_posterior(design, forms, weights)
 
-    found = update_cells(design, design.interpolated(), forms, weights, traces=True, moments=True)
+    found = update_cells(design, mean, forms, weights, traces=True, moments=True)
 
     np.testing.assert_allclose(found.mean, mean, atol=1e-9)
     np.testing.assert_allclose(found.variance, np.diag(covariance), atol=1e-9)
@@ -55,8 +59,16 @@ def test_the_banded_posterior_is_the_dense_one(seed, lags):
     np.testing.assert_allclose(found.moments, np.einsum("ts,tab->sab", weights, windows), atol=1e-8)
 
 
+def test_gaps_and_held_readings_converge_to_their_joint_mean():
+    design, forms, weights = problem(2, (1, 2))
+    mean = design.interpolated()
+    for _ in range(40):
+        mean = update_cells(design, mean, forms, weights).mean
+    assert mean == pytest.approx(dense_posterior(design, forms, weights)[0], abs=1e-8)
+
+
 def test_draws_have_the_posterior_covariance():
-    design, forms, weights = problem(0, (1, 2))
+    design, forms, weights = problem(0, (1, 2), held=0)
     mean, covariance, _ = dense_posterior(design, forms, weights)
     basis = np.eye(len(mean))
     root = np.array(
@@ -66,10 +78,10 @@ def test_draws_have_the_posterior_covariance():
 
 
 def test_blocks_converge_to_the_joint_mean(monkeypatch):
-    whole, forms, weights = problem(1, (1, 2), length=1700)
+    whole, forms, weights = problem(1, (1, 2), length=1700, held=0)
     exact = update_cells(whole, whole.interpolated(), forms, weights).mean
     monkeypatch.setattr(design_module, "_BLOCK_CELLS", 1)
-    split = problem(1, (1, 2), length=1700)[0]
+    split = problem(1, (1, 2), length=1700, held=0)[0]
     assert (len(whole.blocks), len(split.blocks)) == (1, 4)
     mean = split.interpolated()
     for _ in range(12):

@@ -11,6 +11,7 @@ from rootward.data.survey import survey_relations, survey_tags
 from rootward.data.survey_notes import relation_notes, tag_notes
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.errors import DataError
+from rootward.runtime.parallel import single_threaded_blas
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -39,6 +40,7 @@ class Screened:
         return tuple(self.record.names[column] for column in self.columns)
 
 
+@single_threaded_blas()
 def screen(record: Record) -> Screened:
     """Set aside what cannot be analysed, blank drawn-in points, mark repeats, and standardise."""
     check_rows(record, min(record.values.shape[1], 2))

@@ -47,40 +47,47 @@ def describe_modes(study: ModeStudy, per_row: dict[str, Any]) -> dict[str, pd.Da
     used = ~np.isnan(probability[:, 0])
     labels = np.where(used, np.nan_to_num(probability).argmax(axis=1), -1)
     modes = pd.RangeIndex(probability.shape[1], name="mode")
-    # Column by column, so that a long record is not copied.
-    groups = pd.Categorical(labels, categories=modes.union([-1]))
-    grouped = {
-        name: column.groupby(groups, observed=True) for name, column in per_row["cleaned"].items()
-    }
-    levels, spreads = (
-        pd.DataFrame({name: group.agg(measure) for name, group in grouped.items()}, index=modes)
-        for measure in ("mean", "std")
-    )
+    levels, spreads = _levels_and_spreads(per_row["cleaned"], labels, modes)
     opens = np.flatnonzero(np.diff(labels, prepend=-2))
     stays = pd.Series(np.diff(opens, append=len(labels))).groupby(labels[opens])
     share = probability[used].mean(axis=0)
-    analysed = [name for name in levels if name in study.screened.names]
+    analysed = np.sort(study.screened.columns)
+    compared = levels.iloc[:, analysed], spreads.iloc[:, analysed]
     summary = pd.DataFrame(
         {
             "share": share,
             "stay": stays.median().reindex(modes, fill_value=0.0),
             "visits": stays.size().reindex(modes, fill_value=0),
-            "set_apart_by": [
-                _contrast(levels[analysed], spreads[analysed], share, mode) for mode in modes
-            ],
+            "set_apart_by": [_contrast(*compared, share, mode) for mode in modes],
         },
         index=modes,
     )
     return {"mode_summary": summary, "mode_levels": levels}
 
 
+def _levels_and_spreads(
+    readings: pd.DataFrame, labels: Ints, modes: pd.Index
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Each mode's means and standard deviations. Column by column, so that nothing is copied."""
+    out = np.empty((2, len(modes), readings.shape[1]))
+    for at, column in enumerate(readings.to_numpy().T):
+        known = (labels >= 0) & ~np.isnan(column)
+        mode, values = labels[known], column[known]
+        counts = np.bincount(mode, minlength=len(modes))
+        weight = 1 / np.where(counts, counts, np.nan)
+        out[0, :, at] = mean = np.bincount(mode, values, len(modes)) * weight
+        out[1, :, at] = np.sqrt(np.bincount(mode, (values - mean[mode]) ** 2, len(modes)) * weight)
+    levels, spreads = (pd.DataFrame(each, index=modes, columns=readings.columns) for each in out)
+    return levels, spreads
+
+
 def _contrast(levels: pd.DataFrame, spreads: pd.DataFrame, share: Floats, mode: int) -> str:
     """The three variables whose level or spread differs most from the other modes', in words."""
-    others = np.where(levels.notna().all(axis=1) & spreads.notna().all(axis=1), share, 0.0)
+    level, spread = levels.to_numpy(), spreads.to_numpy()
+    others = np.where(~np.isnan(level).any(axis=1), share, 0.0)
     mine, others[mode] = others[mode], 0.0
     if not mine or not others.any():
         return ""
-    level, spread = levels.to_numpy(), spreads.to_numpy()
     centre = np.average(np.nan_to_num(level), axis=0, weights=others)
     within = np.average(np.nan_to_num(spread) ** 2, axis=0, weights=others)
     between = np.average(np.nan_to_num(level - centre) ** 2, axis=0, weights=others)

@@ -2,13 +2,14 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from numbers import Integral
 from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller sees it)
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import Parallel, cpu_count, delayed, effective_n_jobs
 from threadpoolctl import ThreadpoolController
 
 from rootward.runtime.errors import DataError
@@ -20,6 +21,11 @@ Outcome = TypeVar("Outcome")
 _lock = threading.Lock()
 _limits: list[Any] = []
 _inside_task = threading.local()
+
+
+@cache
+def _cores() -> int:
+    return int(cpu_count())
 
 
 @cache
@@ -52,6 +58,14 @@ def _run(function: Callable[[Item], Outcome], item: Item) -> Outcome:
         _inside_task.active = False
 
 
+def _on_threads(
+    function: Callable[[Item], Outcome], items: Iterable[Item], n_jobs: int
+) -> Iterator[Outcome]:
+    """joblib polls for results every 10 ms, which is longer than most passes over the rows."""
+    with ThreadPoolExecutor(n_jobs if n_jobs > 0 else max(_cores() + 1 + n_jobs, 1)) as pool:
+        yield from pool.map(function, items)
+
+
 def parallel_map(
     function: Callable[[Item], Outcome],
     items: Iterable[Item],
@@ -77,9 +91,10 @@ def parallel_map(
     with stage(label, total) as advance, single_threaded_blas():
         if total == 1 or n_jobs == 1 or (small and (local or effective_n_jobs(None) == 1)):
             outcomes = (_run(function, item) for item in items)
+        elif local:
+            outcomes = _on_threads(partial(_run, function), items, n_jobs)
         else:
-            require = "sharedmem" if local else None
-            pool = Parallel(n_jobs, prefer="threads", require=require, return_as="generator")
+            pool = Parallel(n_jobs, prefer="threads", return_as="generator")
             outcomes = pool(delayed(_run)(function, item) for item in items)
         for outcome in outcomes:
             advance()

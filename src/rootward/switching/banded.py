@@ -6,7 +6,7 @@ banded. It is stored by columns: entry (i, j), j <= i <= last[j], is at band[sta
 
 import numpy as np
 
-from rootward.runtime.arrays import Bools, Floats, Ints
+from rootward.runtime.arrays import Floats, Ints
 from rootward.runtime.compiled import kernel
 
 # A mode with less weight than this on a row is left out of that row's sums.
@@ -15,12 +15,12 @@ NEGLIGIBLE = 1e-8
 
 @kernel
 def locate(
-    rows: Ints, offsets: Ints, first: Ints, column: Ints, held: Bools, n_variables: int
+    rows: Ints, offsets: Ints, first: Ints, column: Ints, number: Ints, n_variables: int
 ) -> tuple[Ints, Ints, Ints]:
-    """List the unknown cells in the window of each row, in time order.
+    """List the cells in the window of each row that have a `number` of 0 or more, in time order.
 
     Returns (pointer, cell, place): row r's are entries pointer[r]:pointer[r + 1], each a cell's
-    number and its place in the window. A held cell is unknown only as the present value.
+    number and its place in the window.
     """
     most = 0
     for row in rows:
@@ -29,14 +29,14 @@ def locate(
     pointer = np.empty(len(rows) + 1, np.int64)
     cell = np.empty(most, np.int64)
     place = np.empty(most, np.int64)
-    count = 0
+    count, origin = 0, first[rows[0] - offsets[-1]]
     for r in range(len(rows)):
         pointer[r] = count
         for slot in range(len(offsets) - 1, -1, -1):
             source = rows[r] - offsets[slot]
             for c in range(first[source], first[source + 1]):
-                if slot == 0 or not held[c]:
-                    cell[count] = c
+                if number[c - origin] >= 0:
+                    cell[count] = number[c - origin]
                     place[count] = slot * n_variables + column[c]
                     count += 1
     pointer[len(rows)] = count

@@ -93,6 +93,10 @@ class Sticky:
         return Assignment(probability, heat * total - divergence, Sticky(counts, toll))
 
 
+def flickers(probability: Floats, starts: Ints) -> bool:
+    return _share_of_brief_stays(probability, starts, _BLINK) > _FLICKER
+
+
 def _share_of_brief_stays(probability: Floats, starts: Ints, brief: float) -> float:
     """Of the stays that begin with a switch, the share that end within `brief` rows."""
     switches = np.setdiff1d(np.flatnonzero(np.diff(probability.argmax(axis=1))) + 1, starts)

@@ -3,29 +3,22 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self, TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 
 from rootward.linear import moments
 from rootward.runtime.arrays import Bools, Floats, Ints
+from rootward.runtime.compiled import kernel
 from rootward.runtime.parallel import parallel_map
-from rootward.switching.banded import NEGLIGIBLE, locate
+from rootward.switching.banded import NEGLIGIBLE
 from rootward.switching.series import Series
 
 Outcome = TypeVar("Outcome")
 
 _BLOCK_CELLS = 1 << 18
 # Below this many operations a pass, starting threads costs more than it saves.
-_THREADED_WORK = 4e8
-
-
-class Unknowns(NamedTuple):
-    """The unknown cells in each of some windows, as `banded.locate` lists them."""
-
-    pointer: Ints
-    cell: Ints
-    place: Ints
+_THREADED_WORK = 3e7
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,36 +88,24 @@ class Design:
         """About the operations in one pass over the rows, for one mode."""
         return len(self.rows) * self.width**2
 
-    def unknowns(self, block: slice | Ints) -> Unknowns:
-        offsets = np.array([0, *self.lags])
-        found = locate(
-            self.rows[block], offsets, self.first, self.column, self.held, self.n_variables
+    def windows(self, block: slice | Ints, cells: Floats, scales: Floats | None = None) -> Floats:
+        """z_t for some of `rows`, with `cells` in place of the unknown values, times `scales`."""
+        rows, offsets = self.rows[block], np.array([0, *self.lags])
+        z = np.empty((len(rows), self.width))
+        scales = np.ones(len(rows)) if scales is None else scales
+        _fill(
+            z, self.series.values, rows, offsets, self.first, self.column, self.held, cells, scales
         )
-        return Unknowns(*found)
-
-    def windows(
-        self, block: slice | Ints, cells: Floats, unknowns: Unknowns | None = None
-    ) -> Floats:
-        """z_t for a block of rows, with `cells` in place of the unknown values."""
-        z = moments.windows(self.series.values, self.rows[block], self.lags)
-        if len(cells):
-            pointer, cell, place = unknowns or self.unknowns(block)
-            starts = np.repeat(np.arange(0, z.size, self.width), np.diff(pointer))
-            z.ravel()[starts + place] = cells[cell]
         return z
 
     def grams(self, cells: Floats, weights: Floats) -> Floats:
         """Σ_t weights_ts z_t z_t' for each mode: (mode, width, width)."""
-        everywhere = np.ones(weights.shape[1])
 
         def of_block(block: slice) -> Floats:
-            used = block.start + np.flatnonzero(weights[block] @ everywhere >= NEGLIGIBLE)
-            z = self.windows(used, cells)
             out = np.empty((weights.shape[1], self.width, self.width))
-            for mode, weight in enumerate(weights[used].T):
+            for mode, weight in enumerate(weights[block].T):
                 active = np.flatnonzero(weight >= NEGLIGIBLE)
-                scaled = z.take(active, axis=0)
-                scaled *= np.sqrt(weight[active])[:, None]
+                scaled = self.windows(block.start + active, cells, np.sqrt(weight[active]))
                 np.matmul(scaled.T, scaled, out=out[mode])
             return out
 
@@ -150,3 +131,30 @@ class Design:
             known = np.delete(np.arange(len(readings)), rows[mine])
             cells[mine] = np.interp(rows[mine], known, readings[known]) if len(known) else 0.0
         return cells
+
+
+@kernel
+def _fill(
+    z: Floats,
+    values: Floats,
+    rows: Ints,
+    offsets: Ints,
+    first: Ints,
+    column: Ints,
+    held: Bools,
+    cells: Floats,
+    scales: Floats,
+) -> None:
+    """Gather, patch and scale in one pass. A held cell is unknown only as the present value."""
+    size = values.shape[1]
+    for r in range(len(rows)):
+        scale = scales[r]
+        for slot in range(len(offsets)):
+            source = rows[r] - offsets[slot]
+            part, readings = z[r, slot * size :], values[source]
+            for variable in range(size):
+                part[variable] = scale * readings[variable]
+            for c in range(first[source], first[source + 1]):
+                if slot == 0 or not held[c]:
+                    part[column[c]] = scale * cells[c]
+        z[r, -1] = scale

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Protocol, Self
 
 import numpy as np
@@ -10,8 +11,8 @@ from scipy.linalg import lapack
 
 from rootward.runtime.arrays import Floats
 
-# Rows of a triangular factor multiplied at once, so that most of its zeros are skipped.
-_PANEL = 64
+# A triangular factor is multiplied in panels, so that most of its zeros are skipped.
+_PANEL = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +41,9 @@ class Emission:
     @cached_property
     def _panels(self) -> list[NDArray[np.float32]]:
         """`doubt` without most of its zeros. It is a small term, so single precision will do."""
-        stops = range(_PANEL, self.doubt.shape[1] + _PANEL, _PANEL)
-        return [self.doubt[:, at - _PANEL : at, :at].astype(np.float32) for at in stops]
+        size = self.doubt.shape[1]
+        edges = np.linspace(0, size, int(np.sqrt(size / _PANEL)) + 2).astype(int)
+        return [self.doubt[:, a:b, :b].astype(np.float32) for a, b in pairwise(edges)]
 
     def distances(self, z: Floats) -> Floats:
         """Q for each window and mode: (row, mode)."""

@@ -21,7 +21,7 @@ _FREE, _FORBIDDEN = 100.0, 1e-14
 # A target with fewer spare readings than this in a mode is not tested there.
 _LEAST_DOF = 8
 _FIRST_VARIANCE, _ROUNDS = 0.01, 3
-_THREADED_WORK = 2e8
+_THREADED_WORK = 5e7
 
 
 @dataclass(frozen=True, eq=False)

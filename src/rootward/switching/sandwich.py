@@ -10,7 +10,7 @@ from rootward.switching.conjugate import Conjugate
 from rootward.switching.drift import without_drift
 from rootward.switching.engine import Fit, maximise, sweep
 
-_RELEASING_SWEEPS = 2
+_RELEASING_SWEEPS, _NEARLY_GAUSSIAN = 2, 50
 _PRIOR_ROWS = 20
 
 
@@ -53,7 +53,8 @@ def release(fit: Fit[Conjugate], order: Ints) -> Fit[Conjugate]:
         weights=fit.weights.take(order, axis=1),
         bounds=(),
     )
-    for _ in range(_RELEASING_SWEEPS):
+    estimated = len(fit.cells) or fit.tails.dof.min() < _NEARLY_GAUSSIAN
+    for _ in range(_RELEASING_SWEEPS if estimated else 0):
         fit = sweep(fit)
     return maximise(fit)
 

@@ -9,11 +9,12 @@ from rootward.runtime.arrays import Floats, Ints
 from rootward.runtime.parallel import parallel_map
 from rootward.runtime.progress import stage
 from rootward.switching import spikes, tails
-from rootward.switching.chain import Given, Sticky
+from rootward.switching.chain import Given, Sticky, flickers
 from rootward.switching.conjugate import Conjugate, Prior
 from rootward.switching.design import Design
 from rootward.switching.engine import Fit, begin, converge, expect, maximise, sweep
-from rootward.switching.order import choose_order, deepest_lag
+from rootward.switching.order import MOST_LAGS, choose_order, deepest_lag
+from rootward.switching.sampling import sample_rows
 from rootward.switching.series import Series
 from rootward.switching.starts import by_restlessness, closest_pair, splits
 
@@ -23,11 +24,11 @@ MOST_MODES = 8
 _MARGIN, _WORTHWHILE = 10.0, 0.004
 _LEAST_ROWS = 25
 # A fit has settled when a sweep adds less than this to the bound, in nats a reading.
-TOLERANCE, _ROUGH = 2e-4, 5e-4
+TOLERANCE = 4e-4
 _MOST_SWEEPS = 50
-_SPELLS, _SPELL_ROWS = 100, 250
 _FIRST_DOF = 10.0
-_PARALLEL_STARTS = 1e7, 2e9
+_FEW_SPIKES = 5e-4
+_PARALLEL_STARTS = 3e7, 2e9
 
 
 def fit_modes(
@@ -40,13 +41,13 @@ def fit_modes(
 ) -> DenseFit:
     """Fit at `lags`, or choose them. `modes` is the most to find, or (row, mode) known shares."""
     with stage("Finding the modes and lags") as advance:
-        sample = _sample_rows(series)
+        sample = sample_rows(series, max(lags or [MOST_LAGS]))
         if sample is None:
             fit = _search(series, lags, modes, seed, n_jobs, advance)
         else:
             some = modes if isinstance(modes, int) else modes[sample]
             pilot = _search(series.select(sample), lags, some, seed, n_jobs, advance)
-            fit = _settle(_extended(pilot, series, modes))
+            fit = _settle(_extended(pilot, series, modes), rounds=1 if _toll(pilot) else 3)
         for _ in range(_MOST_SWEEPS):
             fit = converge(fit, TOLERANCE, 1)
             advance()
@@ -62,36 +63,33 @@ def _search(
     advance: Callable[[], None],
 ) -> DenseFit:
     rng = np.random.default_rng(seed)
-    pilot = lags or tuple(range(1, min(2, deepest_lag(series)) + 1))
+    # Two lags are enough to tell most modes apart, and far cheaper than many.
+    pilot = (lags or tuple(range(1, deepest_lag(series) + 1)))[:2]
     design = Design.build(series, pilot, spikes.suspects(series), n_jobs)
     most = modes if isinstance(modes, int) else 0
     probability = np.ones((len(design.rows), 1)) if isinstance(modes, int) else modes[design.rows]
     fit = _settle(_open(design, probability, design.interpolated(), known=not most))
     fit = _grow(fit, most, rng, advance)
-    for _ in range(0 if lags else 2):
-        chosen = tuple(range(1, choose_order(fit, rng) + 1))
+    for _ in range(2):
+        chosen = lags or tuple(range(1, choose_order(fit, rng) + 1))
         if chosen == fit.design.lags:
             break
         count, deeper = fit.n_modes, len(chosen) > len(fit.design.lags)
-        fit = _settle(_at_lags(fit, chosen))
+        # Where no mode fits exactly, a new search would be slow and would only move their edges.
+        if _toll(fit):
+            return _settle(_at_lags(fit, chosen), rounds=1)
+        fit = _settle(_at_lags(fit, chosen), rounds=4 * _spiky(fit))
         fit = _grow(fit, most, rng, advance) if deeper else _prune(fit)
         if fit.n_modes == count:
             break
     return fit
 
 
-def _sample_rows(series: Series) -> Ints | None:
-    """Spells spread evenly over a long record, which are enough to choose the sizes on."""
-    length = len(series.values)
-    if length <= 1.5 * _SPELLS * _SPELL_ROWS:
-        return None
-    starts = np.linspace(0, length - _SPELL_ROWS, _SPELLS).astype(np.int64)
-    return (starts[:, None] + np.arange(_SPELL_ROWS)).ravel()
-
-
 def _extended(pilot: DenseFit, series: Series, modes: int | Floats) -> DenseFit:
     """A fit to a sample, applied to every row."""
-    design = Design.build(series, pilot.design.lags, spikes.suspects(series), pilot.design.n_jobs)
+    clean = np.zeros((len(series.values), series.n_targets), dtype=bool)
+    suspects = spikes.suspects(series) if pilot.design.spikes.any() else clean
+    design = Design.build(series, pilot.design.lags, suspects, pilot.design.n_jobs)
     if isinstance(modes, int):
         chain, probability = pilot.chain, np.full((len(design.rows), pilot.n_modes), 1.0)
         probability /= pilot.n_modes
@@ -125,7 +123,7 @@ def _open(
         scales=scales,
     )
     regression = fit.regression
-    for _ in range(2):
+    for _ in range(3):
         regression = regression.updated(regression.grams, regression.counts)
     return expect(replace(fit, regression=regression))
 
@@ -145,21 +143,24 @@ def _at_lags(fit: DenseFit, lags: tuple[int, ...]) -> DenseFit:
 
 def _reopened(fit: DenseFit, *, toll: bool = True) -> DenseFit:
     """The fit with its volatility and its toll set afresh; the bound takes both as given."""
-    volatility = tails.volatility(fit.distance, fit.probability, fit.starts)
+    volatility, chain = tails.volatility(fit.distance, fit.probability, fit.starts), fit.chain
+    if toll and isinstance(chain, Sticky) and (chain.toll or flickers(fit.probability, fit.starts)):
+        chain = replace(chain, toll=None)
+    elif np.array_equal(volatility, fit.volatility):
+        return fit
     weights = fit.weights * (fit.volatility / volatility)[:, None]
-    chain = replace(fit.chain, toll=None) if toll and isinstance(fit.chain, Sticky) else fit.chain
     return replace(fit, volatility=volatility, weights=weights, chain=chain, bounds=())
 
 
-def _settle(fit: DenseFit) -> DenseFit:
+def _settle(fit: DenseFit, rounds: int = 4) -> DenseFit:
     """Converge, revising the spikes and the volatility, which the bound takes as given."""
-    for _ in range(4):
+    for _ in range(rounds):
         before = fit.design.spikes
-        fit = spikes.revise(_reopened(converge(fit, _ROUGH, 2)))
+        fit = spikes.revise(_reopened(converge(fit, TOLERANCE, 2)))
         changed = np.count_nonzero(before != fit.design.spikes)
         if changed <= 0.05 * np.count_nonzero(before) + 1e-4 * before.size:
             break
-    return converge(fit, _ROUGH, 8)
+    return converge(fit if rounds else _reopened(converge(fit, TOLERANCE, 1)), TOLERANCE, 8)
 
 
 def _restart(fit: DenseFit, parents: Ints, probability: Floats) -> DenseFit:
@@ -188,7 +189,7 @@ def _reaches(fit: DenseFit, goal: float) -> DenseFit | None:
         for _ in range(stage_sweeps):
             if len(fit.bounds) > 1 and fit.bound + 10 * (fit.bound - fit.bounds[-2]) < goal:
                 return None
-            fit = converge(fit, _ROUGH, 1)
+            fit = converge(fit, TOLERANCE, 1)
         if stage_sweeps == 4:
             fit = _reopened(fit, toll=not _toll(fit))
     return fit if fit.bound > goal else None
@@ -209,6 +210,10 @@ def _margin(fit: DenseFit) -> float:
     return _MARGIN + (_WORTHWHILE * readings if _toll(fit) else 0.0)
 
 
+def _spiky(fit: DenseFit) -> bool:
+    return bool(fit.design.spikes.mean() > _FEW_SPIKES)
+
+
 def _toll(fit: DenseFit) -> float:
     return (fit.chain.toll or 0.0) if isinstance(fit.chain, Sticky) else 0.0
 
@@ -217,10 +222,11 @@ def _grow(
     fit: DenseFit, most: int, rng: np.random.Generator, advance: Callable[[], None]
 ) -> DenseFit:
     """Split modes while that pays, and merge those that have come to be alike."""
-    leapt = fit.n_modes > 2
+    first, leapt = fit, fit.n_modes > 2
     for _ in range(2):
         while fit.n_modes < most and (larger := _split(fit)):
-            fit = _settle(larger)
+            # A record with few spikes so far is searched for them again only at the end.
+            fit = _settle(larger, rounds=4 * _spiky(larger))
             if _toll(fit) and not leapt and fit.n_modes < most:
                 fit, leapt = _leap(fit, most, rng), True
             advance()
@@ -228,7 +234,7 @@ def _grow(
         if pruned is fit:
             break
         fit = pruned
-    return fit
+    return fit if fit is first or _spiky(fit) else _settle(fit)
 
 
 def _leap(fit: DenseFit, most: int, rng: np.random.Generator) -> DenseFit:
@@ -256,7 +262,11 @@ def _split(fit: DenseFit) -> DenseFit | None:
 
 def _prune(fit: DenseFit) -> DenseFit:
     while fit.n_modes > 1 and not isinstance(fit.chain, Given):
-        kept, gone = closest_pair(fit.regression)
+        kept, gone, loss = closest_pair(fit.regression)
+        switches = np.count_nonzero(np.diff(fit.probability.argmax(axis=1)))
+        most_saved = _margin(fit) + switches * (_MARGIN + _toll(fit))
+        if loss > 1.5 * most_saved and _is_plausible(fit):
+            break
         probability = fit.probability.copy()
         probability[:, kept] += probability[:, gone]
         parents = np.delete(np.arange(fit.n_modes), gone)

@@ -11,6 +11,8 @@ from rootward.switching.conjugate import Conjugate
 from rootward.switching.engine import Fit
 
 _MOST_PRODUCTS = 6000
+# A split that gains this many nats unrefined makes much weaker ones not worth trying.
+_CLEAR_GAIN = 50.0
 
 
 def splits(fit: Fit[Conjugate]) -> Iterator[tuple[int, Floats]]:
@@ -31,14 +33,22 @@ def splits(fit: Fit[Conjugate]) -> Iterator[tuple[int, Floats]]:
         spell = np.minimum(np.arange(len(members)) // length, len(members) // length - 1)
         for side, features in zip(sides, _describe(fit, mode, members, length), strict=True):
             side[members] = _cut(features)[spell]
-        gains = _gains(fit, mode, sides) if fit.n_modes > 1 else np.zeros(len(sides))
-        for kind, side in enumerate(sides):
-            if side.any() and gains[kind] > found.get(kind, (-np.inf,))[0]:
-                found[kind] = gains[kind], mode, side
-    for _, mode, side in found.values():
-        probability = np.column_stack([fit.probability, fit.probability[:, mode] * side])
-        probability[side, mode] = 0
-        yield mode, probability
+        for kind, (side, gain) in enumerate(zip(sides, _gains(fit, mode, sides), strict=True)):
+            if side.any() and gain > found.get(kind, (-np.inf,))[0]:
+                found[kind] = gain, mode, side
+    ranked = sorted(found.values(), key=lambda each: -each[0])
+    for place, (gain, mode, side) in enumerate(ranked):
+        outclassed = ranked[0][0] > _CLEAR_GAIN and gain < ranked[0][0] / 2
+        rows = labels == mode
+        alike = (
+            abs(np.mean(side[rows] == it[2][rows]) - 0.5) > 0.45
+            for it in ranked[:place]
+            if it[1] == mode
+        )
+        if not outclassed and not any(alike):
+            probability = np.column_stack([fit.probability, fit.probability[:, mode] * side])
+            probability[side, mode] = 0
+            yield mode, probability
 
 
 def by_restlessness(fit: Fit[Conjugate], n_modes: int, rng: np.random.Generator) -> Floats:
@@ -63,8 +73,8 @@ def _spell_length(rows: int) -> int:
     return int(np.clip(0.8 * np.sqrt(rows), min(10, rows // 2), 40))
 
 
-def closest_pair(regression: Conjugate) -> tuple[int, int]:
-    """The two modes that lose the least evidence by sharing their parameters."""
+def closest_pair(regression: Conjugate) -> tuple[int, int, float]:
+    """The two modes that lose the least evidence by sharing their parameters, and that loss."""
     first, second = np.array(list(combinations(range(len(regression.counts)), 2))).T
     grams, counts = regression.grams, regression.counts
     losses = [
@@ -77,7 +87,7 @@ def closest_pair(regression: Conjugate) -> tuple[int, int]:
         for a, b in zip(first, second, strict=True)
     ]
     best = np.argmin(losses)
-    return int(first[best]), int(second[best])
+    return int(first[best]), int(second[best]), float(losses[best])
 
 
 def _describe(fit: Fit[Conjugate], mode: int, members: Ints, length: int) -> list[Floats]:
