@@ -50,6 +50,17 @@ class Prior:
         ridge[:, -1] = _FREE_INTERCEPT
         return replace(self, ridge=ridge, covariance=self.covariance[parents])
 
+    def for_lags(self, n_lags: int) -> Self:
+        """The prior with lags dropped from its end, or with new ones that are lightly shrunk."""
+        kept = min(n_lags, len(self.memory))
+        memory, ridge = (
+            np.zeros((n_lags, self.memory.shape[1])),
+            np.ones((len(self.ridge), n_lags + 1)),
+        )
+        memory[:kept], ridge[:, :kept] = self.memory[:kept], self.ridge[:, :kept]
+        ridge[:, kept:-1], ridge[:, -1] = len(self.series.change), _FREE_INTERCEPT
+        return replace(self, memory=memory, ridge=ridge)
+
     @property
     def precision(self) -> Floats:
         """(mode, M): the ridge in each regressor's units."""

@@ -52,7 +52,8 @@ class Emission:
         pairs: list[tuple[NDArray[np.floating], NDArray[np.floating]]] = [(z, self.whitener)]
         pairs += [(x[:, : panel.shape[2]], panel) for panel in self._panels]
         for left, right in pairs:
-            product = (left @ right.reshape(-1, left.shape[1]).T).reshape(len(z), len(right), -1)
+            product = left @ right.reshape(-1, left.shape[1]).T
+            product = product.reshape(len(z), *right.shape[:2])
             total += np.einsum("tsm,tsm->ts", product, product)
         return total
 

@@ -81,20 +81,18 @@ def begin(
     *,
     dof: float,
     cells: Floats,
-    scales: Floats | None = None,
 ) -> Fit[Posterior]:
-    """The state that a first guess at the modes, cells and row `scales` leads to."""
+    """The state that a first guess at the modes and cells leads to."""
     ones = np.ones(len(design.rows))
-    weights = probability if scales is None else probability * scales[:, None]
     return Fit(
         design=design,
-        regression=prior.updated(design.grams(cells, weights), probability.sum(axis=0)),
+        regression=prior.updated(design.grams(cells, probability), probability.sum(axis=0)),
         chain=chain,
         tails=Tails.of(dof, probability.shape[1], design.series.n_targets),
         volatility=ones,
         cells=cells,
         probability=probability,
-        weights=weights,
+        weights=probability,
         distance=ones,
     )
 

@@ -1,5 +1,6 @@
 """The published fit: its starts, and the choice of a* by the held-out likelihood."""
 
+import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -86,7 +87,8 @@ class Mixture:
             advance()
             return -held_out_likelihood(converge(start, 10 * TOLERANCE, 100), validation)
 
-        with stage("Tuning the prior", _TUNING_FITS) as advance:
+        with stage("Tuning the prior", _TUNING_FITS) as advance, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The objective has been evaluated")
             best = skopt.gp_minimize(
                 loss, [(-8.0, 8.0)], n_calls=_TUNING_FITS, n_initial_points=6, random_state=seed
             )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from rootward.runtime.arrays import Floats, Ints
 from rootward.switching.chain import Given
@@ -12,6 +13,8 @@ from rootward.switching.engine import Fit, maximise, sweep
 
 _RELEASING_SWEEPS, _NEARLY_GAUSSIAN = 2, 50
 _PRIOR_ROWS = 20
+# Rows with more than this multiple of the median leverage are discounted.
+_LEVERAGE = 6.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +56,27 @@ def release(fit: Fit[Conjugate], order: Ints) -> Fit[Conjugate]:
         weights=fit.weights.take(order, axis=1),
         bounds=(),
     )
+    fit = _with_bounded_leverage(fit)
     estimated = len(fit.cells) or fit.tails.dof.min() < _NEARLY_GAUSSIAN
     for _ in range(_RELEASING_SWEEPS if estimated else 0):
         fit = sweep(fit)
     return maximise(fit)
+
+
+def _with_bounded_leverage(fit: Fit[Conjugate]) -> Fit[Conjugate]:
+    """Discount rows whose past is far from all the others', so that a few cannot make a link.
+
+    Such rows follow a spike that was missed, or a change of mode inside a gap. The weights depend
+    on the regressors alone, so the tests stay valid.
+    """
+    design, emission = fit.design, fit.regression.emission
+    doubt_only = replace(emission, whitener=emission.whitener[:, :0], offset=0 * emission.offset)
+    parts = design.map(lambda block: doubt_only.distances(design.windows(block, fit.cells)))
+    leverage = (np.vstack(list(parts)) * fit.probability).sum(axis=1) / fit.volatility
+    modes = fit.probability.argmax(axis=1)
+    usual = pd.Series(leverage).groupby(modes).transform("median").to_numpy()
+    excess = np.maximum(leverage / (_LEVERAGE * usual), 1.0)
+    return replace(fit, volatility=fit.volatility * excess, weights=fit.weights / excess[:, None])
 
 
 def moments_of(fit: Fit[Conjugate]) -> Moments:

@@ -22,10 +22,11 @@ DenseFit = Fit[Conjugate]
 
 MOST_MODES = 8
 _MARGIN, _WORTHWHILE = 10.0, 0.004
+_DECISIVE = 20
 _LEAST_ROWS = 25
 # A fit has settled when a sweep adds less than this to the bound, in nats a reading.
 TOLERANCE = 4e-4
-_MOST_SWEEPS = 50
+_TRIAL_SWEEPS, _MOST_SWEEPS = 14, 50
 _FIRST_DOF = 10.0
 _FEW_SPIKES = 5e-4
 _PARALLEL_STARTS = 3e7, 2e9
@@ -68,7 +69,7 @@ def _search(
     design = Design.build(series, pilot, spikes.suspects(series), n_jobs)
     most = modes if isinstance(modes, int) else 0
     probability = np.ones((len(design.rows), 1)) if isinstance(modes, int) else modes[design.rows]
-    fit = _settle(_open(design, probability, design.interpolated(), known=not most))
+    fit = _settle(_open(design, probability, known=not most))
     fit = _grow(fit, most, rng, advance)
     for _ in range(2):
         chosen = lags or tuple(range(1, choose_order(fit, rng) + 1))
@@ -109,36 +110,43 @@ def _extended(pilot: DenseFit, series: Series, modes: int | Floats) -> DenseFit:
     return replace(expect(fit), bounds=())
 
 
-def _open(
-    design: Design, probability: Floats, cells: Floats, *, known: bool, scales: Floats | None = None
-) -> DenseFit:
-    n_modes = probability.shape[1]
+def _open(design: Design, probability: Floats, *, known: bool) -> DenseFit:
     fit = begin(
         design,
-        Prior.vague(design.series, len(design.lags), n_modes),
+        Prior.vague(design.series, len(design.lags), probability.shape[1]),
         Given(probability) if known else Sticky.following(probability),
         probability,
         dof=_FIRST_DOF,
-        cells=cells,
-        scales=scales,
+        cells=design.interpolated(),
     )
-    regression = fit.regression
-    for _ in range(3):
+    return expect(replace(fit, regression=_with_learnt_prior(fit.regression)))
+
+
+def _with_learnt_prior(regression: Conjugate) -> Conjugate:
+    for _ in range(2):
         regression = regression.updated(regression.grams, regression.counts)
-    return expect(replace(fit, regression=regression))
+    return regression
 
 
 def _at_lags(fit: DenseFit, lags: tuple[int, ...]) -> DenseFit:
+    """The same modes, cells and row scales, with coefficients at other lags."""
     old = fit.design
     design = Design.build(old.series, lags, old.spikes, old.n_jobs)
     nearest = np.minimum(np.searchsorted(old.rows, design.rows), len(old.rows) - 1)
-    return _open(
-        design,
-        fit.probability[nearest],
-        fit.cells,
-        known=isinstance(fit.chain, Given),
-        scales=fit.weights.sum(axis=1)[nearest],
+    probability, weights = fit.probability[nearest], fit.weights[nearest]
+    prior = fit.regression.prior.for_lags(len(lags))
+    regression = prior.updated(design.grams(fit.cells, weights), probability.sum(axis=0))
+    moved = replace(
+        fit,
+        design=design,
+        regression=_with_learnt_prior(regression),
+        chain=Given(probability) if isinstance(fit.chain, Given) else fit.chain,
+        volatility=fit.volatility[nearest],
+        probability=probability,
+        weights=weights,
+        bounds=(),
     )
+    return expect(moved)
 
 
 def _reopened(fit: DenseFit, *, toll: bool = True) -> DenseFit:
@@ -184,14 +192,16 @@ def _restart(fit: DenseFit, parents: Ints, probability: Floats) -> DenseFit:
 
 
 def _reaches(fit: DenseFit, goal: float) -> DenseFit | None:
-    """The fit refined, if its bound comes to exceed `goal`. Hopeless fits are dropped early."""
-    for stage_sweeps in (4, 10):
-        for _ in range(stage_sweeps):
-            if len(fit.bounds) > 1 and fit.bound + 10 * (fit.bound - fit.bounds[-2]) < goal:
+    """The fit refined, if its bound comes to exceed `goal`. Clear cases are decided early."""
+    for count in range(_TRIAL_SWEEPS):
+        if len(fit.bounds) > 1:
+            if fit.bound > goal + _DECISIVE * _margin(fit) and not _toll(fit):
+                return fit
+            if fit.bound + 10 * (fit.bound - fit.bounds[-2]) < goal:
                 return None
-            fit = converge(fit, TOLERANCE, 1)
-        if stage_sweeps == 4:
+        if count == _TRIAL_SWEEPS // 3:
             fit = _reopened(fit, toll=not _toll(fit))
+        fit = converge(fit, TOLERANCE, 1)
     return fit if fit.bound > goal else None
 
 

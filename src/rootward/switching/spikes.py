@@ -13,7 +13,7 @@ from rootward.switching.engine import Fit, Posterior, expect
 from rootward.switching.series import Series
 
 _WINDOW = 21
-_SUSPECT = 4.0
+_SUSPECT, _GROSS, _CHANCE = 4.0, 8.0, 0.01
 # ln of how much wider the spread of spikes is than a reading's own uncertainty, doubled.
 _BREADTH = 10.0
 # A reading within this many steps of a quantised tag's estimate is never a spike.
@@ -34,7 +34,9 @@ def suspects(series: Series) -> Bools:
         deviation = np.abs(readings - median_filter(readings, _WINDOW, mode="mirror"))
         usual = median_filter(deviation, 3 * _WINDOW, mode="mirror") / 0.6745
         usual = np.maximum(usual, max(series.step[variable], series.change[variable] / 4))
-        found[rows[deviation > _SUSPECT * usual], variable] = True
+        # Where chance explains the count, only the gross ones need be kept from the first fit.
+        many = np.count_nonzero(deviation > _SUSPECT * usual) > _CHANCE * len(rows)
+        found[rows[deviation > (_SUSPECT if many else _GROSS) * usual], variable] = True
     return found
 
 
