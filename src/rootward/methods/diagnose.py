@@ -12,11 +12,11 @@ from rootward.data.record import Name, Record
 from rootward.data.spans import Span, rows_of
 from rootward.linear.lags import lag_set
 from rootward.linear.moments import rows_with_history
-from rootward.methods.event_analysis import EventAnalysis, baseline_links
-from rootward.methods.event_diagnosis import EventAccount
-from rootward.methods.event_spans import FEWEST_NORMAL_ROWS, Spans, choose_spans
-from rootward.methods.event_study import EventStudy, part_of
-from rootward.methods.oscillation_diagnosis import oscillation_fields
+from rootward.methods.diagnosis.account import EventAccount
+from rootward.methods.diagnosis.analysis import EventAnalysis, baseline_links
+from rootward.methods.diagnosis.oscillation import oscillation_fields
+from rootward.methods.diagnosis.spans import FEWEST_NORMAL_ROWS, Spans, choose_spans
+from rootward.methods.diagnosis.study import EventStudy, part_of
 from rootward.results.diagnosis import Diagnosis
 from rootward.results.graph import provenance
 from rootward.runtime.errors import DataError

@@ -13,8 +13,8 @@ from rootward.causes.routes import routes
 from rootward.data.phrases import counted, in_brief
 from rootward.data.record import Name, Record
 from rootward.data.screening import Screened, screen
-from rootward.methods.diagnosis_parts import blameless, input_span, ranked, rows_in_words
-from rootward.methods.event_study import part_of
+from rootward.methods.diagnosis.ranking import blameless, input_span, ranked, rows_in_words
+from rootward.methods.diagnosis.study import part_of
 from rootward.results.graph import link_table, provenance
 from rootward.runtime.arrays import Bools, Floats
 from rootward.stats.discoveries import q_values

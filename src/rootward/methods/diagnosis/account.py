@@ -10,10 +10,10 @@ import pandas as pd
 from rootward.causes.routes import routes
 from rootward.data.phrases import in_brief
 from rootward.data.record import Record
-from rootward.methods.diagnosis_parts import input_span, moment, ranked, rows_in_words
-from rootward.methods.event_analysis import EventAnalysis
-from rootward.methods.event_spans import Spans
-from rootward.methods.event_study import EventStudy
+from rootward.methods.diagnosis.analysis import EventAnalysis
+from rootward.methods.diagnosis.ranking import input_span, moment, ranked, rows_in_words
+from rootward.methods.diagnosis.spans import Spans
+from rootward.methods.diagnosis.study import EventStudy
 from rootward.runtime.arrays import Bools, Ints
 
 # A break is blamed if most of it is its own and it holds this share of all the evidence.

@@ -1,0 +1,1 @@
+"""The parts of `diagnose`: spans, then study, analysis and account; or an oscillation."""
