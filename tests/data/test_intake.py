@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import xarray as xr
 from numpy.testing import assert_array_equal
 
 import rootward as rw
@@ -166,3 +167,56 @@ def test_bad_input(data, message):
 def test_bad_rate(rate):
     with pytest.raises(rw.DataError, match="rate is"):
         as_record(VALUES, rate=rate)
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "interval"), [("TimeSec", 0, 2), ("RunTime", 0, None), ("created_at", 2e9, 2)]
+)
+def test_a_jittering_clock_is_never_a_variable(name, start, interval):
+    clock = start + 2 * np.arange(60) + np.random.default_rng(0).uniform(0, 0.05, 60)
+    record = rw.read(FRAME.assign(**{name: clock}))
+    assert record.names == ("a", "b", "c")
+    assert record.interval == (interval and pytest.approx(interval, rel=0.01))
+    assert rw.read(FRAME.assign(**{name: clock}).set_index(TIMES)).names == record.names
+
+
+def test_a_measured_time_is_a_variable():
+    assert "ResidenceTime" in rw.read(FRAME.assign(ResidenceTime=VALUES[:, 0].cumsum())).names
+
+
+def test_columns_may_list_the_time_and_the_trial():
+    frame = FRAME.assign(trial=np.arange(60) // 30, time_s=np.arange(60) % 30 / 2)
+    record = rw.read(frame, columns=["trial", "time_s", "a", "b"])
+    assert (record.names, record.interval, list(record.bounds)) == (("a", "b"), 0.5, [0, 30, 60])
+
+
+def test_rows_filtered_from_a_float_index_are_gaps():
+    record = rw.read(FRAME.set_index(np.arange(60) / 10).iloc[np.r_[:20, 25:60]])
+    assert np.isnan(record.values).all(axis=1).tolist() == [20 <= row < 25 for row in range(60)]
+
+
+def test_xarray_keeps_its_labels():
+    array = xr.DataArray(VALUES, coords={"time": TIMES, "tag": ["a", "b", "c"]})
+    for data in array, array.T, array.to_dataset("tag"):
+        record = rw.read(data)
+        assert (record.names, record.interval) == (("a", "b", "c"), 60)
+        assert_array_equal(record.values, VALUES)
+
+
+def test_trials_that_look_transposed_are_noted():
+    assert "swapaxes" in rw.read(VALUES.reshape(2, 3, 30)).notes[0]
+    assert not rw.read(VALUES.reshape(2, 30, 3)).notes
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "message"),
+    [
+        (VALUES, {"time": 0}, "Did you mean 'x0'"),
+        (VALUES, {"columns": []}, "columns is empty"),
+        (VALUES.reshape(2, 30, 3), {"time": "x0"}, "columns of a table"),
+        (as_record(FRAME), {"trial": "a"}, "columns of a table"),
+    ],
+)
+def test_an_option_that_cannot_apply_is_refused(data, options, message):
+    with pytest.raises(rw.DataError, match=message):
+        rw.read(data, **options)

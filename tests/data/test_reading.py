@@ -92,6 +92,7 @@ FORMS = {
     "bracketed negatives": written(lambda value: f"({-value})" if value < 0 else value),
     "units in cells": written(lambda value: f"{value} kg/h"),
     "titles": lines("Unit 3, east", "", "Exported,2024-03-06 08:00", "Rows,40", "", TEXT),
+    "currency in cells": written(lambda value: f"${value:,}".replace("$-", "-$")),
     "padded titles": lines("Unit 3,,,", "2024-03-06,,,", ",,,", TEXT),
     "title as wide as the table": lines("Plant,North,Unit,Three", "", TEXT),
     "title with a line break": lines('"Unit 3\neast",,,', TEXT),
@@ -129,6 +130,9 @@ FORMS = {
     "dotted time": dated("%d.%m.%Y %H.%M.%S"),
     "colon before the time": dated("%d%b%Y:%H:%M:%S"),
     "colon before milliseconds": dated("%d/%m/%Y %H:%M:%S:000"),
+    "file-name stamps": dated("%Y-%m-%d_%H-%M-%S"),
+    "compact file-name stamps": dated("%Y%m%d_%H%M%S"),
+    "time before date": dated("%H:%M:%S %d/%m/%Y"),
     "compact": dated("%Y%m%d %H%M%S"),
     "digits only": dated("%Y%m%d%H%M%S"),
     "midnight without a time": dated("%d/%m/%Y %H:%M").replace(" 00:00,", ","),
@@ -391,3 +395,21 @@ def test_real_exports(shared, name, shape, interval, parsing):
     raw = pd.read_csv(path, **parsing).rename(columns=lambda name: " ".join(name.split()))
     raw = raw.sort_values("id") if "id" in raw else raw
     assert_allclose(record.frame.dropna(how="all"), raw[list(record.names)], rtol=1e-12)
+
+
+def test_units_in_names_are_kept(read):
+    names = ["duty [MW]", "top (°C)", "x[0]", "top (raw)"]
+    record = read(CLEAN.assign(raw=CLEAN["flow"] ** 2).set_axis(names, axis=1).to_csv())
+    assert record.names == tuple(names)
+    assert record.units == {"duty [MW]": "MW", "top (°C)": "°C"}
+
+
+def test_elapsed_time_as_pandas_writes_it(read):
+    record = read(CLEAN.set_axis((TIMES - TIMES[0]) * 6).to_csv())
+    assert_clean(record, timed=False)
+    assert record.interval == 3600
+
+
+def test_long_table_with_its_own_names_and_more_text(read):
+    long = CLEAN.reset_index().melt("time", var_name="PV", value_name="Avg")
+    assert_clean(read(long.assign(Status="OK", Area="North").to_csv(index=False)))

@@ -1,5 +1,6 @@
 """A (time, variable) or (trial, time, variable) array as a Record, uncopied if it is clean."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,10 +22,16 @@ def from_array_like(data: Any, options: Options) -> Record:
         raise DataError("The data's rows differ in length. Give NaN for a gap.") from error
     if array.dtype.names:
         return from_frame(pd.DataFrame(array), options)
-    labelled = array.dtype.kind in "OU" or options.time or options.trial
-    if array.ndim == 2 and labelled:
+    if array.ndim == 2 and (array.dtype.kind in "OU" or options.names_roles):
         return from_frame(pd.DataFrame(array).add_prefix("x"), options)
-    return from_array(array, options)
+    record = from_array(array, options)
+    if array.ndim == 2 or array.shape[1] >= array.shape[2]:
+        return record
+    note = (
+        "Read the array as {:,} trials of {:,} rows by {:,} variables. If it is (trial, channel, "
+        "time), as MNE gives it, pass data.swapaxes(1, 2)."
+    )
+    return replace(record, notes=(note.format(*array.shape), *record.notes))
 
 
 def from_array(

@@ -67,10 +67,13 @@ def _is_row(item: Data) -> bool:
 
 
 def _record_of(data: Data, options: Options) -> Record:
-    if isinstance(data, Record):
-        picked = (
-            list(range(len(data.names))) if options.columns is None else options.picked(data.names)
+    if options.names_roles and (isinstance(data, Record) or getattr(data, "ndim", 0) == 3):
+        raise DataError(
+            "time=, trial= and tag= name columns of a table, and this data has its rows and trials "
+            "laid out already. Give them with the file or frame itself."
         )
+    if isinstance(data, Record):
+        picked = options.picked(data.names)
         if len(picked) == len(data.names):
             return data
         names = tuple(data.names[position] for position in picked)
@@ -85,6 +88,9 @@ def _record_of(data: Data, options: Options) -> Record:
         return from_mne(data, options)
     if _library(data) & {"polars", "pyarrow"} and hasattr(data, "to_pandas"):
         data = data.to_pandas()
+    elif "xarray" in _library(data) and getattr(data, "ndim", 2) == 2:
+        data = data.to_pandas() if hasattr(data, "ndim") else data.to_dataframe()
+        data = data.T if data.columns.name == "time" else data
     if isinstance(data, pd.DataFrame | pd.Series):
         return from_frame(pd.DataFrame(data), options)
     if isinstance(data, list | tuple) or hasattr(data, "__array__"):
@@ -104,4 +110,4 @@ def _at_rate(record: Record, rate: float | None) -> Record:
             f"The times say that rows are {duration(record.interval)} apart. "
             f"Used {duration(1 / rate)}, as rate= says.",
         )
-    return replace(record, interval=1 / rate, notes=notes)
+    return replace(record, interval=1 / float(rate), notes=notes)

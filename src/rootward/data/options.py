@@ -1,6 +1,7 @@
 """What a user can say about their data, where it cannot be told from the data."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from numbers import Real
@@ -29,26 +30,36 @@ class Options:
     def __post_init__(self) -> None:
         if self.decimal is not None:
             check_choice("decimal", self.decimal, (".", ","))
-        if self.rate is not None and not (isinstance(self.rate, Real) and 0 < self.rate < 1e300):
+        if self.rate is not None and not (isinstance(self.rate, Real) and 0 < self.rate < math.inf):
             raise DataError(f"rate is {self.rate!r}. Use the rows a second, such as 256 or 1/60.")
+        if self.columns is not None and not listed(self.columns):
+            raise DataError("columns is empty. Name the variables to keep, or leave it out.")
 
-    def picks(self, name: Name) -> bool:
-        """Whether `columns` asks for this variable."""
-        return self.columns is None or any(_matches(name, each) for each in listed(self.columns))
+    @property
+    def names_roles(self) -> bool:
+        """Whether a column is named as the time, the trial or the tag."""
+        return any(listed(role) for role in (self.time, self.trial, self.tag))
 
     def picked(self, names: Sequence[Name]) -> list[int]:
         """The positions of the variables that `columns` asks for. Each pattern must find one."""
-        for pattern in listed(self.columns):
+        if self.columns is None:
+            return list(range(len(names)))
+        patterns = listed(self.columns)
+        for pattern in patterns:
             if not any(_matches(name, pattern) for name in names):
                 raise unknown_name("columns", pattern, names, "a variable")
-        return [position for position, name in enumerate(names) if self.picks(name)]
+        return [at for at, name in enumerate(names) if any(_matches(name, it) for it in patterns)]
 
 
 def listed(columns: Columns | None) -> list[Name]:
     """An option that takes one name or several, as a list."""
     if columns is None or columns is False:
         return []
-    return [columns] if isinstance(columns, str | int) else list(columns)
+    return (
+        [columns]
+        if isinstance(columns, str) or not isinstance(columns, Iterable)
+        else list(columns)
+    )
 
 
 def _matches(name: Name, pattern: Name) -> bool:

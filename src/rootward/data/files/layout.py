@@ -12,7 +12,7 @@ import pandas as pd
 
 from rootward.data.phrases import counted
 from rootward.data.record import Name
-from rootward.data.tables.columns import distinct_names, tidy
+from rootward.data.tables.columns import UNIT, distinct_names, tidy
 from rootward.data.tables.numbers import NUMBER, STATUS
 from rootward.data.tables.roles import TIME, words
 from rootward.data.timing.stamps import is_stamp
@@ -21,10 +21,7 @@ from rootward.runtime.errors import DataError
 Row = Sequence[object]
 
 _NUMBER, _STATUS = re.compile(NUMBER), re.compile(STATUS)
-_UNIT = re.compile(
-    r"(?i)[(\[].*[)\]]|units?:?|\S{0,8}[%°º²³].{0,6}|[a-zµμ]{1,5}\d?(/[a-z]{1,4}\d?)+|deg ?[cfk]?"
-    r"|[kmµμuh]?(m|s|g|l|v|a|w|pa|hz|bar[ga]?|wh)[23]?|[cfkht-]|psi[ga]?|rpm|ppm|min|sec|ph|[gl]pm"
-)
+_UNIT = re.compile(rf"{UNIT}|[(\[].*[)\]]|units?:?")
 
 
 class Kind(Enum):

@@ -48,7 +48,7 @@ def read_clocks(
                 "in the form 2024-01-31 08:00:00, or pass time=False to take the rows as they come."
             )
         unit = units.get(first) or reader.units.get(first, "")
-        return {first: clock_of_numbers(numbers, str(first), unit, notes)}
+        return {first: clock_of_numbers(numbers, str(first), f"{words(first)} {unit}", notes)}
 
     read = {
         name: parse_stamps(table[name].rename(name), options.dayfirst, notes)

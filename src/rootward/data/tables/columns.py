@@ -1,5 +1,6 @@
 """A frame's columns under distinct, plain names, and those that hold numbers as one array."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from numbers import Integral
@@ -16,6 +17,10 @@ from rootward.data.tables.numbers import decimal_mark, parse_numbers, text_sampl
 from rootward.data.tables.roles import Table
 from rootward.runtime.arrays import Floats
 
+UNIT = (
+    r"(?i)\S{0,8}[%°º²³].{0,6}|[a-zµμ]{1,5}\d?(/[a-z]{1,4}\d?)+|deg ?[cfk]?"
+    r"|[kmµμuh]?(m|s|g|l|v|a|w|pa|hz|bar[ga]?|wh)[23]?|[cfkht-]|psi[ga]?|rpm|ppm|min|sec|ph|[gl]pm"
+)
 _BLOCK_CELLS = 200_000
 
 
@@ -42,6 +47,12 @@ def tidy(cell: object) -> str:
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)
     return " ".join(normalize("NFC", str(cell)).replace("\0", "").split())
+
+
+def units_in(names: Iterable[Name]) -> dict[Name, str]:
+    """The unit that ends a name like "duty [MW]" or "top (°C)", but not "x[0]" or "top (raw)"."""
+    ends = {name: re.search(r"[(\[]([^()\[\]]+)[)\]]$", str(name)) for name in names}
+    return {name: end[1] for name, end in ends.items() if end and re.fullmatch(UNIT, end[1])}
 
 
 def _plain(label: object) -> Name:

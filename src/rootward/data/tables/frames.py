@@ -11,7 +11,13 @@ from rootward.data.options import Options, listed
 from rootward.data.phrases import quoted
 from rootward.data.record import Name, Record
 from rootward.data.tables.axis import Axis, find_axis, read_clocks
-from rootward.data.tables.columns import Numbers, distinct_names, stacked, without_infinity
+from rootward.data.tables.columns import (
+    Numbers,
+    distinct_names,
+    stacked,
+    units_in,
+    without_infinity,
+)
 from rootward.data.tables.long import Long, from_pairs, from_tags
 from rootward.data.tables.roles import Roles, Table, find_roles, is_counter, names_rows
 from rootward.data.timing.alignment import Readings, align, align_wide, on_own_clocks
@@ -54,7 +60,7 @@ def from_frame(
     rows = np.full(len(frame), -1)
     rows[axis.rows] = grid.rows
     moved = len(grid.values) != len(frame) or (rows != np.arange(len(frame))).any()
-    units = numbers.units | {name: unit for name, unit in units.items() if unit}
+    units = units_in(names) | numbers.units | {name: unit for name, unit in units.items() if unit}
     seconds = axis.clock.tick_seconds
     if clocks and seconds is None and options.rate is None:
         notes.append(f"{axis.clock.name!r} has no unit, so delays are in rows. rate= gives it one.")
@@ -108,7 +114,8 @@ def _variables(
 ) -> tuple[dict[Name, Floats], Clock | None]:
     """The variables of a wide table, and the clock of its row numbers if it has them."""
     rest = [name for name in table if name not in (*roles.time, *roles.trial)]
-    picked = {rest[position] for position in options.picked(rest)}
+    names = list(table)
+    picked = {names[position] for position in options.picked(names)}
     columns, text, counters, clock = {}, [], [], None
     for name in rest:
         if name not in picked and not names_rows(name):
@@ -140,7 +147,7 @@ def _counts_rows(numbers: Floats) -> bool:
     steps = np.diff(numbers[~np.isnan(numbers)])
     step = np.median(steps) if len(steps) else 0
     thinned = len(steps) and (steps >= 1).all() and np.mean(steps == 1) >= 0.2
-    even = step and np.mean(steps == step) >= 0.6
+    even = step and np.isclose(steps, step, atol=0).mean() >= 0.6
     return bool((even or thinned) and np.isnan(numbers).mean() < 0.1)
 
 

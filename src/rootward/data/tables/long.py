@@ -52,7 +52,7 @@ def from_tags(
             text.append(name)
             continue
         series[name] = (rows[name], clock.ticks[rows[name]], values)
-        for role in {"unit", "units", "uom", "engunits"} & set(by_role):
+        for role in {"unit", "units", "uom", "engunits", "eng units"} & set(by_role):
             units[name] = next(iter(by_role[role].iloc[rows[name]].dropna().astype(str)), "")
     long = _gathered(series, clock, units, text)
     if unplaced := len(codes) - len(timed):

@@ -39,7 +39,7 @@ class Parsed:
     words: Counter[str] = field(default_factory=Counter)
     """The text that stood in place of a number, and is now a gap."""
     unit: str | None = None
-    """The unit that follows the number in each cell."""
+    """The unit that comes with the number in each cell."""
     switch: str | None = None
     """How the words of an on/off column were read."""
 
@@ -99,7 +99,10 @@ def _from_text(
 ) -> Parsed | None:
     text = pc.utf8_trim_whitespace(pa.chunked_array(pa.array(column, pa.large_string())))
     sample = text_sample(column, _SAMPLE)
-    if unit := _shared_unit(sample):
+    if unit := _shared_currency(sample):
+        sample = [cell.replace(unit, "").strip() for cell in sample]
+        text = pc.replace_substring_regex(text, rf"\Q{unit}\E\pZ?", "")
+    elif unit := _shared_unit(sample):
         sample = [cell.removesuffix(unit).strip() for cell in sample]
         text = pc.replace_substring_regex(text, rf"(\d)[\pZ]?\Q{unit}\E$", r"\1")
     mark = decimal_mark(sample) or decimal
@@ -125,6 +128,12 @@ def _from_text(
             gaps = Counter(words.drop(unknown.index).to_dict())
             return Parsed(np.where(np.isnan(state), values, state), gaps, switch=meaning)
     return None
+
+
+def _shared_currency(cells: list[str]) -> str | None:
+    """The sign of a column written as $12.50, -$3.10 and so on."""
+    signs = [match[1] for cell in cells if (match := re.match(r"[-(]?([$€£¥])\s?-?\d", cell))]
+    return signs[0] if len(set(signs)) == 1 and 2 * len(signs) > len(cells) else None
 
 
 def _shared_unit(cells: list[str]) -> str | None:

@@ -24,6 +24,7 @@ TIME = re.compile(
     r"(time ?stamp|date ?time|times?|date|elapsed|epoch|ts|t|zeit|datum|temps|tiempo|fecha)"
     rf"( (utc|local|unix))?( (in )?({UNIT_WORDS}))?|seconds?|secs?|ms|minutes|hours|days"
 )
+_PERHAPS_TIME = re.compile(r".*(time|stamp|clock|elapsed|epoch|\bsec).*|.* at")
 _TRIAL = re.compile(rf"(trial|epoch|subject|participant|session|episode|experiment){_NUMBERED}")
 _PERHAPS_TRIAL = re.compile(rf"(run|batch|segment|simulation ?run|replicate){_NUMBERED}")
 _TAG = re.compile(
@@ -34,6 +35,7 @@ _COUNTER = re.compile(
     rf"(unnamed \d+( level \d+)*|level \d|index|idx|id|no|nr|row|record|sample|step|scan|frame|#)"
     rf"{_NUMBERED}"
 )
+_READING = re.compile(f"{STATUS}|{NUMBER}")
 _CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 _FEWEST_STEPS = 5
 # Narrower tables are read whole: they may be long ones, whose tags `columns` picks.
@@ -52,13 +54,14 @@ class Roles:
 
 
 def words(name: object) -> str:
-    """A column's name in lower case, with single spaces for its punctuation."""
-    return " ".join(re.findall(r"[^\W_]+|#", str(name).lower()))
+    """A column's name in lower case, with single spaces for its punctuation and camel case."""
+    spaced = re.sub("(?<=[a-z]{2})(?=[A-Z])", " ", str(name))
+    return " ".join(re.findall(r"[^\W_]+|#", spaced.lower()))
 
 
 def has_role(name: Name) -> bool:
-    """Whether a column's name alone marks it as something other than a variable."""
-    patterns = (TIME, _TRIAL, _PERHAPS_TRIAL, _TAG, _VALUE, _COUNTER)
+    """Whether a column's name alone suggests something other than a variable."""
+    patterns = (TIME, _PERHAPS_TIME, _TRIAL, _PERHAPS_TRIAL, _TAG, _VALUE, _COUNTER)
     return words(name) in _CALENDAR or any(each.fullmatch(words(name)) for each in patterns)
 
 
@@ -80,7 +83,9 @@ def columns_to_load(names: list[Name], stamps: list[Name], options: Options) -> 
 
 def find_roles(table: Table, options: Options) -> Roles:
     stamps = [name for name, column in table.items() if holds_stamps(column)]
-    named = [name for name in table if has_role(name) and name not in listed(options.columns)]
+    # A name in `columns` is a variable, but for the time and the trial, which users list there too.
+    asked = {*listed(options.columns)} - {*_named(table, TIME), *_named(table, _TRIAL)}
+    named = [name for name in table if has_role(name) and name not in asked]
     tag = next(iter(_given("tag", options.tag, table)), None)
     trial = _given("trial", options.trial, table)
     time = _given("time", options.time, table)
@@ -103,9 +108,7 @@ def find_roles(table: Table, options: Options) -> Roles:
 def value_column(table: Table, others: Iterable[Name]) -> Name:
     """The readings of a long table."""
     rest = [name for name in table if name not in others]
-    named = _named(rest, _VALUE)
-    numeric = [name for name in rest if table[name].dtype.kind in "iuf"]
-    found = named or [name for name in numeric if not _COUNTER.fullmatch(words(name))] or rest
+    found = _named(rest, _VALUE) or _readings(table, rest) or rest
     if len(found) != 1:
         raise DataError(
             "The table has one row for each time and tag, but no single column of values. "
@@ -116,7 +119,7 @@ def value_column(table: Table, others: Iterable[Name]) -> Name:
 
 def is_counter(name: Name, column: Floats) -> bool:
     """Whether a column only numbers or times the rows, by its even steps or by name and trend."""
-    if TIME.fullmatch(words(name)) and _runs_like_time(name, pd.Series(column)):
+    if _is_time(name, pd.Series(column)):
         return True
     start = column[:12].tolist()
     if not names_rows(name) and len({f"{b - a:.4g}" for a, b in pairwise(start)}) > 6:
@@ -166,21 +169,25 @@ def _numeric_time(table: Table, names: list[Name]) -> list[Name]:
     parts = {words(name): name for name in names}
     if {"year", "month", "day"} <= set(parts):
         return [parts[part] for part in _CALENDAR if part in parts]
-    return [name for name in _named(names, TIME) if _runs_like_time(name, table[name])][:1]
+    times = [name for name in names if _is_time(name, table[name])]
+    return (_named(times, TIME) or times)[:1]
 
 
-def _runs_like_time(name: Name, column: pd.Series) -> bool:
+def _is_time(name: Name, column: pd.Series) -> bool:
     """A column's name is not enough: "T" may be a temperature, and "hours" the day's sunshine."""
-    short = len(words(name).split()[0]) <= 2
-    if column.dtype.kind not in "iuf" and not short:
+    plain = TIME.fullmatch(words(name))
+    if not (plain or _PERHAPS_TIME.fullmatch(words(name))):
+        return False
+    doubtful = not plain or len(words(name).split()[0]) <= 2
+    if column.dtype.kind not in "iuf" and not doubtful:
         return True
     numbers = pd.to_numeric(column.iloc[:20_000], errors="coerce").dropna().to_numpy(float)
     steps = np.diff(numbers)
     moving = steps[steps != 0]
-    if not len(moving):
+    if not len(moving) or not (plain or (steps > 0).all()):
         return False
-    if short:
-        tolerance = 1e-3 if str(name).startswith("T") else 0.3
+    if doubtful:
+        tolerance = 1e-3 if plain and str(name).startswith("T") else 0.3
         return bool(np.isclose(moving, np.median(moving), tolerance, 0).mean() > 0.8)
     gaps = np.diff(np.sort(numbers))
     shuffled = gaps.all() and np.isclose(gaps, np.median(gaps)).mean() > 0.9
@@ -193,11 +200,22 @@ def _tag_column(table: Table, taken: list[Name]) -> Name | None:
     floats = [name for name in rest if table[name].dtype.kind == "f"]
     if named and (len(rest) == 2 or (_named(rest, _VALUE) and len(floats) <= 1)):
         return named[0]
-    # Whatever its name, a column of repeated words beside a single other is a column of tags.
-    for name in rest if len(rest) == 2 else []:
-        cells = text_sample(table[name], 5000)
-        tags = [cell for cell in cells if not re.fullmatch(f"{STATUS}|{NUMBER}", cell)]
-        states = any(set(map(str.lower, tags)) <= set(each) for each in SWITCHES)
-        if 2 * len(tags) > len(cells) and 1 < len(set(tags)) <= len(tags) / 2 and not states:
-            return name
+    # Whatever its name, a column of repeated words beside the only readings is a column of tags.
+    if len(rest) == 2 or (len(floats) <= 1 and len(_readings(table, rest)) == 1):
+        for name in [*named, *rest]:
+            tags = _labels(table[name])
+            if 1 < len(set(tags)) <= len(tags) / 2:
+                return name
     return None
+
+
+def _readings(table: Table, names: list[Name]) -> list[Name]:
+    return [name for name in names if not (names_rows(name) or _labels(table[name]))]
+
+
+def _labels(column: pd.Series) -> list[str]:
+    """A sample of a column's words, if it holds words rather than readings."""
+    cells = text_sample(column, 5000)
+    labels = [cell for cell in cells if not _READING.fullmatch(cell)]
+    states = any(set(map(str.lower, labels)) <= set(each) for each in SWITCHES)
+    return labels if 2 * len(labels) > len(cells) and not states else []

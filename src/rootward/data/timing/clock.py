@@ -61,13 +61,16 @@ class Clock:
         return stamps.tz_localize(None) if self.wall else stamps
 
 
-def clock_of_numbers(numbers: Floats, name: str, unit: str, notes: list[str]) -> Clock:
-    """A time column that holds numbers: elapsed time, Unix time, or dates as numbers."""
+def clock_of_numbers(numbers: Floats, name: str, wording: str, notes: list[str]) -> Clock:
+    """A time column that holds numbers: elapsed time, Unix time, or dates as numbers.
+
+    `wording` is the words of its name and its unit. The last of them that is a unit of time counts.
+    """
     numbers = np.where(np.isfinite(numbers), numbers, np.nan)
     known = np.unique(numbers[~np.isnan(numbers)])
     if len(known) < 2:
         return Clock(ticks=numbers, name=name)
-    words = re.findall(r"[^\W\d_]+", f"{name} {unit}".lower())
+    words = re.findall(r"[^\W\d_]+", wording.lower())
     stated = [size for word in words for form, size in _SECONDS.items() if re.fullmatch(form, word)]
     tick_seconds = stated[-1] if stated else None
 

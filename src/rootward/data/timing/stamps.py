@@ -13,14 +13,15 @@ from pandas.tseries.api import guess_datetime_format
 
 from rootward.runtime.errors import DataError
 
-_CLOCK = r"\d{1,3}:\d\d(:\d\d([.,]\d+)?)?( ?[AaPp][Mm])?"
+_CLOCK = r"(\d+ days? )?\d{1,3}:\d\d(:\d\d([.,]\d+)?)?( ?[AaPp][Mm])?"
 _MONTH = r"[^\W\d_]{3,9}\.?"
 _DATE = (
     rf"([A-Za-z]{{3,9}},? )?(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){{1,2}}"
     rf"|(\d\d?\.?|\d{{4}})[-/ ]?{_MONTH}[-/ ,]*\d{{1,4}}|{_MONTH}[- ]\d\d?[-, ]+\d{{2,4}})"
 )
 STAMP = re.compile(
-    rf"{_DATE}([T_ ,:-]+\d\d?[:.]\d\d.*)?|{_CLOCK}|\d{{4}}-\d\d|\d{{8}}[T ]\d\d:?\d\d.*"
+    rf"{_DATE}([T_ ,:-]+\d\d?[:.]\d\d.*|[T_ ]\d\d-\d\d-\d\d)?|{_CLOCK}( {_DATE})?|\d{{4}}-\d\d"
+    r"|\d{8}[T_ ]\d\d:?\d\d.*"
 )
 """What a date, a time of day or both look like."""
 
@@ -29,7 +30,9 @@ _ISO = re.compile(r"\d{4}-\d\d(-\d\d([T ][\d:.]+ ?(Z|[-+][\d:]+)?)?)?")
 _SHORT_YEAR = re.compile(r"^(\d\d?[-/. ]\w{1,9}[-/. ])(\d\d)\b")
 # Spellings that pandas does not know, and the ones that it does.
 _RESPELLINGS = {
-    r" (\d\d?)\.(\d\d)\.(\d\d)\b": r" \1:\2:\3",
+    r"^(\d\d?:[\d:.]+(?: ?[AP]M)?) (\d.*)$": r"\2 \1",
+    r"(\d)_(\d)": r"\1 \2",
+    r"[T ](\d\d?)[.-](\d\d)[.-](\d\d)\b": r" \1:\2:\3",
     r"(\d{4}):(\d\d:\d\d:\d\d)": r"\1 \2",
     r"(\d:\d\d:\d\d)[,:](\d)": r"\1.\2",
     # The abbreviation of a zone is not unique. The stamps show its daylight saving anyway.
