@@ -63,3 +63,8 @@ def test_each_condition_loses_its_own_evoked_response():
 def test_says_what_is_wrong(labels, message):
     with pytest.raises(rw.DataError, match=message):
         rw.compare(linked([0] * 6), labels)
+
+
+def test_two_sets_of_trials_in_place_of_labels():
+    with pytest.raises(rw.DataError, match="both kinds together"):
+        rw.compare(linked([0.5] * 4), linked([0.1] * 4))

@@ -143,3 +143,16 @@ def test_says_what_is_wrong(options, message):
 def test_a_request_that_would_take_hours_is_refused():
     with pytest.raises(rw.DataError, match="would take hours"):
         rw.granger(np.random.default_rng(0).normal(size=(9000, 3)), lags=[1, 5000])
+
+
+def test_short_random_walks_get_no_needless_lags_and_honest_p_values():
+    walks = np.random.default_rng(0).normal(size=(300, 200, 2)).cumsum(axis=1)
+    results = [rw.granger(y) for y in walks]
+    assert np.mean([result.lags > 1 for result in results]) < 0.04
+    assert np.mean([result.links["p"] < 0.05 for result in results]) < 0.07
+
+
+def test_curved_trends_are_still_removed():
+    rng, time = np.random.default_rng(0), np.linspace(0, 7, 1000)[:, None]
+    records = rng.normal(size=(10, 1000, 4)) + 3 * np.sin(time + rng.normal(size=4))
+    assert np.mean([rw.granger(y, lags=1).links["p"] < 0.05 for y in records]) < 0.1

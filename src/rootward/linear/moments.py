@@ -13,10 +13,14 @@ from rootward.runtime.arrays import Floats, Ints
 CHUNK_CELLS = 1 << 17
 
 
+def places(bounds: Ints) -> Ints:
+    """How far each row is from the start of its stretch."""
+    return np.arange(bounds[-1]) - np.repeat(bounds[:-1], np.diff(bounds))
+
+
 def rows_with_history(bounds: Ints, depth: int) -> Ints:
     """The rows that have `depth` earlier rows in their own stretch."""
-    rows = np.arange(bounds[-1])
-    return rows[rows - np.repeat(bounds[:-1], np.diff(bounds)) >= depth]
+    return np.flatnonzero(places(bounds) >= depth)
 
 
 def bounds_within(rows: Ints, bounds: Ints) -> Ints:

@@ -16,6 +16,9 @@ MOST_REGRESSORS = 2048
 # With fewer windows than this for each regressor, AIC rewards every further lag.
 WINDOWS_PER_REGRESSOR = 3
 FIRST_DEPTH = 12
+# AIC's choice of a needless lag favours the very data in which that lag passes for a link. With any
+# number of variables, chance gains this much AIC in only about one record in a hundred.
+CHANCE_GAIN = 7.0
 
 
 class Order(NamedTuple):
@@ -49,7 +52,7 @@ def choose_lags(
     orders = np.arange(1, min(MOST_LAGS, MOST_REGRESSORS // sample.n) + 1)
     needed = WINDOWS_PER_REGRESSOR * (2 if pairwise else sample.n) * (orders + 1)
     most = max(int((_windows_at(room or sample, reach * orders) >= needed).sum()), 1)
-    best = _search(sample, "bic" if lags == "bic" else "aic", most, pairwise)
+    best = _search(sample, lags, most, pairwise)
     best = min(max([best, *(lag for _, _, lag in sample.echoes)]), most)
     capped = (
         f"The automatic order stopped at {most}, the most that this size of data allows. "
@@ -87,19 +90,27 @@ def _best_for_pairs(gram: Gram, free: Ints, criterion: str) -> int:
     pairs = free[np.column_stack(np.triu_indices(len(free), 1))]
     parts = np.array_split(pairs, len(free) - 1)
     misfit = np.concatenate([_misfit(gram.among(part)) for part in parts])
-    together = _penalised(misfit.mean(axis=0), 2, gram.rows, criterion).argmin()
-    return int(max(together, _penalised(misfit, 2, gram.rows, "bic").argmin(axis=1).max()))
+    together = _best(_penalised(misfit, 2, gram.rows, criterion).sum(axis=0), criterion)
+    return max(together, int(_penalised(misfit, 2, gram.rows, "bic").argmin(axis=1).max()))
 
 
 def best_order(gram: Gram, criterion: str = "aic") -> int:
-    return int(_penalised(_misfit(gram), gram.n, gram.rows, criterion).argmin())
+    return _best(_penalised(_misfit(gram), gram.n, gram.rows, criterion), criterion)
+
+
+def _best(scores: Floats, criterion: str) -> int:
+    """The order with the least score; for "auto", the first from 1 that is within chance of it."""
+    best = int(scores.argmin())
+    if criterion == "auto" and best:
+        return 1 + int(np.argmax(scores[1:] <= scores[best] + CHANCE_GAIN))
+    return best
 
 
 def _penalised(misfit: Floats, n: int, rows: float, criterion: str) -> Floats:
-    """ln det Σ_p + c p n² / T, with c = 2 (AIC) or ln T (BIC)."""
+    """T ln det Σ_p + c p n², with c = 2 (AIC) or ln T (BIC)."""
     rows = max(rows, 2)
-    weight = 2 if criterion == "aic" else float(np.log(rows))
-    return misfit + weight * n**2 / rows * np.arange(misfit.shape[-1])
+    weight = float(np.log(rows)) if criterion == "bic" else 2
+    return rows * misfit + weight * n**2 * np.arange(misfit.shape[-1])
 
 
 def _misfit(gram: Gram) -> Floats:

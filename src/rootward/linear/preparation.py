@@ -7,6 +7,7 @@ import numpy as np
 from rootward.data.phrases import in_brief
 from rootward.data.record import Name, Record
 from rootward.data.screening import Screened
+from rootward.linear.moments import places
 from rootward.linear.sample import Sample
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.errors import DataError
@@ -16,6 +17,8 @@ BLOCKS = 50
 # Von Neumann's ratio of those means is 2 for noise, and below this for 99% of random walks.
 WANDERING_RATIO = 0.5
 TREND_T_VALUE = 4.5
+# Less its polynomial, a random walk still has a ratio below this, and this share of its variance.
+WALK_RATIO, WALK_SHARE = 1.6, 0.02
 HIGHEST_DEGREE, ROWS_PER_DEGREE = 8, 25
 # Shorter trials lose more to the bias of estimating their own levels than they gain.
 SHORTEST_LEVELLED_TRIAL = 30
@@ -28,11 +31,6 @@ def trial_bounds(record: Record) -> Ints:
     for level in range(record.index.nlevels - 1):
         opens[1:-1] |= np.diff(record.index.codes[level]) != 0
     return np.flatnonzero(opens)
-
-
-def place_in_trial(trials: Ints) -> Ints:
-    """How far each row is from the start of its trial."""
-    return np.arange(trials[-1]) - np.repeat(trials[:-1], np.diff(trials))
 
 
 def prepare(
@@ -67,9 +65,13 @@ def prepare(
         sample = _less(sample, seen, levels, spent=len(trials) - 1)
         notes.append("The trials sit at different levels, so each trial's own mean was removed.")
     if drift:
-        wandering, trending = _drifting(sample.values, seen)
+        blocks = np.linspace(0, len(values), min(BLOCKS, len(values) // 2) + 1).astype(int)
+        means = _span_means(sample.values, seen, blocks)
+        wandering, trending = _drifting(means)
         if (drifting := wandering | trending).any():
             degree = min(1 + len(values) // ROWS_PER_DEGREE, HIGHEST_DEGREE)
+            # A curve fitted to mere random walks makes their tests liberal.
+            degree = 1 if _only_walks(means[:, drifting], degree) else degree
             sample = _less(sample, seen, _trends(sample.values, seen, degree), spent=degree)
             sample = replace(sample, wandering=wandering)
             names = in_brief(
@@ -101,7 +103,7 @@ def _without_evoked(
 ) -> Sample:
     if len(trials) < 3:
         raise DataError("remove_evoked needs at least two trials. Pass epochs, or name trial=.")
-    place = place_in_trial(trials)
+    place = places(trials)
     if conditions is not None:
         place += conditions.repeat(np.diff(trials)) * np.diff(trials).max()
     counts = np.bincount(place)
@@ -139,23 +141,30 @@ def _levels_differ(values: Floats, seen: Bools | None, trials: Ints) -> bool:
     return bool(((between > max(chance, 2) * within) | (plain & (between > 10 * within))).any())
 
 
-def _drifting(values: Floats, seen: Bools | None) -> tuple[Bools, Bools]:
+def _drifting(means: Floats) -> tuple[Bools, Bools]:
     """Which variables wander, and which have a slope, by the means of blocks of rows."""
-    blocks = min(BLOCKS, len(values) // 2)
-    means = _span_means(values, seen, np.linspace(0, len(values), blocks + 1).astype(int))
-    means -= means.mean(axis=0)
+    blocks, means = len(means), means - means.mean(axis=0)
     time = np.arange(blocks) - (blocks - 1) / 2
     slope = time @ means / (time @ time)
     left = means - np.outer(time, slope)
-    ratio, left_ratio = (
-        ((np.diff(each, axis=0) ** 2).sum(axis=0) + 1e-20) / ((each**2).sum(axis=0) + 1e-20)
-        for each in (means, left)
-    )
+    ratio, left_ratio = _von_neumann(means), _von_neumann(left)
     # An autocorrelation ρ = 1 − ratio / 2 widens the slope's variance by (1 + ρ) / (1 − ρ).
     variance = (left**2).sum(axis=0) / (blocks - 2) * np.maximum(4 / left_ratio - 1, 1)
     trending = slope**2 * (time @ time) > TREND_T_VALUE**2 * variance + 1e-20
     # Where one variable plainly wanders, the slow ones beside it lose the benefit of the doubt.
     return (ratio < 2 * WANDERING_RATIO) & (ratio < WANDERING_RATIO).any(), trending
+
+
+def _only_walks(means: Floats, degree: int) -> bool:
+    """Whether no variable follows a curve any more closely than a random walk does by chance."""
+    off_line, off_curve = (means - _trends(means, None, each) for each in (1, degree))
+    rough = off_curve.var(axis=0) > WALK_SHARE * off_line.var(axis=0)
+    return bool((rough & (_von_neumann(off_curve) < WALK_RATIO)).all())
+
+
+def _von_neumann(centred: Floats) -> Floats:
+    steps = (np.diff(centred, axis=0) ** 2).sum(axis=0)
+    return np.asarray((steps + 1e-20) / ((centred**2).sum(axis=0) + 1e-20))
 
 
 def _trends(values: Floats, seen: Bools | None, degree: int) -> Floats:

@@ -66,14 +66,12 @@ class Sample:
 
     def take(self, rows: Ints) -> Self:
         """Some rows, in rising order. No lag crosses those that are left out."""
-        stretch = np.searchsorted(self.bounds, rows, side="right")
-        breaks = np.flatnonzero(np.diff(rows + stretch) != 1) + 1
         return replace(
             self,
             values=self.values.take(rows, axis=0),
             complete=self.complete[rows],
             stale=self.stale.take(rows, axis=0),
-            bounds=np.concatenate([[0], breaks, [len(rows)]]),
+            bounds=moments.bounds_within(rows, self.bounds),
         )
 
     def windows(self, lags: Sequence[int]) -> Bools:

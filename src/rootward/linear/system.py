@@ -1,6 +1,6 @@
 """A linear model of several variables, and the causal measures that follow from it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
@@ -221,7 +221,7 @@ class LinearSystem:
             **{i: i for i in range(len(self.names))},
             **{n: i for i, n in enumerate(self.names)},
         }
-        if not members or any(member not in known for member in members):
+        if not members or not all(isinstance(it, Hashable) and it in known for it in members):
             raise DataError(
                 f"{option} is {group!r}. Give both source and target, as names or positions among "
                 f"the system's variables: {', '.join(map(repr, self.names[:10]))}."

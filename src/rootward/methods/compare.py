@@ -104,7 +104,13 @@ def compare(
 
 
 def _per_trial(option: str, values: Iterable[Hashable], trials: Ints) -> tuple[Ints, pd.Index]:
-    codes, kinds = pd.factorize(pd.Series(list(values)), sort=True)
+    given = list(values) if isinstance(values, Iterable) else [values]
+    if not all(isinstance(value, Hashable) for value in given):
+        raise DataError(
+            f"{option} holds arrays or lists. Pass the trials of both kinds together as the data, "
+            f"and a name or number for each trial as {option}."
+        )
+    codes, kinds = pd.factorize(pd.Series(given), sort=True)
     if len(codes) != len(trials) - 1 or (codes < 0).any():
         raise DataError(
             f"{option} has {(codes >= 0).sum():,} values, and the data have {len(trials) - 1:,} "

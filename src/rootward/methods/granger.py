@@ -8,8 +8,9 @@ import pandas as pd
 
 from rootward.data.intake import Data, as_record
 from rootward.data.screening import Screened, screen
+from rootward.linear.moments import places
 from rootward.linear.order import choose_lags
-from rootward.linear.preparation import place_in_trial, prepare, trial_bounds
+from rootward.linear.preparation import prepare, trial_bounds
 from rootward.linear.sample import Sample
 from rootward.linear.var import Design, Tests, fit_links, gap_notes
 from rootward.results.graph import Result, link_table, provenance
@@ -41,7 +42,8 @@ def granger(
 
     Args:
         data: A path, Record, frame, array or MNE object, or several of them as trials.
-        lags: An order, a set of lags, or "aic" or "bic" to choose the order. "auto" is "aic".
+        lags: An order, a set of lags, or "aic" or "bic" to choose the order. "auto" is AIC's order,
+            less any lags that gain no more than chance would.
         conditional: Allow for the past of all other variables. False tests each pair on its own.
         partial: Allow also for their present, which carries the mark of hidden common causes.
         window: Fit also in sliding windows of this many rows, each pooled across the trials.
@@ -121,7 +123,7 @@ class _Windows:
 
     def fullest(self, sample: Sample) -> Sample:
         """The window with the most complete rows."""
-        before = np.append(0, np.bincount(place_in_trial(self.trials), sample.complete).cumsum())
+        before = np.append(0, np.bincount(places(self.trials), sample.complete).cumsum())
         starts = np.array(self.starts)
         return sample.take(
             self.rows(starts[np.argmax(before[starts + self.length] - before[starts])])

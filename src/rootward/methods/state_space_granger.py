@@ -12,6 +12,7 @@ from rootward.data.phrases import in_brief
 from rootward.data.screening import Screened, screen
 from rootward.linear import trials
 from rootward.linear.chandrasekhar import state_space_strength
+from rootward.linear.lags import lag_set
 from rootward.linear.order import FIRST_DEPTH, best_order, choose_lags, deepest
 from rootward.linear.preparation import input_order, prepare
 from rootward.linear.regression import check_bandwidth
@@ -106,7 +107,7 @@ class _Sizes(NamedTuple):
                 f"order is {self.order}, but a horizon of {horizon} holds at most "
                 f"{horizon * sample.n} states. Use a horizon of at least {least}."
             )
-        Design.of(sample, choose_lags(sample, 2 * horizon - 1).lags).check(sample)
+        Design.of(sample, lag_set(2 * horizon - 1)).check(sample)
         return horizon
 
 
