@@ -40,6 +40,19 @@ def test_gaussian_data_gives_the_closed_form():
     assert 0 <= mean.loc["a", "b"] < 0.01
 
 
+def test_a_very_strong_link_is_not_overstated():
+    errors = []
+    for seed in range(8):
+        a, b = series(seed, 10_000, 2, memory=0)
+        data = np.column_stack([a, b + 3 * later(a)])
+        kraskov, gaussian = (
+            rw.transfer_entropy(data, lags=1, surrogates=0, estimator=name).links["strength"][0]
+            for name in ("kraskov", "gaussian")
+        )
+        errors.append(kraskov - gaussian)
+    assert abs(np.mean(errors)) < 0.01
+
+
 @pytest.mark.parametrize("conditional", [True, False])
 def test_the_gaussian_estimator_gives_half_the_granger_value(conditional):
     frame = linked()

@@ -74,8 +74,8 @@ class Kraskov:
     strict: bool = False
     """Whether each coordinate of Z has full weight, so that no indirect link slips through.
 
-    Otherwise they share one weight, which leaves X and Y finer neighbourhoods and a strong link
-    far less bias.
+    Otherwise they share one weight and the tails of X and Y are drawn in, which leaves those two
+    finer neighbourhoods and a strong link far less bias.
     """
 
     @property
@@ -88,10 +88,10 @@ class Kraskov:
 
     def prepare(self, x: Floats, y: Floats, z: Floats) -> Sample:
         x, y = _residuals(x, y, _with_bends(z))
-        z = _normal_scores(z[:SEARCHED_CONDITIONS])
-        return Sample(
-            _normal_scores(x), _normal_scores(y), z if self.strict else z / max(len(z), 1)
-        )
+        x, y, z = map(_normal_scores, (x, y, z[:SEARCHED_CONDITIONS]))
+        if self.strict or not len(z):
+            return Sample(x, y, z)
+        return Sample(_drawn_in(x), _drawn_in(y), z / len(z))
 
     def estimate(self, sample: Sample) -> Floats:
         from rootward.entropy.neighbours import count_neighbours, count_on_a_line
@@ -158,6 +158,11 @@ def _normal_scores(series: Floats) -> Floats:
     scores = np.empty(series.shape)
     np.put_along_axis(scores, np.argsort(series), _scores_of_ranks(series.shape[-1]), axis=-1)
     return scores
+
+
+def _drawn_in(scores: Floats) -> Floats:
+    """Between normal scores, which overstate a strong link, and ranks, which understate it."""
+    return np.asarray(4.5 * ndtr(scores / 1.25))
 
 
 @lru_cache(maxsize=4)

@@ -10,6 +10,7 @@ import numpy as np
 
 from rootward.data.screening import Screened
 from rootward.entropy.estimators import Estimator, Sample
+from rootward.linear.moments import places
 from rootward.runtime.arrays import Bools, Floats, Ints
 
 _BATCH_CELLS = 1 << 22
@@ -57,8 +58,7 @@ class Signals:
                 spacing = np.diff(levels)
                 cell = np.minimum(np.r_[spacing, np.inf], np.r_[np.inf, spacing]) * (ties > 1)
                 readings[seen] += cell[level] * rng.uniform(-0.5, 0.5, len(level))
-        bounds = screened.record.bounds
-        return cls(values, fresh, np.arange(rows) - np.repeat(bounds[:-1], np.diff(bounds)))
+        return cls(values, fresh, places(screened.record.bounds))
 
     @property
     def count(self) -> int:

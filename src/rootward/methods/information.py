@@ -121,7 +121,7 @@ class Study:
                 f"{size} would take about {seconds / 3600:,.0f} hours of one core, and the limit"
                 f" is {MOST_CORE_HOURS}. {remedy}"
             )
-        seconds /= min(effective_n_jobs(n_jobs), count)
+        seconds /= min(effective_n_jobs(n_jobs or 1), count)
         if seconds > ANNOUNCED_SECONDS:
             wait = f"{seconds / 60:.0f} minutes" if seconds > 100 else f"{round(seconds, -1):.0f} s"
             announce(f"{size} will take about {wait}. {remedy}")

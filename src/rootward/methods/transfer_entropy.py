@@ -8,7 +8,7 @@ import numpy as np
 from rootward.data.intake import Data
 from rootward.entropy.estimators import Kraskov
 from rootward.entropy.links import MOST_LAGS, Transfer, find_oversampled
-from rootward.linear.lags import lag_set
+from rootward.linear.lags import lag_set, reported
 from rootward.methods.information import Study
 from rootward.results.graph import Result, provenance
 
@@ -73,7 +73,7 @@ def transfer_entropy(
     return Result(
         method="transfer_entropy",
         links=table,
-        lags=len(history) if history[-1] == len(history) else history,
+        lags=reported(history),
         settings={"lags": list(asked) or "auto", "conditional": conditional, **study.settings},
         **provenance(study.screened, *notes),
     )
