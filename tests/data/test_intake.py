@@ -220,3 +220,17 @@ def test_trials_that_look_transposed_are_noted():
 def test_an_option_that_cannot_apply_is_refused(data, options, message):
     with pytest.raises(rw.DataError, match=message):
         rw.read(data, **options)
+
+
+def test_a_spell_of_faster_logging_keeps_its_length():
+    minutes = np.r_[0:300:5, 300:320, 320:600:5]
+    times = TIMES[0] + pd.to_timedelta(minutes, "min")
+    record = rw.read(pd.DataFrame({"a": np.sin(minutes), "b": np.cos(minutes)}, index=times))
+    assert record.interval == 300
+    assert_array_equal(record.frame["a"], np.sin(np.arange(0, 600, 5)))
+
+
+@pytest.mark.parametrize("states", [("No", "Yes"), ("Stopped", "Running")])
+def test_states_in_words(states):
+    running = np.arange(60) // 7 % 2
+    assert_array_equal(rw.read(FRAME.assign(pump=np.take(states, running))).frame["pump"], running)

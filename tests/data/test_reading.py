@@ -135,6 +135,8 @@ FORMS = {
     "time before date": dated("%H:%M:%S %d/%m/%Y"),
     "compact": dated("%Y%m%d %H%M%S"),
     "digits only": dated("%Y%m%d%H%M%S"),
+    "midnight as 24:00": dated("%d/%m/%Y %H:%M").replace("05/03/2024 00:00", "04/03/2024 24:00"),
+    "midnight as 24:00, ISO": dated("%Y-%m-%dT%H:%M").replace("05T00:00", "04T24:00"),
     "midnight without a time": dated("%d/%m/%Y %H:%M").replace(" 00:00,", ","),
     "day numbers": CLEAN.set_axis(
         ((TIMES - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1)).round(5)

@@ -198,9 +198,9 @@ def _trial_by_trial(
     fitted = ~np.isnan(per_trial[:, 0, 0])
     if fitted.sum() < 2:
         raise DataError(
-            f"selection={settings['selection']!r} fits trials singly, and needs many of more "
-            f"than {2 * horizon * (first.sample.n + 1):,} complete rows; these data have "
-            f"{fitted.sum()}. Use the default, selection='calibrated', which pools them."
+            f"selection={settings['selection']!r} fits trials singly. It needs many trials, each "
+            f"of more than {2 * horizon * (first.sample.n + 1):,} complete rows, and these data "
+            f"have {fitted.sum()}. Use the default, selection='calibrated', which pools them."
         )
     if not fitted.all():
         left_out = in_brief(map(str, np.flatnonzero(~fitted)))

@@ -29,7 +29,13 @@ _DECIMAL = (
     r"^\D*0?{0}\d+\D*$|{0}(\d{{1,2}}|\d{{4,}})(\D*|[eE].*)$|(\d{{4}}|[^\d{1}+−(-]\d{{3}}){0}\d+\D*$"
 )
 _GROUPED = r"^\D*[1-9]\d{{0,2}}({0}\d{{3}}){{2,}}\D*$"
-SWITCHES = ({"false": 0, "true": 1}, {"off": 0, "on": 1}, {"closed": 0, "open": 1})
+SWITCHES = (
+    {"false": 0, "true": 1},
+    {"off": 0, "on": 1},
+    {"closed": 0, "open": 1},
+    {"no": 0, "yes": 1},
+    {"stopped": 0, "running": 1},
+)
 _SAMPLE = 2000
 
 

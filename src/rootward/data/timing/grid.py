@@ -137,7 +137,9 @@ def _spaced(
     close = np.abs(steps / step - moves) < 0.25
     if not close[steps > 0].all() and (even := _even_step(ticks, steps)):
         return np.sign(steps), ticks, even
-    if (close & (moves > 0))[steps > 0].mean() >= 0.8:
+    # A spell of faster logging is many small steps, which rounding each would squeeze into one row.
+    squeezed = np.bincount(np.cumsum(moves != 0), np.where(moves == 0, steps, 0)).max()
+    if (close & (moves > 0))[steps > 0].mean() >= 0.8 and squeezed < step:
         short = (moves > 0) & (moves <= 3) & (np.abs(steps / step - moves) < 0.45)
         mean = steps[short].sum() / moves[short].sum()
         step = step if abs(mean - step) < 1e-3 * step else mean

@@ -38,6 +38,7 @@ _RESPELLINGS = {
     # The abbreviation of a zone is not unique. The stamps show its daylight saving anyway.
     r"(\d|[AP]M) [A-Z]{1,3}[A-LN-Z]T$": r"\1",
 }
+_END_OF_DAY = "[T ]24:00"
 _SAMPLE = 100
 _DAY = pd.Timedelta(days=1)
 
@@ -76,6 +77,10 @@ def parse_stamps(column: pd.Series, dayfirst: bool | None, notes: list[str]) -> 
         stamps = _parsed(text, example, dayfirst=False)
     unread = text[stamps.isna()].dropna()
     unread = unread[unread.map(is_stamp).astype(bool)]
+    if unread.str.contains(_END_OF_DAY).any():
+        late = text.str.contains(_END_OF_DAY, na=False).to_numpy(dtype=int)
+        midnights = text.str.replace(_END_OF_DAY, " 00:00", regex=True)
+        return parse_stamps(midnights, dayfirst, []) + pd.to_timedelta(late, "D")
     if len(unread) > max(1, len(text) // 100):
         raise DataError(
             f"{column.name!r} holds {unread.iloc[0]!r}, which cannot be read as a date like its "
