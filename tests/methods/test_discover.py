@@ -149,6 +149,57 @@ def test_a_mode_is_described_by_what_sets_it_apart():
     assert summary["share"].tolist() == pytest.approx([0.5, 0.5], abs=0.01)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_levels_far_apart_are_modes_and_make_no_links(seed):
+    labels = np.arange(1500) // 130 % 3
+    levels = np.random.default_rng(seed).normal(0, 10, (3, 5))
+    result = rw.discover(slow_noise(1500, 5, seed) + levels[labels])
+    assert adjusted_rand_score(labels, result.modes) > 0.95
+    assert not found(result).any()
+
+
+def test_modes_may_differ_in_noise_alone():
+    labels = np.arange(1500) // 250 % 2
+    result = rw.discover(
+        np.random.default_rng(0).normal(size=(1500, 5)) * (1 + 9 * labels[:, None])
+    )
+    assert adjusted_rand_score(labels, result.modes) > 0.97
+
+
+def test_a_long_outage_hides_no_mode():
+    case = plant(6)
+    result = rw.discover(case.data.mask(case.data.index.to_series().between(1000, 1800), axis=0))
+    assert result.n_modes == 3
+    assert (found(result) == case.graph).all()
+
+
+def test_a_shared_daily_cycle_makes_no_links():
+    cycle = 3 * np.sin(2 * np.pi * np.arange(1500)[:, None] / 144 + np.arange(5))
+    result = rw.discover(slow_noise(1500, 5) + cycle)
+    assert not found(result).any()
+    assert any("steady cycle (period 14" in note for note in result.notes)
+
+
+def test_an_offset_for_each_trial_makes_no_links():
+    offsets = np.random.default_rng(1).normal(0, 2, (30, 1, 1))
+    assert not found(rw.discover(slow_noise(3000, 4).reshape(30, 100, 4) + offsets, modes=1)).any()
+
+
+def test_dropouts_and_wild_readings_are_spikes():
+    y = slow_noise(1500, 4)
+    y[300:303] = y[900:903] = -9999
+    y[600, 0], y[-1, 1] = 1e9, 50
+    result = rw.discover(y)
+    assert (result.outliers.to_numpy() == (np.abs(y) > 40)).all()
+    assert not found(result).any()
+
+
+def test_a_label_that_has_no_rows_to_learn_from_does_no_harm():
+    result = rw.discover(slow_noise(500, 3), modes=["start"] + ["run"] * 499)
+    assert np.isfinite(result.links["strength"]).all()
+    assert result.mode_summary["label"].tolist() == ["run", "start"]
+
+
 def test_misfit_is_said_in_words():
     y = slow_noise(3000, 3)
     y[1:, 1] += 0.3 * y[:-1, 0] ** 2

@@ -11,7 +11,7 @@ import pandas as pd
 from rootward.data.intake import Data, as_record
 from rootward.data.record import Name
 from rootward.linear.lags import lag_set, reported
-from rootward.methods.fit_notes import fit_notes, residual_notes, residual_table
+from rootward.methods.fit_notes import cycle_notes, fit_notes, residual_notes, residual_table
 from rootward.methods.link_columns import instantaneous_table, link_columns
 from rootward.methods.mode_study import ModeStudy
 from rootward.methods.mode_tables import appearance_order, describe_modes, mode_link_table
@@ -34,9 +34,9 @@ def discover(
     lags: Literal["auto"] | int | Iterable[int] = "auto",
     modes: Literal["auto"] | int | Iterable[Any] = "auto",
     fdr: float = 0.05,
-    exogenous: Iterable[Name] = (),
-    forbid: Iterable[tuple[Name, Name]] = (),
-    exclude_rows: Iterable[tuple[Any, Any]] = (),
+    exogenous: Name | Iterable[Name] | None = None,
+    forbid: Iterable[tuple[Name, Name]] | None = None,
+    exclude_rows: Iterable[tuple[Any, Any]] | None = None,
     rate: float | None = None,
     seed: int = 0,
     n_jobs: int = -1,
@@ -55,9 +55,11 @@ def discover(
         seed: For the one random step, in choosing the lags of a record with gaps.
         n_jobs: Workers; -1 uses every core. The result does not depend on it.
     """
-    fdr = check_share("fdr", fdr)
+    fdr, seed = check_share("fdr", fdr), check_count("seed", seed, 0)
     given_lags = None if isinstance(lags, str) and lags == "auto" else lag_set(lags)
-    exogenous = [exogenous] if isinstance(exogenous, str) else list(exogenous)
+    exogenous = (
+        [exogenous] if isinstance(exogenous, Name) else [] if exogenous is None else list(exogenous)
+    )
     forbid, exclude_rows = _pairs("forbid", forbid), _pairs("exclude_rows", exclude_rows)
     study = ModeStudy.prepare(as_record(data, rate=rate), exclude_rows)
     tested = _open_links(study, exogenous, forbid)
@@ -73,16 +75,17 @@ def discover(
         moments = moments_of(released)
         links = weigh_links(study.series, moments, _without_echoes(study, tested, chosen), n_jobs)
         checks = check_residuals(released, moments)
-        share = moments.counts / moments.counts.sum()
+        share = fit.probability.mean(axis=0)[order]
         overall, by_mode = link_columns(study, links, share, chosen, fdr)
 
-    per_row = study.per_row(replace(fit, probability=released.probability))
+    per_row = study.per_row(replace(fit, probability=fit.probability[:, order]))
     described = describe_modes(study, per_row)
     if labels is not None:
         described["mode_summary"].insert(0, "label", labels[order])
     notes = [
         *fit_notes(study, fit, converged),
         *_size_notes(modes, fit.n_modes, bool(overall["significant"].any())),
+        *cycle_notes(study, moments.periods),
         *residual_notes(study, checks),
     ]
     return SwitchingResult(
@@ -113,8 +116,8 @@ def discover(
     )
 
 
-def _pairs(option: str, pairs: Iterable[Any]) -> list[tuple[Any, Any]]:
-    listed = list(pairs)
+def _pairs(option: str, pairs: Iterable[Any] | None) -> list[tuple[Any, Any]]:
+    listed = [] if pairs is None else list(pairs)
     if not all(isinstance(pair, tuple | list | np.ndarray) and len(pair) == 2 for pair in listed):
         raise DataError(f"{option} is {pairs!r}. Give a list of pairs, as in [(first, second)].")
     return [(pair[0], pair[1]) for pair in listed]
@@ -152,8 +155,15 @@ def _modes_wanted(study: ModeStudy, modes: Any) -> tuple[int | Floats, pd.Index 
     if isinstance(modes, Integral | str) or not isinstance(modes, Iterable):
         return check_count("modes", modes), None
     record = study.record
-    # Trials may each bring their own labels.
-    given = pd.Series(list(modes)).explode(ignore_index=True).infer_objects()
+    # A trial may have one label, or bring a sequence of its own.
+    listed = list(modes.to_numpy() if isinstance(modes, pd.DataFrame) else modes)
+    if (
+        len(listed) == len(record.bounds) - 1
+        and record.input_rows is None
+        and np.isscalar(listed[0])
+    ):
+        listed = list(np.repeat(listed, np.diff(record.bounds)))
+    given = pd.Series(listed).explode(ignore_index=True).infer_objects()
     places = np.arange(len(record.values)) if record.input_rows is None else record.input_rows
     if len(given) != len(places):
         raise DataError(

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rootward.data.phrases import in_brief
+from rootward.data.phrases import counted, duration, in_brief
 from rootward.methods.mode_study import ModeStudy
+from rootward.runtime.arrays import Floats
 from rootward.switching.engine import Fit
 from rootward.switching.residuals import Checks
 
@@ -24,11 +25,21 @@ def fit_notes(study: ModeStudy, fit: Fit[Any], converged: bool) -> Iterator[str]
         )
     if (spikes := design.spikes.sum(axis=0)).any():
         worst = [f"{names[at]} ({spikes[at]:,})" for at in np.argsort(-spikes) if spikes[at]]
-        yield f"{spikes.sum():,} readings are taken for sensor spikes: {in_brief(worst)}."
+        yield f"{counted(spikes.sum(), 'reading')} taken for sensor spikes: {in_brief(worst)}."
     if fit.fell:
         yield "The fit lost accuracy on the way and has not converged. Treat the result as rough."
     elif not converged:
         yield "The fit was still improving when it stopped. Weak links and mode edges may shift."
+
+
+def cycle_notes(study: ModeStudy, periods: Floats) -> Iterator[str]:
+    if len(periods):
+        interval = study.record.interval
+        listed = [duration(rows * interval) if interval else f"{rows:.4g} rows" for rows in periods]
+        yield (
+            f"Several variables share a steady cycle (period {in_brief(listed)}). It is taken out "
+            "before links are tested, as any of them would predict the others through it."
+        )
 
 
 def residual_table(study: ModeStudy, checks: Checks) -> pd.DataFrame:

@@ -67,7 +67,7 @@ def mixture_granger(
         prior_rate=_positive("prior_rate", prior_rate),
         n_jobs=n_jobs,
     )
-    threshold = _positive("threshold", threshold)
+    threshold, seed = _positive("threshold", threshold), check_count("seed", seed, 0)
     study = ModeStudy.prepare(as_record(data, rate=rate))
     study.check_size(model.lags, 30 * model.n_modes)
     with single_threaded_blas():

@@ -11,7 +11,7 @@ from rootward.data.phrases import in_brief
 from rootward.data.record import Name, Record
 from rootward.data.screening import Screened, screen
 from rootward.data.spans import rows_of
-from rootward.linear.moments import bounds_within, rows_with_history
+from rootward.linear.moments import bounds_within
 from rootward.linear.regression import oversampled_error
 from rootward.linear.system import LinearSystem
 from rootward.linear.var import MOST_RICCATI_WORK, Var
@@ -23,6 +23,7 @@ from rootward.switching.series import Series
 
 # A tag with new readings on a smaller share of its rows is an input: it can drive, not be driven.
 _LEAST_FRESH = 0.04
+_DWARFED = 1e-3
 _OPERATIONS_A_SECOND, _LONGEST_SECONDS, _MOST_BYTES = 3e10, 3600, 8e9
 
 
@@ -43,13 +44,14 @@ class ModeStudy:
             used[rows_of(record, span, "exclude_rows")] = False
         rows = np.flatnonzero(used)
         screened, n_targets = _inputs_last(screen(record if used.all() else _only(record, rows)))
+        _rescale_past_wild_readings(screened)
         series = Series.measure(screened.values, screened.record.bounds, screened.stale, n_targets)
         return cls(record, rows, screened, series)
 
     def check_size(self, lags: tuple[int, ...], n_modes: int) -> None:
         """Refuse lags that the rows cannot support, or a fit that would take hours."""
         size = len(self.screened.columns)
-        rows, regressors = len(rows_with_history(self.series.bounds, max(lags))), size * len(lags)
+        rows, regressors = len(self.series.modelled_rows(max(lags))), size * len(lags)
         if rows < regressors + 10:
             raise DataError(
                 f"{rows:,} rows have {max(lags)} earlier rows in their own trial, and {size:,} "
@@ -144,6 +146,18 @@ def _only(record: Record, rows: Ints) -> Record:
         input_rows=None,
         input_index=None,
     )
+
+
+def _rescale_past_wild_readings(screened: Screened) -> None:
+    """Where a few readings make nearly all of a variable's variance, scale it by the others."""
+    sample = screened.values[:: 1 + len(screened.values) // 500]
+    for at, column in enumerate(np.sort(sample, axis=0).T):
+        count = np.count_nonzero(~np.isnan(column))
+        low, high = column[count // 20], column[count - 1 - count // 20]
+        if 0 < high - low < _DWARFED:
+            screened.values[:, at] = (screened.values[:, at] - low) / (high - low)
+            screened.centre[at] += low * screened.scale[at]
+            screened.scale[at] *= high - low
 
 
 def _inputs_last(screened: Screened) -> tuple[Screened, int]:

@@ -7,7 +7,6 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from rootward.linear import moments
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.compiled import kernel
 from rootward.runtime.parallel import parallel_map
@@ -31,7 +30,7 @@ class Design:
     """(row, target): readings that are treated as gaps."""
     n_jobs: int
     rows: Ints
-    """The rows that have an equation: those with a full history."""
+    """The rows that have an equation: those with a full history, outside outages."""
     unknown: Bools
     """(row, target)."""
     first: Ints
@@ -46,7 +45,7 @@ class Design:
         unknown = hidden | series.stale[:, : series.n_targets]
         first = np.concatenate([[0], np.cumsum(unknown.sum(axis=1))])
         column = np.flatnonzero(unknown) % series.n_targets
-        rows = moments.rows_with_history(series.bounds, max(lags))
+        rows = series.modelled_rows(max(lags))
         held = ~hidden[unknown]
         return cls(series, tuple(lags), spikes, n_jobs, rows, unknown, first, column, held)
 

@@ -38,7 +38,7 @@ def choose_order(fit: Fit[Conjugate], rng: np.random.Generator) -> int:
     forms = fit.regression.emission.forms
     drawn = update_cells(design, fit.cells, forms, fit.weights, noise=noise).mean
     deep = Design.build(design.series, range(1, depth + 1), design.spikes, design.n_jobs)
-    shared = np.searchsorted(design.rows, deep.rows)
+    shared = np.minimum(np.searchsorted(design.rows, deep.rows), len(design.rows) - 1)
     counts = fit.probability[shared].sum(axis=0)
     grams = deep.grams(drawn, fit.weights[shared])
     squares = np.array([_squared_scores(deep, *each) for each in zip(grams, counts, strict=True)])

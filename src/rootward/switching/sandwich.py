@@ -37,6 +37,8 @@ class Moments:
     """(mode,): how strongly the Student weights let a residual pull on the fit; at most 1."""
     noise: Floats
     """(mode, target, target): the residual covariance of the dense fit."""
+    periods: Floats
+    """Of the cycles that the sums leave out, in rows."""
 
 
 def release(fit: Fit[Conjugate], order: Ints) -> Fit[Conjugate]:
@@ -44,16 +46,29 @@ def release(fit: Fit[Conjugate], order: Ints) -> Fit[Conjugate]:
 
     Cells and row scales that were estimated under shrinkage would carry it into the tests.
     """
-    prior, probability = fit.regression.prior.for_modes(order), fit.probability.take(order, axis=1)
-    ridge = np.minimum(prior.ridge, fit.design.width / 10)
-    weak = replace(prior, ridge=ridge, learns=False)
+    design, switches = fit.design, np.flatnonzero(np.diff(fit.probability.argmax(axis=1))) + 1
+    # After a switch the past belongs to another mode, and the switch may be a row out. Those rows
+    # are dropped, up to about a tenth of all.
+    switches = np.setdiff1d(switches, fit.starts)
+    count = min(max(design.lags) + 2, max(len(design.rows) // (10 * len(switches) + 1), 2))
+    kept = np.setdiff1d(
+        np.arange(len(design.rows)), switches[:, None] + np.arange(count) - (count > 2)
+    )
+    prior, probability = (
+        fit.regression.prior.for_modes(order),
+        fit.probability[kept[:, None], order],
+    )
+    weak = replace(prior, ridge=np.minimum(prior.ridge, design.width / 10), learns=False)
     fit = replace(
         fit,
+        design=replace(design, rows=design.rows[kept]),
         regression=weak.updated(fit.regression.grams[order], fit.regression.counts[order]),
         chain=Given(probability),
         tails=fit.tails.for_modes(order),
+        volatility=fit.volatility[kept],
         probability=probability,
-        weights=fit.weights.take(order, axis=1),
+        weights=fit.weights[kept[:, None], order],
+        distance=fit.distance[kept],
         bounds=(),
     )
     fit = _with_bounded_leverage(fit)
@@ -84,8 +99,8 @@ def moments_of(fit: Fit[Conjugate]) -> Moments:
     size, n_targets = design.n_variables, design.series.n_targets
     counts, grams = np.maximum(regression.counts, 1e-9), regression.grams
     totals = np.maximum(grams[:, -1:, -1:], 1e-9)
-    centred, widening = without_drift(fit)
-    centred *= counts[:, None, None] / totals
+    steadied = without_drift(fit)
+    centred = steadied.moments * counts[:, None, None] / totals
     order = size + np.arange(size * len(design.lags)).reshape(-1, size).T.ravel()
     fresh, inflation = _inflation(fit, counts)
     slope = _slope(fit)
@@ -95,9 +110,10 @@ def moments_of(fit: Fit[Conjugate]) -> Moments:
         cross=centred[:, :n_targets, order],
         responses=centred[:, :n_targets, :n_targets],
         fresh=fresh,
-        inflation=inflation * widening / slope[:, None, None] ** 2,
+        inflation=inflation * steadied.widening / slope[:, None, None] ** 2,
         slope=slope,
-        noise=regression.scatter / totals,
+        noise=(regression.scatter + 1e-9 * regression.prior.covariance) / totals,
+        periods=steadied.periods,
     )
 
 

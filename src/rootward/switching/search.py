@@ -52,7 +52,7 @@ def fit_modes(
         for _ in range(_MOST_SWEEPS):
             fit = converge(fit, TOLERANCE, 1)
             advance()
-    return fit
+    return fit if _is_plausible(fit) else converge(_prune(fit), TOLERANCE, _MOST_SWEEPS)
 
 
 def _search(
@@ -174,6 +174,9 @@ def _settle(fit: DenseFit, rounds: int = 4) -> DenseFit:
 def _restart(fit: DenseFit, parents: Ints, probability: Floats) -> DenseFit:
     """A few sweeps from new modes, each of which begins as one of `parents`."""
     volatility = tails.volatility(fit.distance, probability, fit.starts)
+    # If the new modes explain most noisy spells, what is left would only hide their wrong edges.
+    if np.log(volatility).var() < np.log(fit.volatility).var() / 2:
+        volatility = np.ones_like(volatility)
     scales = fit.weights.sum(axis=1) * fit.volatility / volatility
     old = fit.regression
     start = replace(
@@ -188,7 +191,9 @@ def _restart(fit: DenseFit, parents: Ints, probability: Floats) -> DenseFit:
         weights=probability * scales[:, None],
         bounds=(),
     )
-    return sweep(expect(maximise(start)))
+    # The first pass puts the edges right. What was set on the rough ones is then set again.
+    again = sweep(_reopened(expect(maximise(start)), toll=not _toll(fit)))
+    return again if len(again.bounds) > 1 else sweep(again)
 
 
 def _reaches(fit: DenseFit, goal: float) -> DenseFit | None:
@@ -265,9 +270,15 @@ def _split(fit: DenseFit) -> DenseFit | None:
     attempts = parallel_map(
         attempt, list(splits(fit)), label="Trying starts", n_jobs=fit.design.n_jobs, small=small
     )
-    best = max(filter(_is_plausible, attempts), key=lambda each: each.bound, default=None)
-    larger = best and _reaches(best, fit.bound + max(_margin(fit), _margin(best)))
-    return larger if larger and _is_plausible(larger) else None
+    # A start that is still climbing fast may well end above one that is ahead now.
+    ranked = sorted(
+        filter(_is_plausible, attempts), key=lambda it: 2 * it.bounds[-2] - 3 * it.bound
+    )
+    for start in ranked:
+        larger = _reaches(start, fit.bound + max(_margin(fit), _margin(start)))
+        if larger and _is_plausible(larger):
+            return larger
+    return None
 
 
 def _prune(fit: DenseFit) -> DenseFit:

@@ -1,6 +1,7 @@
 """The readings as the engine sees them."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from rootward.runtime.arrays import Bools, Floats, Ints
 # No variable is taken to be predictable to better than this share of its usual change.
 # Otherwise the straight lines that a historian draws between stored points would become modes.
 LEAST_NOISE = 0.03
+_OUTAGE = 20
 _ROWS_FOR_SCALES = 20_000
 
 
@@ -44,6 +46,20 @@ class Series:
         """(target,): a variance added to every residual, so that no mode's can reach zero."""
         floor = np.maximum(self.step**2 / 12, (LEAST_NOISE * self.change) ** 2)
         return np.maximum(floor, 1e-13)[: self.n_targets]
+
+    def modelled_rows(self, depth: int) -> Ints:
+        """The rows that have `depth` earlier rows in their own stretch, and lie in no outage."""
+        outages = self._outages
+        rows = rows_with_history(np.union1d(self.bounds, outages), depth)
+        return np.asarray(rows[np.searchsorted(outages, rows, side="right") % 2 == 0])
+
+    @cached_property
+    def _outages(self) -> Ints:
+        """The starts and stops, in turn, of long runs of rows without any reading."""
+        silent = np.isnan(self.values[:, 0])
+        silent[silent] = np.isnan(self.values[silent, : self.n_targets]).all(axis=1)
+        edges = np.flatnonzero(np.diff(silent, prepend=False, append=False)).reshape(-1, 2)
+        return np.asarray(edges[edges[:, 1] - edges[:, 0] >= _OUTAGE].ravel())
 
     def select(self, rows: Ints) -> Self:
         """These rows alone, in order, with a new stretch wherever they skip."""

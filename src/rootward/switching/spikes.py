@@ -37,7 +37,7 @@ def suspects(series: Series) -> Bools:
         # Where chance explains the count, only the gross ones need be kept from the first fit.
         many = np.count_nonzero(deviation > _SUSPECT * usual) > _CHANCE * len(rows)
         found[rows[deviation > (_SUSPECT if many else _GROSS) * usual], variable] = True
-    return found
+    return _with_repeats(series, found)
 
 
 def revise(fit: Fit[Posterior]) -> Fit[Posterior]:
@@ -104,7 +104,19 @@ def _suspected(fit: Fit[Posterior], threshold: Floats) -> Bools:
         found[row[likely] + seen.origin, column[likely]] = True
 
     deque(fit.design.map(mark), maxlen=0)
-    return found & ~fit.design.unknown
+    return _with_repeats(series, found & ~fit.design.unknown)
+
+
+def _with_repeats(series: Series, marks: Bools) -> Bools:
+    """The marked readings, and the stale ones that repeat them."""
+    rows, columns = np.nonzero(marks)
+    for _ in range(_WINDOW // 2):
+        inside = rows + 1 < len(marks)
+        rows, columns = rows[inside] + 1, columns[inside]
+        repeats = series.stale[rows, columns]
+        rows, columns = rows[repeats], columns[repeats]
+        marks[rows, columns] = True
+    return marks
 
 
 def _confirmed(fit: Fit[Posterior], threshold: Floats, favour: Floats) -> Bools:
@@ -121,7 +133,8 @@ def _confirmed(fit: Fit[Posterior], threshold: Floats, favour: Floats) -> Bools:
         miss = series.values[cell_rows[cell], column] - cells.mean[cell]
         score = seen.slope**2 / seen.bend
         score[row, column] = miss**2 * np.minimum(seen.bend[row, column], 1 / cells.variance[cell])
-        around = np.clip(row[:, None] + np.arange(-_WINDOW, _WINDOW + 1), 0, len(score) - 1)
+        middle = np.clip(row, _WINDOW, len(score) - 1 - _WINDOW)
+        around = np.clip(middle[:, None] + np.arange(-_WINDOW, _WINDOW + 1), 0, len(score) - 1)
         # A squared normal has a median of 0.45; up to twice that is not yet unrest.
         unrest = np.maximum(np.median(score[around, column[:, None]], axis=1) / 0.9, 1.0)
         spike = miss**2 > threshold[column] * unrest * cells.variance[cell]

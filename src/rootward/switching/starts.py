@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
+from scipy.ndimage import median_filter
 
 from rootward.linear.moments import chunks
 from rootward.runtime.arrays import Bools, Floats, Ints
@@ -20,7 +22,7 @@ def splits(fit: Fit[Conjugate]) -> Iterator[tuple[int, Floats]]:
 
     Short spells of a mode are described by their level, by their residuals' mean and spread, or by
     the residuals' products with the regressors. The mode is cut along the first principal
-    component of each description.
+    component of each description, and of its rows' own levels.
     """
     found: dict[int, tuple[float, int, Bools]] = {}
     labels = fit.probability.argmax(axis=1)
@@ -29,10 +31,11 @@ def splits(fit: Fit[Conjugate]) -> Iterator[tuple[int, Floats]]:
         length = _spell_length(len(members))
         if len(members) < max(4 * length, 40):
             continue
-        sides = np.zeros((3, len(labels)), dtype=bool)
+        sides = np.zeros((4, len(labels)), dtype=bool)
         spell = np.minimum(np.arange(len(members)) // length, len(members) // length - 1)
-        for side, features in zip(sides, _describe(fit, mode, members, length), strict=True):
+        for side, features in zip(sides[:-1], _describe(fit, mode, members, length), strict=True):
             side[members] = _cut(features)[spell]
+        sides[-1, members] = _cut_by_row(fit, members)
         for kind, (side, gain) in enumerate(zip(sides, _gains(fit, mode, sides), strict=True)):
             if side.any() and gain > found.get(kind, (-np.inf,))[0]:
                 found[kind] = gain, mode, side
@@ -105,7 +108,7 @@ def _describe(fit: Fit[Conjugate], mode: int, members: Ints, length: int) -> lis
     whitening = np.linalg.inv(np.linalg.cholesky(scatter / gram[-1, -1])).T
     scales = np.sqrt(fit.weights.sum(axis=1))
     spells = members[: len(members) // length * length].reshape(-1, length)
-    parts = []
+    usual, parts = 0.8 * np.sqrt(np.diag(regression.scatter[mode]) / gram[-1, -1]), []
     for chunk in chunks(len(spells), design.width * length, least=1):
         rows = spells[chunk]
         z = design.windows(rows.ravel(), fit.cells)
@@ -113,7 +116,10 @@ def _describe(fit: Fit[Conjugate], mode: int, members: Ints, length: int) -> lis
         white = (z @ whitener.T).reshape(raw.shape) * scales[rows][:, :, None]
         x = ((z[:, chosen] - mean) @ whitening).reshape(*rows.shape, -1) * scales[rows][:, :, None]
         level = z[:, : design.n_variables].reshape(*rows.shape, -1).mean(axis=1)
-        spread = 1.3 * np.log(np.abs(raw).mean(axis=1) + 1e-3 * design.series.change[:size])
+        # An estimated cell has no residual, and must not pass for a quiet one.
+        read = design.read(design.rows[rows.ravel()]).reshape(raw.shape)
+        spread = ((np.abs(raw) * read).sum(axis=1) + usual / 4) / (read.sum(axis=1) + 1 / 4)
+        spread = 1.3 * np.log(spread)
         products = (white.mT @ x).reshape(len(rows), -1) / length
         parts.append((level, np.hstack([white.mean(axis=1), spread]), products))
     level, residual, products = (np.vstack(each) for each in zip(*parts, strict=True))
@@ -125,15 +131,25 @@ def _cut(features: Floats) -> Bools:
     """Two clusters along the first principal component, with no spell counting for too much."""
     features = features - features.mean(axis=0)
     sizes = np.linalg.norm(features, axis=1) + 1e-12
-    features *= np.minimum(1, 1.5 * np.median(sizes) / sizes)[:, None]
+    features /= np.maximum(sizes, 1.5 * np.median(sizes))[:, None]
     position = features @ features[np.argmax(sizes)]
     for _ in range(20):
         position = features @ (position @ features)
-        position /= np.linalg.norm(position) + 1e-300
+        position /= np.linalg.norm(position) + 1e-30
     ordered = np.sort(position - position.mean())
     below = np.arange(1, len(ordered))
     separation = np.cumsum(ordered)[:-1] ** 2 / (below * (len(ordered) - below))
-    return np.asarray(position - position.mean() > ordered[np.argmax(separation)])
+    above = position - position.mean() > ordered[np.argmax(separation)]
+    # The direction's sign is arbitrary, and must not decide which side is the new mode.
+    return np.asarray(above != above[0])
+
+
+def _cut_by_row(fit: Fit[Conjugate], members: Ints) -> Bools:
+    """Levels that lie far apart need exact edges: a few rows of the other level spoil a mode."""
+    design = fit.design
+    levels = design.series.values[design.rows[members]] / design.series.change
+    levels = pd.DataFrame(levels).mask(~design.seen(design.rows[members])).ffill().bfill().fillna(0)
+    return np.asarray(median_filter(_cut(levels.to_numpy(np.float32)).astype(np.uint8), 5) > 0)
 
 
 def _gains(fit: Fit[Conjugate], mode: int, sides: Bools) -> Floats:
@@ -144,4 +160,8 @@ def _gains(fit: Fit[Conjugate], mode: int, sides: Bools) -> Floats:
     grams, counts = (np.concatenate([each, each[-1] - each[:-1]]) for each in (grams, counts))
     prior = fit.regression.prior.for_modes(np.full(len(counts), mode))
     evidence = Conjugate.fit(prior, grams, counts).evidence
-    return np.asarray(evidence[: len(sides)] + evidence[-len(sides) :] - evidence[len(sides)])
+    switches = np.count_nonzero(np.diff(sides), axis=1) + 1
+    cost = switches * (1 + np.log(counts[len(sides)] / switches + 1))
+    return np.asarray(
+        evidence[: len(sides)] + evidence[-len(sides) :] - evidence[len(sides)] - cost
+    )
