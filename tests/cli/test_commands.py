@@ -172,3 +172,21 @@ def test_the_demo_finds_why_the_column_floods(rootward):
     assert listing("rootward-demo") == sorted([*FILES, "ranking.csv", "simulated-column.csv"])
     assert rw.read("rootward-demo/simulated-column.csv").values.shape == (3400, 12)
     assert "simulated" in Path("rootward-demo/report.html").read_text(encoding="utf-8")
+
+
+def test_report_takes_the_folder_of_a_run(rootward):
+    rootward("discover plant.csv --method var --out out")
+    assert rootward("report out --out graph.dot").status == 0
+    assert Path("graph.dot").read_text().startswith("digraph")
+
+
+@pytest.mark.parametrize("line", ["report out", "discover plant.csv"])
+def test_a_file_name_does_not_become_a_folder(rootward, line):
+    rootward("discover plant.csv --method var --out out")
+    run = rootward(f"{line} --out page.pdf")
+    assert (run.status, Path("page.pdf").exists()) == (2, False)
+    assert "names a file" in run.err
+
+
+def test_a_negative_seed_is_bad_usage(rootward):
+    assert rootward("discover plant.csv --seed -1").status == 2

@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from rootward.simulate.switching import plant
+
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and pipes")
-ENTROPY = "discover plant.csv --method transfer-entropy --json --surrogates 99"
+DISCOVER = "discover modes.csv --json"
 
 
 def test_help_loads_no_numerical_library(launch):
@@ -43,6 +45,7 @@ def test_a_closed_pipe_still_leaves_the_files(launch):
 @posix
 def test_a_cluster_gives_the_same_result_though_a_worker_is_killed(launch, rootward):
     distributed = pytest.importorskip("distributed")
+    plant(6, 2000).data.to_csv("modes.csv", index=False)
     with (
         distributed.LocalCluster(
             n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
@@ -50,12 +53,12 @@ def test_a_cluster_gives_the_same_result_though_a_worker_is_killed(launch, rootw
         distributed.Client(cluster, set_as_default=False) as client,
     ):
         pids = client.run(os.getpid)
-        process = launch(f"{ENTROPY} --scheduler {cluster.scheduler_address}")
+        process = launch(f"{DISCOVER} --scheduler {cluster.scheduler_address}")
         while not (busy := [at for at, tasks in client.processing().items() if tasks]):
             assert process.poll() is None, process.stderr.read()
             time.sleep(0.01)
         os.kill(pids[busy[0]], signal.SIGKILL)
-        assert process.communicate(timeout=300)[0] == rootward(f"{ENTROPY} --n-jobs 1").out
+        assert process.communicate(timeout=300)[0] == rootward(f"{DISCOVER} --n-jobs 1").out
 
         shared = rootward(
             f"discover plant.csv --json --method mixture --scheduler {cluster.scheduler_address}"

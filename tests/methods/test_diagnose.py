@@ -188,12 +188,47 @@ def test_a_jump_in_the_time_stamps_is_not_a_fault():
         ({"target": "tag11"}, "Did you mean"),
         ({"event": (1000, 1500), "target": "flat"}, "set aside"),
         ({"baseline": pd.DataFrame({"tag0": np.sin(np.arange(99))})}, "baseline lacks"),
+        ({"lags": 2, "oscillation": True}, "Leave out"),
+        ({"seed": -1}, "seed is -1"),
         ({"baseline": (0, 500), "oscillation": True}, "without a baseline"),
     ],
 )
 def test_bad_requests_are_refused(plant, options, words):
     with pytest.raises(rw.DataError, match=words):
         rw.diagnose(plant.data.assign(flat=1.0), **options)
+
+
+def test_the_data_is_not_its_own_baseline(plant):
+    with pytest.raises(rw.DataError, match="the data itself"):
+        rw.diagnose(plant.data, baseline=plant.data)
+
+
+def test_a_shutdown_is_not_a_fault_in_every_sensor(plant):
+    data = plant.data.copy()
+    stopped = [name for name in data if name != plant.effect]
+    data.loc[1100:, stopped] = data.loc[1100, stopped].to_numpy()
+    found = rw.diagnose(data, event=plant.event)
+    assert found.causes == [plant.cause]
+    assert "stopped changing" not in " ".join(found.ranking["reason"])
+    assert any("stand still for 399 rows" in note for note in found.notes)
+
+
+def test_a_target_is_chosen_only_among_the_effects_of_the_cause(plant):
+    noise = np.random.default_rng(0).standard_normal(1500)
+    data = plant.data.assign(ambient=np.cumsum(noise + 0.2 * (np.arange(1500) > 1000)) / 9)
+    data["precise"] = noise[::-1] + 40 * (np.arange(1500) >= 1000)
+    found = rw.diagnose(data, event=plant.event)
+    assert (found.causes[0], found.target) == ("precise", None)
+    assert "explains" not in " ".join(found.verdict)
+
+
+def test_a_fault_early_in_the_record_is_found():
+    duty, noise, other = np.random.default_rng(0).standard_normal((3, 900))
+    duty[150:] += 6
+    data = pd.DataFrame({"duty": duty, "temp": np.r_[0, duty[:-1]] + noise, "other": other})
+    for target in (None, "temp"):
+        found = rw.diagnose(data, target=target)
+        assert (found.causes, found.event) == (["duty"], (150, 900))
 
 
 @pytest.mark.parametrize("target", [TARGET, None])
@@ -219,3 +254,5 @@ def test_tennessee_eastman(shared):
     normal, faulty = (shared / "data" / "tep" / f"d0{number}_te.csv.gz" for number in (0, 4))
     assert rw.diagnose(faulty, event=(160, 960), baseline=normal).causes[0] == "XMV10"
     assert not rw.diagnose(faulty, event=(0, 160), baseline=normal).causes
+    assert not rw.diagnose(normal, event=(0, 480), baseline=(480, 960)).causes
+    assert "may be ordinary drift" in rw.diagnose(normal, event=(160, 960)).verdict[1]

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 import rootward as rw
 from rootward.simulate.loops import control_loops
@@ -56,3 +57,13 @@ def test_a_short_record_gets_an_answer(rows):
     found = rw.diagnose(data.filter(like="pv"), event=(100, 100 + rows), oscillation=True)
     assert found.event == (100, 100 + rows)
     assert np.isfinite(found.ranking["score"]).all()
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_delay_is_the_one_that_the_trends_show(sign):
+    rows, noise = np.arange(3000), np.random.default_rng(0).standard_normal((2, 3000))
+    valve = np.sign(np.sin(2 * np.pi * rows / 32)) + 0.3 * noise[0]
+    tank = lfilter([0, 0, 0, 0.2 * sign], [1, -0.8], valve) + 0.05 * noise[1]
+    found = rw.diagnose(pd.DataFrame({"valve": valve, "tank": tank}), oscillation=True)
+    # Three rows of dead time, and three more from the lag at this period.
+    assert found.paths[["path", "delay", "sign"]].to_numpy().tolist() == [["valve → tank", 6, sign]]

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from rootward.results.finding import Finding
+from rootward.results.phrases import moment
 from rootward.views import summary, wording
 
 PLANT = Finding(
@@ -40,7 +41,7 @@ def test_a_link_in_words(finding, link, words):
     ],
 )
 def test_a_moment_has_no_more_digits_than_it_needs(label, words):
-    assert wording.moment(label) == words
+    assert moment(label) == words
 
 
 def test_long_names_keep_both_ends():

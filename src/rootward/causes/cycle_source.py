@@ -17,16 +17,19 @@ _BAND = np.linspace(0.85, 1.15, 31)
 # The size of harmonics, beside the cycle's, at which a waveform is plainly not a sine.
 NONLINEAR = 0.04
 _SAME_LOOP = 0.5
+# A lead of this share of a cycle is taken for no delay, and not for nearly half a cycle of it.
+_NO_DELAY = 0.06
 
 
 @dataclass(frozen=True, eq=False)
 class Flow:
     """A VAR of the tags that share a cycle."""
 
-    lags: tuple[int, ...]
     fit: Regression
     shares: Floats
     """(target, source): the share of power in the band that the source's innovations explain."""
+    phase: Floats
+    """(target, source): the share of a cycle by which the target trails the source."""
 
     @property
     def lead(self) -> Floats:
@@ -59,7 +62,14 @@ class Flow:
         reach = transfer @ fit.cov
         power = (reach * transfer.conj()).real.sum(axis=(0, 2))
         shares = (np.abs(reach) ** 2).sum(axis=0) / np.diag(fit.cov) / power[:, None]
-        return cls(lags, fit, shares)
+        cross = (reach @ transfer.conj().mT).sum(axis=0)
+        return cls(fit, shares, -np.angle(cross) / (2 * np.pi))
+
+    def sign_and_delay(self, frequency: float) -> dict[str, Ints]:
+        """As the trends show them. Half a cycle's delay and a change of sign look alike."""
+        halves, rest = np.divmod(self.phase + _NO_DELAY, 0.5)
+        delay = np.maximum(rest - _NO_DELAY, 0) / frequency
+        return {"sign": np.where(halves % 2, -1, 1), "delay": delay.round().astype(np.int64)}
 
     def scores(self, harmonics: Floats) -> Floats:
         """(tag,), summing to 1. Each unit downstream filters a sticking valve's harmonics."""

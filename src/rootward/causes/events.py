@@ -1,16 +1,18 @@
-"""Finding an event that was not given."""
+"""Finding an event that was not given, and the rows of one on which the record stands still."""
 
 import numpy as np
-from scipy.ndimage import median_filter
+import pandas as pd
+from scipy.ndimage import binary_opening, median_filter
 
-from rootward.runtime.arrays import Floats
+from rootward.causes.residuals import WINDOW
+from rootward.runtime.arrays import Bools, Floats
 from rootward.switching.search import DenseFit
 
 # In robust standard deviations: an excursion reaches the first, and lasts while beyond the second.
 _FAR, _AWAY = 5.0, 1.0
 _SMOOTHING = 15
 # Upsets that are closer than this share of the record are one event.
-_NEAR = 0.1
+NEAR = 0.1
 
 
 def excursion(readings: Floats) -> slice | None:
@@ -29,10 +31,36 @@ def excursion(readings: Floats) -> slice | None:
     if furthest <= _FAR:
         return None
     far = np.flatnonzero(away > max(_FAR, furthest / 3))
-    groups = np.split(far, 1 + np.flatnonzero(np.diff(far) > _NEAR * len(away)))
+    groups = np.split(far, 1 + np.flatnonzero(np.diff(far) > NEAR * len(away)))
     rows = max(groups, key=lambda group: away[group].max())
-    calm = np.r_[-1, np.flatnonzero(away < max(_AWAY, furthest / 10)), len(away)]
-    return slice(int(calm[calm < rows[0]][-1]) + 1, int(calm[calm > rows[-1]][0]))
+    return _around(away < max(_AWAY, furthest / 10), rows[0], rows[-1])
+
+
+def departure(values: Floats, least: int) -> slice | None:
+    """The rows around the furthest that any tag strays from all its earlier readings, if far.
+
+    Later symptoms count for less, as the first ones widen the spread that they are measured by.
+    """
+    furthest = np.zeros(len(values))
+    for _, column in pd.DataFrame(values).items():
+        past, ahead = column.shift(WINDOW).expanding(least), column.rolling(WINDOW, WINDOW // 2)
+        squares, spread = ahead.var() + (ahead.mean() - past.mean()) ** 2, past.var()
+        furthest = np.fmax(furthest, np.sqrt(squares / spread[spread > 1e-12]).to_numpy())
+    peak = furthest.argmax()
+    return _around(furthest < _FAR / 2, peak, peak) if furthest[peak] > _FAR else None
+
+
+def _around(calm: Bools, first: np.integer, last: np.integer) -> slice:
+    """The rows from `first` to `last`, widened to the nearest calm ones."""
+    rows = np.r_[-1, np.flatnonzero(calm), len(calm)]
+    return slice(int(rows[rows < first][-1]) + 1, int(rows[rows > last][0]))
+
+
+def standstill(readings: Floats) -> Bools:
+    """(row,): most tags hold one value for WINDOW rows or more, as after a trip or a lost link."""
+    repeats = np.diff(readings, axis=0, prepend=np.nan) == 0
+    most = repeats.sum(axis=1) > max(readings.shape[1] / 2, 2)
+    return np.asarray(binary_opening(most, np.ones(WINDOW)))
 
 
 def strangest_mode(fit: DenseFit) -> slice | None:
@@ -50,7 +78,7 @@ def strangest_mode(fit: DenseFit) -> slice | None:
         for at in range(1, len(present))
     ]
     at = 1 + int(np.argmax(strangeness))
-    while at > 1 and firsts[at] - firsts[at - 1] < _NEAR * len(mode):
+    while at > 1 and firsts[at] - firsts[at - 1] < NEAR * len(mode):
         at -= 1
     rows = design.rows[np.isin(mode, present[at:])]
     return slice(int(rows[0]), int(rows[-1]) + 1)

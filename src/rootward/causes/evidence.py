@@ -18,6 +18,7 @@ from scipy.special import fdtrc
 
 from rootward.causes.residuals import WINDOW, Residuals, window_sums
 from rootward.runtime.arrays import Bools, Floats, Ints
+from rootward.switching.conjugate import Conjugate
 from rootward.switching.search import DenseFit
 
 Kind = Literal["shared", "alone", "sensor"]
@@ -62,6 +63,8 @@ class Comparison:
     """(kind, mode, target, faulty tag): each d, scaled so that d' Λ d = 1."""
     sensor_gain: Floats
     """(mode, target): the z that a unit offset of the reading gives."""
+    flattery: Floats
+    """(mode,): the share of a baseline row's surprise that Λ hides, by being fitted to that row."""
     depth: int
     """The longest lag."""
 
@@ -73,9 +76,8 @@ class Comparison:
         alone = np.broadcast_to(np.eye(size), precision.shape)
         raw = np.array([np.linalg.inv(precision), alone, alone - lagged.sum(axis=2)[:, :, :size]])
         lengths = np.sqrt(np.maximum((raw * (precision @ raw)).sum(axis=2), 1e-300))
-        return cls(
-            normal, event, precision, raw / lengths[:, :, None], lengths[-1], design.lags[-1]
-        )
+        directions, flattery = raw / lengths[:, :, None], _flattery(model.regression)
+        return cls(normal, event, precision, directions, lengths[-1], flattery, design.lags[-1])
 
     def sizes(self, rows: Residuals, kind: int) -> Floats:
         """(row, target): z for a fault of this kind in each tag."""
@@ -138,6 +140,8 @@ class Comparison:
         Far from the baseline the prediction itself is in doubt, so a surprise there says less.
         """
         total, count = np.where(rows.read, self.sizes(rows, kind), 0.0), rows.read.astype(float)
+        if rows is self.normal and KINDS[kind] != "shared":
+            total /= 1 - self.flattery[rows.mode, None]
         leverage = rows.leverage
         if span > 1:
             total, count, leverage = window_sums(total), window_sums(count), rows.window_leverage
@@ -166,6 +170,16 @@ class Comparison:
         held = np.array([np.median(offsets[at:, tag][: 4 * WINDOW]) for tag, at in enumerate(rows)])
         misses = np.abs([1.5 * before, after - jump, held - after]).max(axis=0)
         return rows, misses < np.abs(after) / 2
+
+
+def _flattery(fit: Conjugate) -> Floats:
+    """(mode,): the mean e' S⁻¹ e, as leaving a row out of a scatter S divides S⁻¹ e by 1 less that.
+
+    A row enters its own mode's scatter, and again through the shape that the modes share.
+    """
+    own = ((fit.noise_root @ fit.scatter) * fit.noise_root).sum(axis=(1, 2)) / (fit.counts + 1)
+    shared = fit.prior.strength / (fit.counts.sum() + fit.scatter.shape[1])
+    return np.asarray(np.minimum(own * (1 + shared), 0.5))
 
 
 def _level(squares: Floats) -> Floats:

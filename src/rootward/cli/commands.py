@@ -9,7 +9,7 @@ import typer
 import rootward
 from rootward.cli import jobs
 from rootward.cli.options import DIAGNOSIS, ESTIMATOR, JSON, PAIRS, READER, RUN, given, taking
-from rootward.cli.output import LINKS, RANKING, Folder, present
+from rootward.cli.output import LINKS, RANKING, SAVED, Folder, present, refuse_file_name
 
 # Plain help: drawing it with Rich would take as long again as all the rest.
 app = typer.Typer(
@@ -97,7 +97,9 @@ def inspect(files: Files, **options: Any) -> None:
 
 @app.command()
 def report(
-    saved: Annotated[Path, typer.Argument(metavar="SAVED", help="A file from --out or save().")],
+    saved: Annotated[
+        Path, typer.Argument(metavar="SAVED", help="The folder of --out, or a file from save().")
+    ],
     out: Annotated[
         Path | None,
         typer.Option(
@@ -110,9 +112,11 @@ def report(
     """Write the report again, or a graph file, from a saved result."""
     from rootward.views.exports import FORMATS
 
+    saved = saved / SAVED if saved.is_dir() else saved
     finding = rootward.load(saved)
     path = out or saved.with_suffix(".html")
     if path.suffix.lower() not in FORMATS:
+        refuse_file_name(path, f"a folder, or a file ending in one of: {', '.join(FORMATS)}")
         path /= "report.html"
     Folder(path.parent, [saved]).write({path.name: finding.export})
 

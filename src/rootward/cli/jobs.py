@@ -1,6 +1,7 @@
 """From options to calls of the library."""
 
 import inspect
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -73,6 +74,8 @@ def cluster(address: str | None) -> Iterator[None]:
             raise DataError(
                 f"The scheduler at {address!r} has no workers. Start some: dask worker {address}"
             ) from error
+        # Dask's advice on sending data is for programmers, and each start needs all the rows.
+        warnings.filterwarnings("ignore", "Sending large graph")
         with parallel_config(backend="dask"), distributed.get_task_stream(client) as tasks:
             yield
     if not tasks.data:

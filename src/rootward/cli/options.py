@@ -100,7 +100,7 @@ ESTIMATOR: Table = {
     "estimator": _option(str, "KIND", "Entropy methods: kraskov or gaussian."),
     "k": _option(int, "N", "Entropy methods: the number of neighbours.", "--k"),
     "surrogates": _option(int, "N", "Entropy methods: the most surrogates; 0 for no test."),
-    "seed": _option(int, "N", "For random steps. By default 0."),
+    "seed": _option(int, "N", "For random steps. By default 0.", min=0),
 }
 
 DIAGNOSIS: Table = {

@@ -1,5 +1,6 @@
 """Results to standard output and to files; notes and errors to standard error."""
 
+import mimetypes
 import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -32,6 +33,7 @@ class Folder:
         """The folder for a result, refused now rather than after a long fit."""
         if path is None:
             return None
+        refuse_file_name(path, f"a folder for {REPORT}, {table} and {SAVED}")
         folder = cls(path, inputs)
         folder.check([REPORT, table, SAVED])
         return folder
@@ -71,6 +73,12 @@ class Folder:
         return DataError(
             f"Cannot write to {str(self.path)!r}: {error.strerror}. Use another --out."
         )
+
+
+def refuse_file_name(path: Path, wanted: str) -> None:
+    """Nobody who asks for report.pdf wants a folder of that name."""
+    if mimetypes.guess_type(path)[0] and not path.exists():
+        raise DataError(f"--out {path} names a file. Give {wanted}.")
 
 
 def files_of(finding: "Finding") -> Writers:

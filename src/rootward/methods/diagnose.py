@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
 from rootward.data.intake import Data, as_record
@@ -15,11 +16,11 @@ from rootward.linear.moments import rows_with_history
 from rootward.methods.diagnosis.account import EventAccount
 from rootward.methods.diagnosis.analysis import EventAnalysis, baseline_links
 from rootward.methods.diagnosis.oscillation import oscillation_fields
-from rootward.methods.diagnosis.spans import FEWEST_NORMAL_ROWS, Spans, choose_spans
+from rootward.methods.diagnosis.spans import Spans, choose_spans, fewest_normal_rows
 from rootward.methods.diagnosis.study import EventStudy, part_of
 from rootward.results.diagnosis import Diagnosis
 from rootward.results.graph import provenance
-from rootward.runtime.errors import DataError
+from rootward.runtime.errors import DataError, check_count
 from rootward.runtime.parallel import single_threaded_blas
 from rootward.switching.search import MOST_MODES, fit_modes
 
@@ -52,12 +53,15 @@ def diagnose(
         seed: For the random steps in fitting the baseline.
         n_jobs: Workers; -1 uses every core. The result does not depend on it.
     """
-    record = as_record(data, rate=rate)
+    record, seed = as_record(data, rate=rate), check_count("seed", seed, 0)
     given_lags = None if isinstance(lags, str) and lags == "auto" else lag_set(lags)
     rows = None if event is None else rows_of(record, event, "event")
     column = None if target is None else record.position(target, "target")
-    if oscillation and baseline is not None:
-        raise DataError("An oscillation is traced without a baseline. Leave baseline out.")
+    if oscillation and (baseline is not None or given_lags):
+        raise DataError(
+            "An oscillation is traced without a baseline, at lags that suit its period. Leave out "
+            "baseline= and lags=."
+        )
     normal = _baseline(record, baseline, rate)
     with single_threaded_blas():
         if oscillation:
@@ -115,7 +119,10 @@ def _baseline(record: Record, baseline: Any, rate: float | None) -> slice | Reco
             f"{duration(record.interval)}. Bring them to one interval with resample=."
         )
     order = [other.names.index(name) for name in record.names]
-    return replace(other, values=other.values.take(order, axis=1), names=record.names)
+    values = other.values.take(order, axis=1)
+    if np.array_equal(values, record.values, equal_nan=True):
+        raise DataError("The baseline is the data itself. Give one that holds only normal rows.")
+    return replace(other, values=values, names=record.names)
 
 
 def _event_fields(
@@ -128,7 +135,7 @@ def _event_fields(
     n_jobs: int,
 ) -> dict[str, Any]:
     count = len(other.values) if other else len(record.values[spans.baseline])
-    if count < (needed := max(FEWEST_NORMAL_ROWS, 2 * len(record.names))):
+    if count < (needed := fewest_normal_rows(record)):
         raise DataError(
             f"The baseline has {count:,} rows, and {len(record.names):,} variables need at least "
             f"{needed:,}. Give a longer stretch of normal operation with baseline=."

@@ -31,7 +31,7 @@ class Diagnosis(Finding):
     baseline: tuple[int, int] | None = None
     """The rows of `data` that were taken as normal. None if other data was, or none."""
     target: Name | None = None
-    """The variable to be explained: the one given, or else the effect that moved furthest."""
+    """The variable to be explained: the one given, or else the main effect of the leading cause."""
     normal: pd.DataFrame | None = None
     """One row a variable: the low, typical and high readings of the baseline."""
     outliers: pd.DataFrame | None = None
@@ -39,7 +39,7 @@ class Diagnosis(Finding):
     contributions: pd.DataFrame | None = None
     """(row of the event, cause): how far each cause moved the target, in the target's units."""
     expected: pd.Series | None = None
-    """On the same rows: the target's course without any cause. With them, it is the reading."""
+    """On the same rows: the rest of the target's course. With them, it is the reading."""
     period: float | None = None
     """Of an oscillation, in rows."""
     spectra: pd.DataFrame | None = None

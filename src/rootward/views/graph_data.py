@@ -3,6 +3,7 @@
 from typing import Any
 
 from rootward.results.finding import Finding
+from rootward.results.phrases import listing, number
 from rootward.results.switching import SwitchingResult
 from rootward.runtime.arrays import Floats
 from rootward.views import wording
@@ -50,9 +51,7 @@ def gather(finding: Finding) -> Json:
         "edges": edges,
         "views": views,
         "atFirst": network.at_first,
-        "unlinked": wording.listing(
-            (it for it in finding.variables if it not in network.names), 60
-        ),
+        "unlinked": listing((it for it in finding.variables if it not in network.names), 60),
     }
 
 
@@ -67,7 +66,7 @@ def _mode_view(result: SwitchingResult, network: Network, mode: int) -> Json:
 
 def _look(finding: Finding, network: Network, link: wording.Link) -> Json:
     return {
-        "strength": wording.number(link["strength"], 2),
+        "strength": number(link["strength"], 2),
         "width": network.line_width(link),
         "way": wording.direction(link),
         "verb": wording.verb(finding, link),

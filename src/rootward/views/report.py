@@ -11,6 +11,7 @@ from markupsafe import Markup
 from rootward.results.diagnosis import Diagnosis
 from rootward.results.finding import Finding
 from rootward.results.graph import Result
+from rootward.results.phrases import moment, number, span
 from rootward.results.switching import SwitchingResult
 from rootward.runtime.errors import DataError
 from rootward.views import figures, graph_data, palette, summary, tables, wording
@@ -68,6 +69,8 @@ def _diagnosis(found: Diagnosis) -> dict[str, Any]:
 def _links(finding: Finding) -> dict[str, Any]:
     """The graph, and all that goes with it."""
     drawn = drawn_links(finding)
+    if "on_path" in drawn and not drawn["on_path"].any():
+        drawn = drawn.drop(columns="on_path")
     parts = {
         "count": len(drawn),
         "graph": graph_data.gather(finding) if len(drawn) else None,
@@ -117,14 +120,14 @@ def _entry(finding: Finding, link: wording.Link, column: str) -> str:
     if pd.isna(value):
         return ""
     if column == "delay":
-        return wording.span(finding, value)
+        return span(finding, value)
     if column == "explained":
         return wording.percent(value)
     if column == "q" and value < 1e-4:
         return "<0.0001"
     if column == "gain" and "gain_low" in link:
-        margin = wording.number((link["gain_high"] - link["gain_low"]) / 2, 2)
-        return f"{wording.number(value)} ± {margin}"
+        margin = number((link["gain_high"] - link["gain_low"]) / 2, 2)
+        return f"{number(value)} ± {margin}"
     return wording.cell(value)
 
 
@@ -134,7 +137,7 @@ def _period(finding: Finding) -> str:
     times = finding.data.index
     if not isinstance(times, pd.DatetimeIndex):
         return ""
-    return f"{wording.moment(times.min())} to {wording.moment(times.max())}"
+    return f"{moment(times.min())} to {moment(times.max())}"
 
 
 def _settings(finding: Finding) -> dict[str, str]:

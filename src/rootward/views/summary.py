@@ -10,16 +10,17 @@ from rootward.data.record import Name
 from rootward.results.diagnosis import Diagnosis
 from rootward.results.finding import Finding
 from rootward.results.graph import Result
+from rootward.results.phrases import listing, number, span
 from rootward.results.switching import SwitchingResult
 from rootward.views.drawn_links import graph_of
-from rootward.views.wording import link_in_words, listing, mode_name, number, percent, span
+from rootward.views.wording import link_in_words, mode_name, percent
 
 
 def sentences(finding: Finding) -> list[str]:
     """The main one first."""
     if isinstance(finding, Diagnosis):
         headline, *rest = finding.verdict
-        return [*re.split(r"(?<=\.) (?=[A-Z])", headline, maxsplit=1), *rest]
+        return [*re.split(r"(?<=\.) (?=From |Every )", headline, maxsplit=1), *rest]
     assert isinstance(finding, Result)
     told = list(_about_links(finding))
     if isinstance(finding, SwitchingResult):

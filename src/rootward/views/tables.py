@@ -6,8 +6,9 @@ import pandas as pd
 
 from rootward.results.diagnosis import Diagnosis
 from rootward.results.graph import Result
+from rootward.results.phrases import number, span
 from rootward.results.switching import SwitchingResult
-from rootward.views.wording import cell, link_in_words, mode_name, number, percent, span
+from rootward.views.wording import cell, link_in_words, mode_name, percent
 
 _CONTENDER = 0.02
 

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from rich.cells import cell_len
 
-from rootward.data.phrases import counted, duration
 from rootward.results.finding import Finding
+from rootward.results.phrases import moment, number, span
 from rootward.results.switching import SwitchingResult
 
 Link = Mapping[str, Any]
@@ -60,39 +60,8 @@ def _shared(words: list[list[str]]) -> int:
     return len(list(takewhile(lambda each: len(set(each)) == 1, zip(*words, strict=False))))
 
 
-def listing(names: Iterable[object], most: int = 4) -> str:
-    words = [str(name) for name in names]
-    if len(words) > most + 1:
-        words[most:] = [f"{len(words) - most:,} more"]
-    return " and ".join([", ".join(words[:-1]), words[-1]]) if len(words) > 1 else "".join(words)
-
-
-def number(value: float, digits: int = 3) -> str:
-    if not math.isfinite(value):
-        return "" if math.isnan(value) else str(value)
-    whole = 10 ** (digits - 1) <= abs(value) < 1e7
-    return (f"{value:,.0f}" if whole else f"{value:.{digits}g}").replace("-", "−")
-
-
 def percent(share: float) -> str:
     return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
-
-
-def span(finding: Finding, rows: float) -> str:
-    """A number of rows, as a time where the interval is known."""
-    if finding.interval is None or not rows:
-        return counted(round(rows), "row")
-    size, unit = duration(rows * finding.interval).split()
-    return f"{number(float(size), 2 if '.' in size else 4)} {unit}"
-
-
-def moment(label: Any) -> str:
-    """A row's label, with no more digits than it needs."""
-    if isinstance(label, tuple):
-        return ", ".join(map(moment, label))
-    if isinstance(label, pd.Timestamp):
-        return str(label.tz_localize(None)).removesuffix("000").removesuffix(":00")
-    return f"{label:.8g}" if isinstance(label, float) else str(label)
 
 
 def cell(value: Any, digits: int = 3) -> str:
@@ -106,8 +75,6 @@ def cell(value: Any, digits: int = 3) -> str:
             return ""
         case float() | np.floating():
             return number(float(value), digits)
-        case pd.Timedelta():
-            return duration(value.total_seconds())
     return moment(value)
 
 

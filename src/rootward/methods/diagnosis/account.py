@@ -8,16 +8,20 @@ import numpy as np
 import pandas as pd
 
 from rootward.causes.routes import routes
-from rootward.data.phrases import in_brief
 from rootward.data.record import Record
-from rootward.methods.diagnosis.analysis import EventAnalysis
-from rootward.methods.diagnosis.ranking import input_span, moment, ranked, rows_in_words
+from rootward.methods.diagnosis.analysis import EXPLAINED, EventAnalysis
+from rootward.methods.diagnosis.ranking import input_span, ranked, when
 from rootward.methods.diagnosis.spans import Spans
 from rootward.methods.diagnosis.study import EventStudy
+from rootward.results.phrases import listing, span
 from rootward.runtime.arrays import Bools, Ints
 
 # A break is blamed if most of it is its own and it holds this share of all the evidence.
 _BLAMED_SHARE, _MOST_BLAMED = 0.1, 5
+# A smaller share of the target's excursion is within the error of the model.
+_LEAST_SHARE = 0.05
+# A break is faint while its squared surprises are under this many times the baseline's.
+_FAINT, _FROM_ERRORS = 3.0, ("up", "down", "erratic")
 _DEEDS = {
     "up": "rose in a way that the other variables do not explain",
     "down": "fell in a way that the other variables do not explain",
@@ -125,16 +129,15 @@ class EventAccount:
             reasons[tag] = "It has no new readings in the event, so it cannot be judged."
         for tag, at in analysis.rivals.items():
             other = self._name(analysis.breaks[at].tag)
-            reasons[tag] = (
-                f"It shows the same surprises as {other}, which accounts for them better."
-            )
+            reasons[tag] = f"It shows the same upset as {other}, which accounts for it better."
         for at, each in enumerate(analysis.breaks):
             reason = f"It {_DEEDS[each.manner]}"
             if each.ratio >= 2:
-                reason += f": its surprises are {np.sqrt(each.ratio):.1f} times their usual size"
+                reason += f": forecasts of it miss by {np.sqrt(each.ratio):.1f} times the usual"
             if (root := int(analysis.owed[:, at].argmax())) != at:
                 other = self._name(analysis.breaks[root].tag)
-                reason = f"It left its usual relations, but only after {other} had moved it"
+                reason = f"It left its usual relations, but only after {other} had"
+                reason += " moved it" if analysis.moved[each.tag] else ""
             reasons[each.tag] = reason + "."
         return reasons
 
@@ -142,42 +145,72 @@ class EventAccount:
         analysis = self.analysis
         if not self._blamed:
             said = [
-                "Nothing changed: every variable follows the others as it did in the baseline, "
-                "so none is blamed."
+                "Nothing changed, as far as the data can tell. Every variable follows the others "
+                "as it did in the baseline, so none is blamed."
             ]
-            if names := [self._name(tag) for tag in np.flatnonzero(analysis.moved).tolist()]:
-                said.append(f"Beyond their earlier range, but only by drift: {in_brief(names)}.")
+            if names := self._furthest():
+                said.append(
+                    f"Still, {listing(names)} left the baseline's range. That may be drift, or a "
+                    "fault that is faint or began before the event."
+                )
             return said
         first, *others = self._blamed
         lead = analysis.breaks[first]
-        name, when = self._name(lead.tag), moment(self.record, self._rows[lead.onset])
-        said = [f"The likeliest cause is {name}. From {when} it {_DEEDS[lead.manner]}."]
-        if analysis.target is not None:
-            share = np.clip(analysis.shares(analysis.contributions)[first], 0, 1)
-            target = self._name(analysis.target)
+        name, onset = self._name(lead.tag), when(self.record, self._rows[lead.onset])
+        said = [f"The likeliest cause is {name}. From {onset} it {_DEEDS[lead.manner]}."]
+        rows = len(analysis.comparison.normal.rows)
+        if lead.manner in _FROM_ERRORS and lead.ratio < _FAINT and rows < len(self._rows):
             said.append(
-                f"It explains {share:.0%} of the excursion of {target}."
-                if analysis.moved[analysis.target]
-                else f"There is no excursion of {target} to explain: it kept near its usual range."
+                "The evidence is faint, and the baseline is shorter than the event, so this may be "
+                "ordinary drift. A longer baseline would tell."
             )
-        if len(mine := paths[paths["cause"] == name]):
-            delay = rows_in_words(self.record, mine["delay"].iloc[0])
+        if analysis.target is not None:
+            said.append(self._effect_on(analysis.target, first))
+        elif names := [each for each in self._furthest() if each != name]:
+            said.append(f"Meanwhile {listing(names)} left the baseline's range.")
+        reaches = analysis.shares(analysis.contributions)[first] >= _LEAST_SHARE
+        if reaches and len(mine := paths[paths["cause"] == name]):
+            delay = span(self.record, mine["delay"].iloc[0])
             said.append(f"The main path is {mine['path'].iloc[0]}, with a delay of {delay}.")
         led = [it for at, it in enumerate(analysis.breaks) if analysis.owed[first, at] > 0.5]
-        if names := [self._name(each.tag) for each in led if each is not lead]:
-            said.append(f"It drove {in_brief(names)} so far that the usual relations gave way.")
+        if names := [self._name(it.tag) for it in led if it is not lead and analysis.moved[it.tag]]:
+            said.append(f"It drove {listing(names)} so far that the usual relations gave way.")
         if names := [self._name(analysis.breaks[at].tag) for at in others]:
-            said.append(f"Also unexplained, and worth checking: {in_brief(names)}.")
+            said.append(f"Also unexplained, and worth checking: {listing(names)}.")
         return said
 
+    def _furthest(self) -> list[Any]:
+        """The variables that had an excursion, the largest first."""
+        order = np.argsort(-np.sum(self.analysis.departure**2, axis=0), kind="stable")
+        return [self._name(tag) for tag in order.tolist() if self.analysis.moved[tag]]
+
+    def _effect_on(self, target: int, cause: int) -> str:
+        name = self._name(target)
+        share = self.analysis.shares(self.analysis.contributions)[cause]
+        if np.isnan(share):
+            return f"There is no excursion of {name} to explain: it kept near its usual range."
+        if share < _LEAST_SHARE:
+            return (
+                f"The baseline's relations do not link it to the excursion of {name}, which may "
+                "have another cause, or lie beyond what the baseline can show."
+            )
+        only = "only " if share < EXPLAINED else ""
+        part = "all" if share > 0.995 else f"{only}{share:.0%}"
+        return f"It explains {part} of the excursion of {name}."
+
     def _scope(self) -> str:
-        def span(rows: slice) -> str:
-            return f"{moment(self.record, rows.start)} to {moment(self.record, rows.stop - 1)}"
+        def between(rows: slice) -> str:
+            return f"{when(self.record, rows.start)} to {when(self.record, rows.stop - 1)}"
 
         baseline = self.spans.baseline
-        against = f"the baseline, {span(baseline)}" if baseline else "the baseline that was given"
-        taken = f"was taken {self.spans.origin}. It " if self.spans.origin else ""
-        return f"The event {taken}runs from {span(self._event)}, and is compared with {against}."
+        against = (
+            f"the baseline, {between(baseline)}" if baseline else "the baseline that was given"
+        )
+        told = f"runs from {between(self._event)}, and is compared with {against}."
+        if not self.spans.origin:
+            return f"The event {told}"
+        dated = "Dated by its first cause, it" if self._blamed else "It"
+        return f"The event was taken from {self.spans.origin}. {dated} {told}"
 
     def _normal(self) -> pd.DataFrame:
         screened = self.study.baseline.screened

@@ -22,7 +22,7 @@ from rootward.switching.search import DenseFit
 _LINK_FDR = 0.05
 _LINK_COLUMNS = ("strength", "sign", "delay", "significant")
 # Where some break explains this much of the user's target, those that do nothing to it fall behind.
-_EXPLAINED, _BYSTANDER = 0.3, 1e-4
+EXPLAINED, _BYSTANDER = 0.3, 1e-4
 # A tag has an excursion when its mean square in a spell is this many times any in the baseline.
 _MOVED = 2.0
 
@@ -56,14 +56,21 @@ class EventAnalysis:
         departure = event.values - _level_before(study, comparison, breaks)
         weight = _weights(found, owed, departure, np.ones(len(breaks)))
         moved = _strayed(event.values) > _MOVED * np.maximum(_strayed(normal.values), 1)
-        chosen = _main_effect(departure, weight, moved) if target is None and breaks else target
+        chosen = target
+        if target is None and breaks:
+            lead = int(weight[[each.tag for each in breaks]].argmax())
+            shocks = np.zeros(departure.shape)
+            for share, each in zip(owed[lead], breaks, strict=True):
+                shocks += share * each.shocks
+            others = moved & (np.arange(len(moved)) != breaks[lead].tag)
+            chosen = _main_effect(departure * others, dynamics.response(shocks, event.mode))
         effects = np.zeros((len(breaks), len(event.rows)))
         if chosen is not None:
             for effect, each in zip(effects, breaks, strict=True):
                 effect[:] = dynamics.response(each.shocks, event.mode)[:, chosen]
         if target is not None and moved[target]:
             shares = np.abs(_projections(owed @ effects, departure[:, target]))
-            if shares.max(initial=0) > _EXPLAINED:
+            if shares.max(initial=0) > EXPLAINED:
                 weight = _weights(found, owed, departure, np.clip(shares**2, _BYSTANDER, 1.0))
         return cls(
             comparison=comparison,
@@ -137,8 +144,9 @@ def _strayed(values: Floats) -> Floats:
     return np.asarray(window_sums(values**2).max(axis=0) / min(WINDOW, len(values)))
 
 
-def _main_effect(departure: Floats, weight: Floats, moved: Bools) -> int | None:
-    """The tag that moved furthest, the leading cause apart."""
-    squares = np.mean(departure**2, axis=0) * moved
-    squares[weight.argmax()] = 0.0
-    return int(squares.argmax()) if squares.any() else None
+def _main_effect(departure: Floats, caused: Floats) -> int | None:
+    """Of the tags whose course the leading cause accounts for, the one that it moved furthest."""
+    squares = np.sum(departure**2, axis=0)
+    explained = squares - np.sum((departure - caused) ** 2, axis=0)
+    reached = explained > EXPLAINED * squares
+    return int(np.where(reached, explained, 0).argmax()) if reached.any() else None

@@ -10,15 +10,16 @@ from rootward.causes.cycle_source import NONLINEAR, Flow
 from rootward.causes.cycles import FEWEST_CYCLES, Cycle, Spectrum
 from rootward.causes.residuals import lone_spikes
 from rootward.causes.routes import routes
-from rootward.data.phrases import counted, in_brief
+from rootward.data.phrases import counted
 from rootward.data.record import Name, Record
 from rootward.data.screening import Screened, screen
-from rootward.methods.diagnosis.ranking import blameless, input_span, ranked, rows_in_words
+from rootward.methods.diagnosis.ranking import blameless, input_span, ranked
 from rootward.methods.diagnosis.study import part_of
 from rootward.results.graph import link_table, provenance
+from rootward.results.phrases import listing, span
 from rootward.runtime.arrays import Bools, Floats
 from rootward.stats.discoveries import q_values
-from rootward.stats.link_tests import f_test, sign_and_delay
+from rootward.stats.link_tests import f_test
 from rootward.switching.series import Series
 
 _LINK_FDR = 0.01
@@ -42,7 +43,7 @@ def oscillation_fields(record: Record, rows: slice, target: int | None) -> dict[
     }
     cycle = spectrum.strongest_cycle()
     if cycle is None:
-        longest = rows_in_words(record, len(values) // FEWEST_CYCLES)
+        longest = span(record, len(values) // FEWEST_CYCLES)
         verdict = (
             "No oscillation stands out in any variable, so none is blamed.",
             f"A period longer than {longest} would need a longer record.",
@@ -82,15 +83,15 @@ def _traced(
     others = [names[at] for at in order if cycle.sharing[at] and not blamed[at]]
     reached = others if target is None else [target]
     paths, links = routes(
-        _links(replace(screened, columns=screened.columns[sharing]), flow),
+        _links(replace(screened, columns=screened.columns[sharing]), flow, cycle.frequency),
         [(source[0], each) for each in reached],
         record.interval,
     )
     verdict = [
-        f"An oscillation with a period of {rows_in_words(record, 1 / cycle.frequency)} most likely "
+        f"An oscillation with a period of {span(record, 1 / cycle.frequency)} most likely "
         f"starts at {' and '.join(map(str, source[:2]))}.",
         _waveform(cycle.frequency, harmonics[blamed].max()),
-        f"It is shared by {in_brief(others)}." if others else "It has spread no further.",
+        f"It is shared by {listing(others, 8)}." if others else "It has spread no further.",
     ]
     if target is not None and target not in source + others:
         verdict.append(f"{target} does not share it.")
@@ -122,12 +123,12 @@ def _waveform(frequency: float, harmonics: float) -> str:
     )
 
 
-def _links(sharing: Screened, flow: Flow) -> pd.DataFrame:
+def _links(sharing: Screened, flow: Flow, frequency: float) -> pd.DataFrame:
     evidence = flow.fit.evidence
     table = link_table(
         sharing,
         strength=np.log1p(evidence.wald / evidence.dof),
-        **sign_and_delay(evidence, flow.lags),
+        **flow.sign_and_delay(frequency),
         significant=q_values(f_test(evidence)) <= _LINK_FDR,
     )
     return table[table.pop("significant")].reset_index(drop=True)
@@ -136,7 +137,7 @@ def _links(sharing: Screened, flow: Flow) -> pd.DataFrame:
 def _reasons(cycle: Cycle, harmonics: Floats, lead: Floats, blamed: Bools) -> list[str]:
     return [
         f"The cycle is {power:.0%} of its variance, with harmonics {size:.0%} as large. "
-        + (f"It leads {share:.0%} of the cycle in the plant." if source else "It follows others.")
+        + (f"It foretells {share:.0%} of the shared cycle." if source else "It follows others.")
         if shares
         else "It does not share the oscillation."
         for power, size, share, source, shares in zip(

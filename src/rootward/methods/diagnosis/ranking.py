@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from rootward.causes.routes import routes
-from rootward.data.phrases import counted, duration
 from rootward.data.record import Record
 from rootward.data.screening import Screened
+from rootward.results.phrases import moment
 from rootward.runtime.arrays import Ints
 
 _SAME_SIGNAL = 0.999
@@ -69,16 +69,8 @@ def input_span(record: Record, rows: slice) -> tuple[int, int]:
     return (int(inside[0]), int(inside[-1]) + 1) if len(inside) else (0, 0)
 
 
-def moment(record: Record, row: int) -> str:
+def when(record: Record, row: int) -> str:
     label = record.index.get_level_values(-1)[row]
-    if isinstance(label, pd.Timestamp):
-        return str(label.tz_localize(None)).removesuffix(":00")
-    if isinstance(label, pd.Timedelta):
-        return duration(label.total_seconds())
+    if isinstance(label, pd.Timestamp | pd.Timedelta):
+        return moment(label)
     return f"row {input_span(record, slice(row, len(record.values)))[0]:,}"
-
-
-def rows_in_words(record: Record, rows: float) -> str:
-    if record.interval is None:
-        return counted(round(rows), "row")
-    return duration(float(f"{rows * record.interval:.3g}") if rows % 1 else rows * record.interval)

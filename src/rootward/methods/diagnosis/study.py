@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from rootward.causes.events import standstill
 from rootward.causes.evidence import Comparison
 from rootward.data.phrases import counted, in_brief
 from rootward.data.record import Record
@@ -31,6 +32,8 @@ class EventStudy:
     baseline: ModeStudy
     event: Series
     """In the baseline's order and scale."""
+    still_rows: int
+    """Rows of the event that were made gaps, as most tags stood still."""
 
     @classmethod
     def prepare(cls, baseline: Record, event: Record) -> Self:
@@ -66,7 +69,13 @@ class EventStudy:
         spread[n_targets:] = 1.0
         values = (values - shift) / spread
         # A tag that stops only in the event is showing a symptom, not waiting for its next sample.
-        stale[split:] &= stale[:split].mean(axis=0) > _HELD
+        held = stale[:split].mean(axis=0) > _HELD
+        stale[split:] &= held
+        # Where most stop at once, the plant or its record has stopped, and no one sensor.
+        lively = np.mean(np.diff(values[:split], axis=0) == 0, axis=0) < _HELD
+        still = standstill(values[split:, lively])
+        values[split:][still, :n_targets] = np.nan
+        stale[split:][still] = False
 
         normal = Series.measure(values[:split], baseline.bounds, stale[:split], n_targets)
         screened = replace(
@@ -82,6 +91,7 @@ class EventStudy:
         return cls(
             ModeStudy(baseline, np.arange(split), screened, normal),
             replace(normal, values=values[split:], bounds=event.bounds, stale=stale[split:]),
+            int(still.sum()),
         )
 
     def check_judged(self, comparison: Comparison) -> None:
@@ -98,6 +108,11 @@ class EventStudy:
             f"Normal operation is learnt from {len(self.baseline.rows):,} rows, with "
             f"{counted(model.n_modes, 'mode')} and {counted(len(model.design.lags), 'lag')}."
         )
+        if self.still_rows:
+            yield (
+                f"Most variables stand still for {counted(self.still_rows, 'row')} of the event, "
+                "as after a shutdown or a lost connection. Those rows are taken as missing."
+            )
         parts = {"baseline": self.baseline.series, "event": self.event}
         for (part, series), rows in zip(
             parts.items(), (comparison.normal, comparison.event), strict=True
@@ -106,7 +121,7 @@ class EventStudy:
             if gaps or spikes:
                 counts = {"missing reading": gaps, "sensor spike": spikes}
                 what = " and ".join(counted(it, noun) for noun, it in counts.items() if it)
-                yield f"Estimated from other readings in the {part}, and no evidence: {what}."
+                yield f"In the {part}, filled in by the model and not counted as evidence: {what}."
 
 
 def part_of(record: Record, rows: slice) -> Record:

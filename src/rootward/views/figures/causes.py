@@ -5,11 +5,12 @@ from matplotlib import ticker
 from matplotlib.figure import Figure
 
 from rootward.results.diagnosis import Diagnosis
+from rootward.results.phrases import number
 from rootward.runtime.arrays import Floats
 from rootward.views import palette
 from rootward.views.figures.canvas import sheet, write
 from rootward.views.figures.timeline import LEFT, RIGHT, Timeline
-from rootward.views.wording import number, shortened
+from rootward.views.wording import shortened
 
 _MOST_BARS, _MOST_CAUSES = 12, 4
 _TOP, _BOTTOM = 34, 270
@@ -48,7 +49,7 @@ def draw_contributions(found: Diagnosis, figure: Figure) -> None:
 
     x = timeline.middles
     axes.plot(x, y(actual), c=palette.INK, lw=1.2, label="what happened")
-    axes.plot(x, y(expected), "--", c=palette.MUTED, lw=1, label="with no cause")
+    axes.plot(x, y(expected), "--", c=palette.MUTED, lw=1, label="what remains")
     for at, name in enumerate(leading):
         colour = palette.series_colour(at - 1) if at else palette.VERMILION
         label = f"due to {shortened(name, 22)}"

@@ -10,13 +10,14 @@ from matplotlib.path import Path
 
 from rootward.results.finding import Finding
 from rootward.results.graph import Result
+from rootward.results.phrases import number
 from rootward.runtime.arrays import Floats
 from rootward.views import palette
 from rootward.views.drawn_links import Network, drawn_links, legend
 from rootward.views.figures.canvas import POINTS, sheet, write
 from rootward.views.layout import WIDTH
 from rootward.views.routes import BOX_HEIGHT, arrowhead
-from rootward.views.wording import direction, labels_of, number, shortened
+from rootward.views.wording import direction, labels_of, shortened
 
 _FILLS = {"": (palette.WASH, palette.INK), "cause": (palette.VERMILION, "white")}
 _FILLS["target"] = palette.INK, "white"

@@ -11,13 +11,14 @@ from matplotlib.figure import Figure
 
 from rootward.data.record import Name
 from rootward.results.diagnosis import Diagnosis
+from rootward.results.phrases import number
 from rootward.results.switching import SwitchingResult
 from rootward.runtime.arrays import Floats
 from rootward.views import palette
 from rootward.views.figures.canvas import sheet, write
 from rootward.views.figures.timeline import LEFT, RIGHT, Timeline
 from rootward.views.layout import WIDTH
-from rootward.views.wording import labels_of, mode_name, number, percent, shortened
+from rootward.views.wording import labels_of, mode_name, percent, shortened
 
 MOST_STRIPS, MOST_SUSPECTS = 60, 12
 _TOP, _RIBBON, _FOOT, _INSET = 28, 20, 28, 5
