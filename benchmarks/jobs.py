@@ -1,0 +1,121 @@
+"""What the benchmarks time: each public job, at each size, from Python and as a command."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import rootward as rw
+from rootward.simulate.switching import plant
+
+Call = Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Size:
+    rows: int
+    variables: int
+    trials: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.trials} x " * (self.trials > 1) + f"{self.rows:,} x {self.variables}"
+
+    def data(self, dirty: bool) -> pd.DataFrame:
+        case = plant(self.variables, self.rows * self.trials, seed=7)
+        frame = (case.with_spikes(0.01).with_gaps(0.005) if dirty else case).data
+        return frame.assign(trial=frame.index // self.rows) if self.trials > 1 else frame
+
+
+@dataclass(frozen=True)
+class Job:
+    prepare: Callable[[pd.DataFrame, Path], Call]
+    """Given the data and a scratch folder that holds it as data.csv, the call to time."""
+    command: str | None = None
+    """The arguments of the same job as a command; {event} is the last quarter of the rows."""
+    usual: Size = Size(5000, 12)  # noqa: RUF009
+    records: bool = True
+    trials: bool = True
+
+    def sizes(self) -> list[Size]:
+        """Small, usual, and ten times usual in rows, in variables and in trials."""
+        rows, variables = self.usual.rows, self.usual.variables
+        sizes = [Size(500, 3), self.usual, Size(10 * rows, variables), Size(rows, 10 * variables)]
+        in_trials = [Size(rows // 10, variables, 10), Size(rows // 10, variables, 100)]
+        return sizes * self.records + in_trials * self.trials
+
+
+def estimator(name: str, **options: Any) -> Callable[[pd.DataFrame, Path], Call]:
+    return lambda data, _: partial(getattr(rw, name), data, **options)
+
+
+def measure(name: str) -> Job:
+    def prepare(data: pd.DataFrame, _: Path) -> Call:
+        system = rw.granger(data, lags=2).system()
+        return partial(getattr(system, name), *[np.linspace(0, 0.5, 129)] * (name != "granger"))
+
+    return Job(prepare, trials=False)
+
+
+def reader(suffix: str, write: str) -> Callable[[pd.DataFrame, Path], Call]:
+    def prepare(data: pd.DataFrame, folder: Path) -> Call:
+        getattr(data, write)(path := folder / f"copy.{suffix}", index=False)
+        return partial(rw.read, path)
+
+    return prepare
+
+
+def event(data: pd.DataFrame, _: Path) -> Call:
+    return partial(rw.diagnose, data, event=(len(data) * 3 // 4, len(data)))
+
+
+def conditions(data: pd.DataFrame, _: Path) -> Call:
+    return partial(rw.compare, data, np.arange(data["trial"].nunique()) % 2)
+
+
+def report(data: pd.DataFrame, folder: Path) -> Call:
+    result = rw.discover(data, lags=2, modes=3)
+    result.save(folder / "saved.rootward")
+    return partial(result.report, folder / "page.html")
+
+
+def round_trip(data: pd.DataFrame, folder: Path) -> Call:
+    result, path = rw.discover(data, lags=2, modes=3), folder / "saved.rootward"
+    return lambda: (result.save(path), rw.load(path))
+
+
+FOR_ENTROPY = Size(1000, 3)
+JOBS = {
+    "discover": Job(estimator("discover"), "discover data.csv"),
+    "mixture_granger": Job(estimator("mixture_granger"), "discover data.csv --method mixture"),
+    "granger": Job(estimator("granger"), "discover data.csv --method var"),
+    "state_space_granger": Job(
+        estimator("state_space_granger"), "discover data.csv --method state-space"
+    ),
+    "transfer_entropy": Job(
+        estimator("transfer_entropy"), "discover data.csv --method transfer-entropy", FOR_ENTROPY
+    ),
+    "mutual_information": Job(
+        estimator("mutual_information"),
+        "discover data.csv --method mutual-information",
+        FOR_ENTROPY,
+    ),
+    "compare": Job(conditions, records=False),
+    "diagnose": Job(event, "diagnose data.csv --event {event}", trials=False),
+    "oscillation": Job(
+        estimator("diagnose", oscillation=True), "diagnose data.csv --oscillation", trials=False
+    ),
+    "inspect": Job(estimator("inspect"), "inspect data.csv"),
+    "read CSV": Job(reader("csv", "to_csv")),
+    "read Parquet": Job(reader("parquet", "to_parquet"), trials=False),
+    "read workbook": Job(reader("xlsx", "to_excel"), trials=False),
+    "report": Job(report, "report saved.rootward --out again.html", trials=False),
+    "save and load": Job(round_trip, trials=False),
+    **{
+        f"system.{name}": measure(name)
+        for name in ("granger", "spectral_granger", "coherence", "directed_coherence", "dtf", "pdc")
+    },
+}
