@@ -28,7 +28,7 @@ def link_columns(
     to_user = links.units * study.screened.scale[targets] / study.screened.scale[sources]
     estimates, covariance = evidence.estimates()
 
-    def columns(modes: list[int], p: Floats, probability: Floats) -> Columns:
+    def columns(modes: list[int], probability: Floats) -> Columns:
         lag = first_strong_lag(squares[modes].sum(axis=0))
         gains, variances = _clearest_sums(estimates[modes], covariance[modes], lag)
         weights = share[modes, None] * evidence.informed[modes]
@@ -36,6 +36,7 @@ def link_columns(
         gain = (weights * gains).sum(axis=0)
         margin = _INTERVAL * np.sqrt((weights**2 * variances).sum(axis=0))
         mean_strength = np.average(strength[modes], axis=0, weights=share[modes] + 1e-300)
+        p = p_values(evidence, modes)
         q = q_values(p)
         return {
             "strength": mean_strength,
@@ -61,13 +62,13 @@ def link_columns(
         return out
 
     every = list(range(len(share)))
-    overall = columns(every, p_values(evidence), links.inclusion.probability)
+    overall = columns(every, links.inclusion.probability)
     alike = evidence.in_units(links.units.mean(axis=0) / links.units)
     p_same = np.where(overall["significant"], difference_p_values(alike), np.nan)
     overall["differs"] = q_values(p_same) <= fdr
     by_mode = []
     for mode, probability in enumerate(mode_probabilities(evidence, links.inclusion)):
-        within = columns([mode], p_values(evidence.of_mode(mode)), probability)
+        within = columns([mode], probability)
         within["significant"] &= overall["significant"]
         by_mode.append(squared(within))
     return squared(overall), by_mode

@@ -19,6 +19,7 @@ _RUNG = 3.0
 _SCEPTICISM, _EVENNESS = 2.0, 3.0
 _LEANINGS, _LEANING_RUNGS = np.array([-1.0, -0.5, 0.0, 0.5, 1.0, 1.5]), 4
 _EM_STEPS = 30
+_EVERY = slice(None)
 # Less information than this, in a direction, is none: the source was flat in that mode.
 _NO_INFORMATION = 1e-2
 
@@ -40,9 +41,6 @@ class Evidence:
     def single(self) -> tuple[Floats, Floats]:
         """The same for each lag, were it the only one."""
         return np.maximum(np.diagonal(self.information, axis1=2, axis2=3), 0), self.score**2
-
-    def of_mode(self, mode: int) -> "Evidence":
-        return Evidence(self.score[[mode]], self.information[[mode]])
 
     def in_units(self, units: Floats) -> "Evidence":
         """The evidence on b / units, with `units` as (mode, link)."""
@@ -82,14 +80,17 @@ def _tail(statistic: Floats, dof: Floats) -> Floats:
     return np.where(dof > 0, chdtrc(np.maximum(dof, 1), statistic), 1.0)
 
 
-def p_values(evidence: Evidence) -> Floats:
-    """(link,): χ² tests summed over modes, of each lag alone and of all lags, combined.
+def p_values(evidence: Evidence, modes: list[int] | slice = _EVERY) -> Floats:
+    """(link,): χ² tests summed over `modes`, of each lag alone and of all lags, combined.
 
     Liu and Xie's Cauchy combination holds whatever their dependence, and keeps the power against
     one delay when the order is high.
     """
-    alone = _tail(*(each.sum(axis=0) for each in _chi_squares(*evidence.single)))
-    together = _tail(*(each.sum(axis=(0, 2)) for each in _chi_squares(*evidence.principal)))
+    single, principal = (
+        [each[modes] for each in it] for it in (evidence.single, evidence.principal)
+    )
+    alone = _tail(*(each.sum(axis=0) for each in _chi_squares(*single)))
+    together = _tail(*(each.sum(axis=(0, 2)) for each in _chi_squares(*principal)))
     alone, together = (1 / np.tan(np.pi * np.clip(p, 1e-300, 0.999)) for p in (alone, together))
     return np.asarray(np.arctan2(1, 0.7 * alone.mean(axis=1) + 0.3 * together) / np.pi)
 

@@ -71,10 +71,10 @@ def release(fit: Fit[Conjugate], order: Ints) -> Fit[Conjugate]:
         distance=fit.distance[kept],
         bounds=(),
     )
-    fit = _with_bounded_leverage(fit)
-    estimated = len(fit.cells) or fit.tails.dof.min() < _NEARLY_GAUSSIAN
-    for _ in range(_RELEASING_SWEEPS if estimated else 0):
-        fit = sweep(fit)
+    if len(fit.cells) or fit.tails.dof.min() < _NEARLY_GAUSSIAN:
+        fit = _with_bounded_leverage(fit)
+        for _ in range(_RELEASING_SWEEPS):
+            fit = sweep(fit)
     return maximise(fit)
 
 

@@ -74,14 +74,16 @@ class Series:
         """
         rows = rows_with_history(self.bounds, 12)
         rows = rows[:: 1 + len(rows) // 2000]
+        recent = self.values[rows - np.arange(5)[:, None], : self.n_targets]
+        first, third, fourth = (np.diff(recent[: k + 1], k, axis=0)[0] ** 2 for k in (1, 3, 4))
+        falling = np.nansum(fourth - 2 * third, axis=0) < 0
         found = np.zeros(self.n_targets, dtype=bool)
-        for target in range(self.n_targets):
+        for target in np.flatnonzero(falling):
             z = windows(self.values[:, target : target + 1], rows, range(1, 13))
-            z = z[~np.isnan(z.sum(axis=1))]
-            first, third, fourth = ((np.diff(z[:, : k + 1], k) ** 2).sum() for k in (1, 3, 4))
-            if len(z) >= 100 and fourth < 2 * third:
-                root = np.asarray(np.linalg.qr(z[:, [13, *range(1, 13), 0]], mode="r"))
-                left = root[:, -1] ** 2
-                short, long = left[7:].sum(), left[-1]
-                found[target] = long < 1e-4 * first or (long < 0.05 * first and short > 1.5 * long)
+            complete = ~np.isnan(z.sum(axis=1))
+            if complete.sum() >= 100:
+                root = np.asarray(np.linalg.qr(z[complete][:, [13, *range(1, 13), 0]], mode="r"))
+                short, long = (root[7:, -1] ** 2).sum(), root[-1, -1] ** 2
+                left = long / first[complete, target].sum()
+                found[target] = left < 1e-4 or (left < 0.05 and short > 1.5 * long)
         return found

@@ -147,9 +147,11 @@ def _cut(features: Floats) -> Bools:
 def _cut_by_row(fit: Fit[Conjugate], members: Ints) -> Bools:
     """Levels that lie far apart need exact edges: a few rows of the other level spoil a mode."""
     design = fit.design
-    levels = design.series.values[design.rows[members]] / design.series.change
-    levels = pd.DataFrame(levels).mask(~design.seen(design.rows[members])).ffill().bfill().fillna(0)
-    return np.asarray(median_filter(_cut(levels.to_numpy(np.float32)).astype(np.uint8), 5) > 0)
+    rows = design.rows[members]
+    levels, seen = (design.series.values[rows] / design.series.change), design.seen(rows)
+    if not seen.all():
+        levels = pd.DataFrame(levels).where(seen).ffill().bfill().fillna(0).to_numpy()
+    return np.asarray(median_filter(_cut(levels.astype(np.float32)).astype(np.uint8), 5) > 0)
 
 
 def _gains(fit: Fit[Conjugate], mode: int, sides: Bools) -> Floats:
