@@ -70,14 +70,18 @@ def diagnose(
             spans = choose_spans(record, rows, normal, column, seed=seed, n_jobs=n_jobs)
             other = normal if isinstance(normal, Record) else None
             fields = _event_fields(record, spans, other, column, given_lags, seed, n_jobs)
-    settings = {
+    settings: dict[str, Any] = {
         "event": "found" if event is None else [str(end) for end in event],
         "baseline": _described(baseline),
         "target": None if target is None else str(target),
-        "oscillation": bool(oscillation),
         "lags": "auto" if given_lags is None else list(given_lags),
         "seed": seed,
     }
+    if oscillation:
+        settings = {
+            "event": "all rows" if event is None else settings["event"],
+            "target": settings["target"],
+        }
     return Diagnosis(
         method="oscillation" if oscillation else "event",
         data=record.labelled(record.values.copy(), record.names),

@@ -207,10 +207,8 @@ class EventAccount:
             f"the baseline, {between(baseline)}" if baseline else "the baseline that was given"
         )
         told = f"runs from {between(self._event)}, and is compared with {against}."
-        if not self.spans.origin:
-            return f"The event {told}"
-        dated = "Dated by its first cause, it" if self._blamed else "It"
-        return f"The event was taken from {self.spans.origin}. {dated} {told}"
+        taken = f"was taken from {self.spans.origin}. It " if self.spans.origin else ""
+        return f"The event {taken}{told}"
 
     def _normal(self) -> pd.DataFrame:
         screened = self.study.baseline.screened
