@@ -36,7 +36,7 @@ class Job:
     """Given the data and a scratch folder that holds it as data.csv, the call to time."""
     command: str | None = None
     """The arguments of the same job as a command; {event} is the last quarter of the rows."""
-    usual: Size = Size(5000, 12)  # noqa: RUF009
+    usual: Size = Size(5000, 12)
     records: bool = True
     trials: bool = True
 

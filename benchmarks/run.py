@@ -94,7 +94,7 @@ def startup(folder: Path, _: list[str]) -> Iterator[Row]:
 
 
 def sweep(_: Path, __: list[str]) -> Iterator[Row]:
-    from rootward.methods.mode_study import ModeStudy
+    from rootward.methods.modes.study import ModeStudy
     from rootward.switching import engine
     from rootward.switching.search import fit_modes
 

@@ -53,7 +53,7 @@ def test_only_the_outermost_long_stage_reports(monkeypatch, capsys):
     monkeypatch.setattr(progress, "QUIET_SECONDS", -1)
     monkeypatch.setattr(progress, "LOGGED_SECONDS", -1)
     with progress.stage("Outer", 2) as outer, progress.stage("Inner") as inner:
-        inner()
         outer()
+        inner()
     captured = capsys.readouterr()
     assert (captured.out, captured.err) == ("", "Outer: 1 of 2\n")

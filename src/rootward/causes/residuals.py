@@ -9,8 +9,7 @@ from scipy.ndimage import median_filter
 
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.switching.conjugate import Conjugate
-from rootward.switching.design import Design
-from rootward.switching.engine import expect, gather
+from rootward.switching.engine import applied, expect, gather
 from rootward.switching.search import DenseFit
 from rootward.switching.series import Series
 from rootward.switching.spikes import revise, suspects
@@ -117,24 +116,12 @@ def window_sums(values: Floats, length: int = WINDOW) -> Floats:
 
 
 def _applied(model: DenseFit, series: Series) -> DenseFit:
-    design = Design.build(series, model.design.lags, lone_spikes(series), model.design.n_jobs)
-    even = np.full((len(design.rows), model.n_modes), 1 / model.n_modes)
-    fit = replace(
-        model,
-        design=design,
-        volatility=np.ones(len(design.rows)),
-        cells=design.interpolated(),
-        probability=even,
-        weights=even,
-        bounds=(),
-    )
-    fit = expect(expect(fit))
+    fit = expect(applied(model, series, lone_spikes(series)))
     # The model finds the smaller spikes. It may not restore any, as a fault can make it wrong.
-    spikes = design.spikes | revise(fit).design.spikes
-    if np.array_equal(spikes, design.spikes):
-        return fit
-    design = Design.build(series, design.lags, spikes, design.n_jobs)
-    return expect(expect(replace(fit, design=design, cells=design.interpolated(), weights=even)))
+    spikes = fit.design.spikes | revise(fit).design.spikes
+    return (
+        fit if np.array_equal(spikes, fit.design.spikes) else expect(applied(fit, series, spikes))
+    )
 
 
 def lone_spikes(series: Series) -> Bools:

@@ -11,10 +11,10 @@ import pandas as pd
 from rootward.data.intake import Data, as_record
 from rootward.data.record import Name
 from rootward.linear.lags import lag_set, reported
-from rootward.methods.fit_notes import cycle_notes, fit_notes, residual_notes, residual_table
-from rootward.methods.link_columns import instantaneous_table, link_columns
-from rootward.methods.mode_study import ModeStudy
-from rootward.methods.mode_tables import appearance_order, describe_modes, mode_link_table
+from rootward.methods.modes.link_columns import instantaneous_table, link_columns
+from rootward.methods.modes.notes import cycle_notes, fit_notes, residual_notes, residual_table
+from rootward.methods.modes.study import ModeStudy
+from rootward.methods.modes.tables import appearance_order, describe_modes, mode_link_table
 from rootward.results.graph import link_table, provenance
 from rootward.results.switching import SwitchingResult
 from rootward.runtime.arrays import Bools, Floats

@@ -9,9 +9,9 @@ import numpy as np
 
 from rootward.data.intake import Data, as_record
 from rootward.linear.lags import lag_set, reported
-from rootward.methods.fit_notes import fit_notes
-from rootward.methods.mode_study import ModeStudy
-from rootward.methods.mode_tables import (
+from rootward.methods.modes.notes import fit_notes
+from rootward.methods.modes.study import ModeStudy
+from rootward.methods.modes.tables import (
     Columns,
     appearance_order,
     describe_modes,

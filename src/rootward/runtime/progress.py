@@ -9,11 +9,12 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 QUIET_SECONDS = 1.0
-# A log file gets one line for a stage that takes this long, in place of a bar.
-LOGGED_SECONDS = 3.0
+# In place of a bar, a log file gets a line after this long, and then one now and again.
+LOGGED_SECONDS, LOGGED_EVERY = 3.0, 15.0
 
-# Only the outermost stage is drawn; the stages inside it and on other threads stay silent.
+# Only the outermost stage is drawn. Those inside it, or on other threads, just show that it lives.
 _drawing = threading.Lock()
+_outermost: list["_Display"] = []
 
 
 def announce(message: str) -> None:
@@ -25,40 +26,50 @@ def announce(message: str) -> None:
 def stage(label: str, total: int | None = None) -> Iterator[Callable[[], None]]:
     """Yield a function to call after each of the `total` steps of a piece of work."""
     if not _drawing.acquire(blocking=False):
-        yield lambda: None
+        yield _tick
         return
-    display = _Display(label, total)
+    _outermost.append(display := _Display(label, total))
     try:
         yield display.advance
     finally:
-        display.close()
+        _outermost.pop().close()
         _drawing.release()
+
+
+def _tick() -> None:
+    for display in _outermost[:]:
+        if display.thread is threading.current_thread():
+            display.show()
 
 
 class _Display:
     def __init__(self, label: str, total: int | None) -> None:
         self.label, self.total, self.done = label, total, 0
-        self.shown_at = time.monotonic()
+        self.thread, self.began = threading.current_thread(), time.monotonic()
+        self.next_seconds = QUIET_SECONDS
         self.bar: Progress | None = None
 
     def advance(self) -> None:
         self.done += 1
-        waited = time.monotonic() - self.shown_at
+        self.show()
+
+    def show(self) -> None:
+        seconds = time.monotonic() - self.began
         if self.bar:
             self.bar.update(self.bar.task_ids[0], completed=self.done)
-        elif waited > QUIET_SECONDS:
-            self._show(waited)
-
-    def _show(self, waited: float) -> None:
-        console = Console(stderr=True)
-        if console.is_terminal:
+        elif seconds < self.next_seconds:
+            return
+        elif (console := Console(stderr=True)).is_terminal:
             columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
             self.bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
             self.bar.add_task(self.label, total=self.total, completed=self.done)
             self.bar.start()
-        elif waited > LOGGED_SECONDS:
-            announce(f"{self.label}: {self.done}" + (f" of {self.total}" if self.total else ""))
-            self.shown_at = time.monotonic() + 4 * LOGGED_SECONDS
+        elif seconds < LOGGED_SECONDS:
+            self.next_seconds = LOGGED_SECONDS
+        else:
+            extent = f"{self.done} of {self.total}" if self.total else f"{seconds:.0f} s so far"
+            announce(f"{self.label}: {extent}")
+            self.next_seconds = seconds + LOGGED_EVERY
 
     def close(self) -> None:
         if self.bar:

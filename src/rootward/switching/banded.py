@@ -103,7 +103,8 @@ def solve(start: Ints, band: Floats, right: Floats, noise: Floats) -> float:
         total = right[j] + noise[j]
         for i in range(1, len(factor)):
             total -= factor[i] * right[j + i]
-            product[i] = 0.0
+        # Apart from the sum above, or the order of that sum would depend on where the arrays lie.
+        product[: len(factor)] = 0.0
         right[j] = total / pivot
         for k in range(1, len(factor)):
             later, below, out = band[start[j + k] :], factor[k:], product[k:]

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from rootward.runtime.arrays import Floats, Ints
+from rootward.switching.banded import NEGLIGIBLE
 from rootward.switching.conjugate import Conjugate
 from rootward.switching.engine import Fit
 from rootward.switching.lines import shared_lines
@@ -69,6 +70,8 @@ def _joint_moments(fit: Fit[Conjugate], clock: Floats, trial: Ints) -> tuple[Flo
 
     def sums(block: slice) -> tuple[Floats, Floats]:
         z, weights = np.hstack([design.windows(block, fit.cells), clock[block]]), fit.weights[block]
+        # As in the grams, or the two would not be moments of the same rows.
+        weights = weights * (weights >= NEGLIGIBLE)
         places = trial[block], np.arange(len(z))
         members = sparse.csr_array((np.ones(len(z)), places), (n_trials, len(z)))
         by_trial = [(members * weight) @ z for weight in weights.T]

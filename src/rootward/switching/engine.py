@@ -9,11 +9,12 @@ from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
-from rootward.runtime.arrays import Floats, Ints
+from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.switching.cells import update_cells
 from rootward.switching.chain import Chain
 from rootward.switching.design import Design
 from rootward.switching.emission import Regression
+from rootward.switching.series import Series
 from rootward.switching.tails import Tails
 
 Posterior = TypeVar("Posterior", bound=Regression)
@@ -95,6 +96,21 @@ def begin(
         weights=probability,
         distance=ones,
     )
+
+
+def applied(fit: Fit[Posterior], series: Series, spikes: Bools) -> Fit[Posterior]:
+    """A fit's parameters applied to other rows, whose modes and cells are then estimated."""
+    design = Design.build(series, fit.design.lags, spikes, fit.design.n_jobs)
+    even = np.full((len(design.rows), fit.n_modes), 1 / fit.n_modes)
+    moved = replace(
+        fit,
+        design=design,
+        volatility=np.ones(len(design.rows)),
+        cells=design.interpolated(),
+        probability=even,
+        weights=even,
+    )
+    return replace(expect(moved), bounds=())
 
 
 def expect(fit: Fit[Posterior]) -> Fit[Posterior]:

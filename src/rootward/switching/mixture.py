@@ -104,11 +104,8 @@ def _innovation_sizes(fit: DenseFit) -> Floats:
 
 
 def finish(fit: Fit[Relevance]) -> Fit[Relevance]:
-    with stage("Fitting") as advance:
-        for _ in range(_MOST_SWEEPS // _TRIAL_SWEEPS):
-            fit = converge(fit, TOLERANCE, _TRIAL_SWEEPS)
-            advance()
-    return fit
+    with stage("Fitting the mixture"):
+        return converge(fit, TOLERANCE, _MOST_SWEEPS)
 
 
 def held_out_likelihood(fit: Fit[Relevance], validation: Design) -> float:

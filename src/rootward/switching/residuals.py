@@ -10,7 +10,7 @@ from rootward.switching.conjugate import Conjugate
 from rootward.switching.engine import Fit
 from rootward.switching.sandwich import Moments
 
-_CHECKED_ROWS, _CHECKED_LAGS = 30_000, 30
+_CHECKED_ROWS, _CHECKED_LAGS = 12_000, 30
 # A leftover correlation matters if it is this large, and this many standard errors from zero.
 _NOTABLE, _CLEAR = 0.1, 4.5
 

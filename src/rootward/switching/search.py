@@ -1,6 +1,5 @@
 """The default fit: grow from one mode, choosing the lags, the modes and the spikes on the way."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +11,7 @@ from rootward.switching import spikes, tails
 from rootward.switching.chain import Given, Sticky, flickers
 from rootward.switching.conjugate import Conjugate, Prior
 from rootward.switching.design import Design
-from rootward.switching.engine import Fit, begin, converge, expect, maximise, sweep
+from rootward.switching.engine import Fit, applied, begin, converge, expect, maximise, sweep
 from rootward.switching.order import MOST_LAGS, choose_order, deepest_lag
 from rootward.switching.sampling import sample_rows
 from rootward.switching.series import Series
@@ -41,17 +40,15 @@ def fit_modes(
     n_jobs: int,
 ) -> DenseFit:
     """Fit at `lags`, or choose them. `modes` is the most to find, or (row, mode) known shares."""
-    with stage("Finding the modes and lags") as advance:
+    with stage("Finding the modes and lags"):
         sample = sample_rows(series, max(lags or [MOST_LAGS]))
         if sample is None:
-            fit = _search(series, lags, modes, seed, n_jobs, advance)
+            fit = _search(series, lags, modes, seed, n_jobs)
         else:
             some = modes if isinstance(modes, int) else modes[sample]
-            pilot = _search(series.select(sample), lags, some, seed, n_jobs, advance)
+            pilot = _search(series.select(sample), lags, some, seed, n_jobs)
             fit = _settle(_extended(pilot, series, modes), rounds=1 if _toll(pilot) else 3)
-        for _ in range(_MOST_SWEEPS):
-            fit = converge(fit, TOLERANCE, 1)
-            advance()
+        fit = converge(fit, TOLERANCE, _MOST_SWEEPS)
     return fit if _is_plausible(fit) else converge(_prune(fit), TOLERANCE, _MOST_SWEEPS)
 
 
@@ -61,7 +58,6 @@ def _search(
     modes: int | Floats,
     seed: int,
     n_jobs: int,
-    advance: Callable[[], None],
 ) -> DenseFit:
     rng = np.random.default_rng(seed)
     # Two lags are enough to tell most modes apart, and far cheaper than many.
@@ -70,7 +66,7 @@ def _search(
     most = modes if isinstance(modes, int) else 0
     probability = np.ones((len(design.rows), 1)) if isinstance(modes, int) else modes[design.rows]
     fit = _settle(_open(design, probability, known=not most))
-    fit = _grow(fit, most, rng, advance)
+    fit = _grow(fit, most, rng)
     for _ in range(2):
         chosen = lags or tuple(range(1, choose_order(fit, rng) + 1))
         if chosen == fit.design.lags:
@@ -80,7 +76,7 @@ def _search(
         if _toll(fit):
             return _settle(_at_lags(fit, chosen), rounds=1)
         fit = _settle(_at_lags(fit, chosen), rounds=4 * _spiky(fit))
-        fit = _grow(fit, most, rng, advance) if deeper else _prune(fit)
+        fit = _grow(fit, most, rng) if deeper else _prune(fit)
         if fit.n_modes == count:
             break
     return fit
@@ -90,24 +86,9 @@ def _extended(pilot: DenseFit, series: Series, modes: int | Floats) -> DenseFit:
     """A fit to a sample, applied to every row."""
     clean = np.zeros((len(series.values), series.n_targets), dtype=bool)
     suspects = spikes.suspects(series) if pilot.design.spikes.any() else clean
-    design = Design.build(series, pilot.design.lags, suspects, pilot.design.n_jobs)
-    if isinstance(modes, int):
-        chain, probability = pilot.chain, np.full((len(design.rows), pilot.n_modes), 1.0)
-        probability /= pilot.n_modes
-    else:
-        probability = modes[design.rows]
-        chain = Given(probability)
-    fit = replace(
-        pilot,
-        design=design,
-        chain=chain,
-        volatility=np.ones(len(design.rows)),
-        cells=design.interpolated(),
-        probability=probability,
-        weights=probability,
-        bounds=(),
-    )
-    return replace(expect(fit), bounds=())
+    if not isinstance(modes, int):
+        pilot = replace(pilot, chain=Given(modes[series.modelled_rows(max(pilot.design.lags))]))
+    return applied(pilot, series, suspects)
 
 
 def _open(design: Design, probability: Floats, *, known: bool) -> DenseFit:
@@ -233,9 +214,7 @@ def _toll(fit: DenseFit) -> float:
     return (fit.chain.toll or 0.0) if isinstance(fit.chain, Sticky) else 0.0
 
 
-def _grow(
-    fit: DenseFit, most: int, rng: np.random.Generator, advance: Callable[[], None]
-) -> DenseFit:
+def _grow(fit: DenseFit, most: int, rng: np.random.Generator) -> DenseFit:
     """Split modes while that pays, and merge those that have come to be alike."""
     first, leapt = fit, fit.n_modes > 2
     for _ in range(2):
@@ -244,7 +223,6 @@ def _grow(
             fit = _settle(larger, rounds=4 * _spiky(larger))
             if _toll(fit) and not leapt and fit.n_modes < most:
                 fit, leapt = _leap(fit, most, rng), True
-            advance()
         pruned = _prune(fit)
         if pruned is fit:
             break

@@ -12,7 +12,7 @@ from rootward.causes.evidence import Comparison
 from rootward.causes.propagation import Dynamics
 from rootward.causes.residuals import WINDOW, Residuals, window_sums
 from rootward.methods.diagnosis.study import EventStudy
-from rootward.methods.link_columns import link_columns
+from rootward.methods.modes.link_columns import link_columns
 from rootward.results.graph import link_table
 from rootward.runtime.arrays import Bools, Floats
 from rootward.switching.links import weigh_links

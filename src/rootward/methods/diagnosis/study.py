@@ -14,7 +14,7 @@ from rootward.data.record import Record
 from rootward.data.redundancy import FEWEST_READINGS
 from rootward.linear.moments import bounds_within
 from rootward.linear.regression import oversampled_error
-from rootward.methods.mode_study import ModeStudy
+from rootward.methods.modes.study import ModeStudy
 from rootward.runtime.errors import DataError
 from rootward.switching.search import DenseFit
 from rootward.switching.series import Series

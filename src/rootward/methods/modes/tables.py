@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rootward.linear.riccati import var_granger
-from rootward.methods.mode_study import ModeStudy
+from rootward.methods.modes.study import ModeStudy
 from rootward.results.graph import link_table
 from rootward.runtime.arrays import Floats, Ints
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from rootward.methods.mode_study import ModeStudy
-from rootward.methods.mode_tables import Columns, first_strong_lag, strengths
+from rootward.methods.modes.study import ModeStudy
+from rootward.methods.modes.tables import Columns, first_strong_lag, strengths
 from rootward.runtime.arrays import Floats, Ints
 from rootward.stats.discoveries import q_values
 from rootward.stats.inclusion import difference_p_values, mode_probabilities, p_values

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rootward.data.phrases import counted, duration, in_brief
-from rootward.methods.mode_study import ModeStudy
+from rootward.methods.modes.study import ModeStudy
 from rootward.runtime.arrays import Floats
 from rootward.switching.engine import Fit
 from rootward.switching.residuals import Checks
