@@ -17,13 +17,14 @@ from rootward.linear.var import Design, gap_notes
 from rootward.results.graph import Result, link_table, provenance
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.errors import DataError, check_count, check_share
-from rootward.runtime.parallel import parallel_map
+from rootward.runtime.parallel import parallel_map, single_threaded_blas
 from rootward.stats.discoveries import q_values
 from rootward.stats.permutations import pooled_p_values, relabellings
 
 MOST_PERMUTED_LINKS = 100_000_000
 
 
+@single_threaded_blas()
 def compare(
     data: Data,
     labels: Iterable[Hashable],

@@ -28,6 +28,7 @@ from rootward.switching.search import MOST_MODES, fit_modes
 _HISTORY = 64
 
 
+@single_threaded_blas()
 def diagnose(
     data: Data,
     *,
@@ -63,13 +64,12 @@ def diagnose(
             "baseline= and lags=."
         )
     normal = _baseline(record, baseline, rate)
-    with single_threaded_blas():
-        if oscillation:
-            fields = oscillation_fields(record, rows or slice(0, len(record.values)), column)
-        else:
-            spans = choose_spans(record, rows, normal, column, seed=seed, n_jobs=n_jobs)
-            other = normal if isinstance(normal, Record) else None
-            fields = _event_fields(record, spans, other, column, given_lags, seed, n_jobs)
+    if oscillation:
+        fields = oscillation_fields(record, rows or slice(0, len(record.values)), column)
+    else:
+        spans = choose_spans(record, rows, normal, column, seed=seed, n_jobs=n_jobs)
+        other = normal if isinstance(normal, Record) else None
+        fields = _event_fields(record, spans, other, column, given_lags, seed, n_jobs)
     settings: dict[str, Any] = {
         "event": "found" if event is None else [str(end) for end in event],
         "baseline": _described(baseline),

@@ -28,6 +28,7 @@ from rootward.switching.search import MOST_MODES, TOLERANCE, fit_modes
 _MOST_LABELS = 50
 
 
+@single_threaded_blas()
 def discover(
     data: Data,
     *,
@@ -67,16 +68,15 @@ def discover(
     study.check_size(given_lags or (1,), 3)
     study.check_bandwidth()
 
-    with single_threaded_blas():
-        fit = fit_modes(study.series, given_lags, wanted, seed=seed, n_jobs=n_jobs)
-        converged, order = fit.settled(TOLERANCE), appearance_order(fit.probability)
-        chosen = fit.design.lags
-        released = release(fit, order)
-        moments = moments_of(released)
-        links = weigh_links(study.series, moments, _without_echoes(study, tested, chosen), n_jobs)
-        checks = check_residuals(released, moments)
-        share = fit.probability.mean(axis=0)[order]
-        overall, by_mode = link_columns(study, links, share, chosen, fdr)
+    fit = fit_modes(study.series, given_lags, wanted, seed=seed, n_jobs=n_jobs)
+    converged, order = fit.settled(TOLERANCE), appearance_order(fit.probability)
+    chosen = fit.design.lags
+    released = release(fit, order)
+    moments = moments_of(released)
+    links = weigh_links(study.series, moments, _without_echoes(study, tested, chosen), n_jobs)
+    checks = check_residuals(released, moments)
+    share = fit.probability.mean(axis=0)[order]
+    overall, by_mode = link_columns(study, links, share, chosen, fdr)
 
     per_row = study.per_row(replace(fit, probability=fit.probability[:, order]))
     described = describe_modes(study, per_row)

@@ -17,13 +17,14 @@ from rootward.results.graph import Result, link_table, provenance
 from rootward.results.windowed import WindowedResult
 from rootward.runtime.arrays import Ints
 from rootward.runtime.errors import DataError, check_count, check_share
-from rootward.runtime.parallel import parallel_map
+from rootward.runtime.parallel import parallel_map, single_threaded_blas
 from rootward.stats.discoveries import q_values
 from rootward.stats.link_tests import f_test, sign_and_delay, verdict
 
 MOST_WINDOW_LINKS = 20_000_000
 
 
+@single_threaded_blas()
 def granger(
     data: Data,
     *,

@@ -29,6 +29,7 @@ from rootward.switching.mixture import TOLERANCE, Mixture, finish
 _PRIOR_SHAPE = 1.0
 
 
+@single_threaded_blas()
 def mixture_granger(
     data: Data,
     *,
@@ -70,11 +71,10 @@ def mixture_granger(
     threshold, seed = _positive("threshold", threshold), check_count("seed", seed, 0)
     study = ModeStudy.prepare(as_record(data, rate=rate))
     study.check_size(model.lags, 30 * model.n_modes)
-    with single_threaded_blas():
-        fit = model.fit(study.series, seed)
-        if prior_shape == "tune":
-            model = model.tuned(fit, seed)
-            fit = finish(model.start(fit.design, fit.probability, fit.regression.noise))
+    fit = model.fit(study.series, seed)
+    if prior_shape == "tune":
+        model = model.tuned(fit, seed)
+        fit = finish(model.start(fit.design, fit.probability, fit.regression.noise))
 
     size, n_targets = fit.design.n_variables, study.series.n_targets
     order, posterior = appearance_order(fit.probability), fit.regression

@@ -11,8 +11,10 @@ from rootward.linear.lags import lag_set
 from rootward.methods.information import Study
 from rootward.results.graph import provenance
 from rootward.results.information import MutualInformationResult
+from rootward.runtime.parallel import single_threaded_blas
 
 
+@single_threaded_blas()
 def mutual_information(
     data: Data,
     *,

@@ -26,6 +26,7 @@ from rootward.results.graph import Result, link_table, provenance
 from rootward.results.trials import TrialsResult
 from rootward.runtime.arrays import Floats
 from rootward.runtime.errors import DataError, check_choice, check_count, check_share
+from rootward.runtime.parallel import single_threaded_blas
 from rootward.runtime.progress import stage
 from rootward.stats import mixture
 from rootward.stats.discoveries import q_values
@@ -36,6 +37,7 @@ METHOD = "state_space_granger"
 TEST_ORDER_FACTOR = 1.5
 
 
+@single_threaded_blas()
 def state_space_granger(
     data: Data,
     *,

@@ -11,10 +11,12 @@ from rootward.entropy.links import MOST_LAGS, Transfer, find_oversampled
 from rootward.linear.lags import lag_set, reported
 from rootward.methods.information import Study
 from rootward.results.graph import Result, provenance
+from rootward.runtime.parallel import single_threaded_blas
 
 LONGEST_AUTOMATIC_LAG = 8
 
 
+@single_threaded_blas()
 def transfer_entropy(
     data: Data,
     *,

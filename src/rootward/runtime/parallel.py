@@ -37,6 +37,7 @@ def _controller() -> Any:
 def single_threaded_blas() -> Iterator[None]:
     """Hold BLAS to one thread, so that tasks neither oversubscribe nor round differently.
 
+    NumPy's and SciPy's thread pools also spin against each other, which can triple a fit's time.
     The limit is process-wide: the last thread to leave restores the first one's setting.
     """
     with _lock:
