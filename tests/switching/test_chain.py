@@ -31,7 +31,7 @@ def test_forward_backward_agrees_with_enumerating_every_path(seed, n_modes, leng
 
 
 def assign(likelihood):
-    return Sticky(np.ones((2, 2))).assign(likelihood, np.array([0]))
+    return Sticky(np.ones((2, 2)), reviewing=True).assign(likelihood, np.array([0]))
 
 
 def test_odd_rows_do_not_make_the_modes_flicker():

@@ -53,7 +53,7 @@ def discover(
         forbid: (source, target) links that are known not to exist.
         exclude_rows: (start, stop) spans to leave out, as row numbers (stop excluded) or times.
         rate: Rows a second, where the data has no times.
-        seed: For the one random step, in choosing the lags of a record with gaps.
+        seed: For the random steps in choosing the modes and lags.
         n_jobs: Workers; -1 uses every core. The result does not depend on it.
     """
     fdr, seed = check_share("fdr", fdr), check_count("seed", seed, 0)

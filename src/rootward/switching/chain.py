@@ -68,32 +68,38 @@ class Sticky:
 
     transitions: Floats
     """(from, to): expected counts."""
-    toll: float | None = None
-    """Nats a switch. None until the next assignment sets it."""
+    toll: float = 0.0
+    """Nats a switch."""
+    reviewing: bool = False
+    """The next assignment sets the toll, to no less than half of what it is."""
 
     @classmethod
-    def following(cls, probability: Floats, toll: float | None = None) -> Self:
-        return cls(probability[:-1].T @ probability[1:], toll)
+    def following(cls, probability: Floats, toll: float = 0.0) -> Self:
+        return cls(probability[:-1].T @ probability[1:], toll, reviewing=not toll)
 
     def assign(self, log_likelihood: Floats, starts: Ints) -> Assignment:
         staying = np.eye(len(self.transitions), dtype=bool)
         prior = np.where(staying, STAYS, LEAVES / max(len(staying) - 1, 1))
         log_transition, divergence = _dirichlet(self.transitions, prior)
-        brief, most = _BLINK, _FLICKER
-        for toll in _TOLLS if self.toll is None else [self.toll]:
+        tolls = (
+            [toll for toll in _TOLLS if toll >= self.toll / 2] if self.reviewing else [self.toll]
+        )
+        for toll in tolls:
             # Beyond what exp can hold, a toll is paid by scaling the likelihoods down.
             heat = max(toll / _COLD, 1.0)
-            found = forward_backward(
+            probability, counts, total = forward_backward(
                 log_likelihood / heat, (log_transition - toll * ~staying) / heat, starts
             )
-            if self.toll is not None or _share_of_brief_stays(found[0], starts, brief) <= most:
+            if not self.reviewing or not flickers(probability, starts, strictly=toll > 0):
                 break
-            brief, most = max(_BLINK, min(np.sqrt(len(log_likelihood)) / 3, 50)), _CALM
-        probability, counts, total = found
         return Assignment(probability, heat * total - divergence, Sticky(counts, toll))
 
 
-def flickers(probability: Floats, starts: Ints) -> bool:
+def flickers(probability: Floats, starts: Ints, *, strictly: bool = False) -> bool:
+    """Many stays are a few rows; or, `strictly`, some are brief for a record of this length."""
+    if strictly:
+        brief = np.clip(np.sqrt(len(probability)) / 3, _BLINK, 50)
+        return _share_of_brief_stays(probability, starts, brief) > _CALM
     return _share_of_brief_stays(probability, starts, _BLINK) > _FLICKER
 
 

@@ -20,7 +20,7 @@ from rootward.switching.series import Series
 
 _RIDGE_RANGE = 1e-6, 1e7
 _FREE_INTERCEPT = 1e-3
-_ROUNDING = 1e-13
+_ROUNDING = 1e-12
 _STRENGTHS = 2.0 ** np.arange(6)
 
 
@@ -65,8 +65,7 @@ class Prior:
     def precision(self) -> Floats:
         """(mode, M): the ridge in each regressor's units."""
         lagged = self.ridge[:, :-1, None] * self.series.change**2
-        precision = np.hstack([lagged.reshape(len(lagged), -1), self.ridge[:, -1:]])
-        return np.asarray(np.maximum(precision, _ROUNDING * len(self.series.values)))
+        return np.hstack([lagged.reshape(len(lagged), -1), self.ridge[:, -1:]])
 
     @property
     def own(self) -> tuple[Ints, Ints]:
@@ -101,6 +100,8 @@ class Conjugate:
 
     @classmethod
     def fit(cls, prior: Prior, grams: Floats, counts: Floats) -> Self:
+        # Sums over smooth variables are singular to within their rounding errors.
+        grams = grams * (1 + _ROUNDING * np.eye(grams.shape[1]))
         precision, size = prior.precision, prior.series.n_targets
         n_regressors = precision.shape[1]
         own = np.zeros((1, size, n_regressors))

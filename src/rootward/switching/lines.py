@@ -16,7 +16,8 @@ def shared_lines(series: Series) -> Floats:
     """The frequencies, in cycles a row, at which two variables or more have a line."""
     length, size = series.values.shape
     count = length // _LEAST_PERIOD
-    if count < 4 * _AROUND:
+    # Trials laid end to end keep no phase, and would show their own length as a line.
+    if count < 4 * _AROUND or np.diff(series.bounds).max() < length / 4:
         return np.empty(0)
     spectra = np.empty((size, count), dtype=complex)
     for variable, column in enumerate(series.values.T):

@@ -17,7 +17,7 @@ from rootward.switching.sandwich import Moments
 from rootward.switching.series import Series
 
 # Prior variances of a coefficient, in target innovations per source innovation.
-_FREE, _FORBIDDEN = 100.0, 1e-14
+_FREE, _FORBIDDEN = 10.0, 1e-14
 # A target with fewer spare readings than this in a mode is not tested there.
 _LEAST_DOF = 8
 _FIRST_VARIANCE, _ROUNDS = 0.01, 3
@@ -97,6 +97,9 @@ def _regress(
     n_modes, (size, n_lags) = len(scales), prior.shape[1:]
     inflation, fresh = moments.inflation[:, target], moments.fresh[:, target]
     ridge = (scales**2 * inflation[:, [target]].clip(1, 100))[:, :, None] / prior[target]
+    # With barely more readings than lags, even a variable's own past would be fitted wildly.
+    scarce = moments.counts * fresh < 2 * n_lags + _LEAST_DOF
+    ridge[scarce] = np.maximum(ridge[scarce], scales[scarce, :, None] ** 2)
     matrix = moments.regressors.copy()
     diagonal = matrix.reshape(n_modes, -1)[:, :: size * n_lags + 1]
     ridge += 1e-12 * diagonal.reshape(ridge.shape)

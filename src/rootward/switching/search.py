@@ -49,6 +49,10 @@ def fit_modes(
             pilot = _search(series.select(sample), lags, some, seed, n_jobs)
             fit = _settle(_extended(pilot, series, modes), rounds=1 if _toll(pilot) else 3)
         fit = converge(fit, TOLERANCE, _MOST_SWEEPS)
+        # Modes can learn to flicker under a toll that was enough when it was set.
+        for _ in range(3):
+            if isinstance(fit.chain, Sticky) and flickers(fit.probability, fit.starts):
+                fit = converge(_reopened(fit), TOLERANCE, _MOST_SWEEPS)
     return fit if _is_plausible(fit) else converge(_prune(fit), TOLERANCE, _MOST_SWEEPS)
 
 
@@ -134,7 +138,7 @@ def _reopened(fit: DenseFit, *, toll: bool = True) -> DenseFit:
     """The fit with its volatility and its toll set afresh; the bound takes both as given."""
     volatility, chain = tails.volatility(fit.distance, fit.probability, fit.starts), fit.chain
     if toll and isinstance(chain, Sticky) and (chain.toll or flickers(fit.probability, fit.starts)):
-        chain = replace(chain, toll=None)
+        chain = replace(chain, reviewing=True)
     elif np.array_equal(volatility, fit.volatility):
         return fit
     weights = fit.weights * (fit.volatility / volatility)[:, None]
@@ -165,7 +169,7 @@ def _restart(fit: DenseFit, parents: Ints, probability: Floats) -> DenseFit:
         regression=Conjugate.fit(
             old.prior.for_modes(parents), old.grams[parents], old.counts[parents]
         ),
-        chain=Sticky.following(probability, _toll(fit) or None),
+        chain=Sticky.following(probability, _toll(fit)),
         tails=fit.tails.for_modes(parents),
         volatility=volatility,
         probability=probability,
@@ -211,7 +215,7 @@ def _spiky(fit: DenseFit) -> bool:
 
 
 def _toll(fit: DenseFit) -> float:
-    return (fit.chain.toll or 0.0) if isinstance(fit.chain, Sticky) else 0.0
+    return fit.chain.toll if isinstance(fit.chain, Sticky) else 0.0
 
 
 def _grow(fit: DenseFit, most: int, rng: np.random.Generator) -> DenseFit:
