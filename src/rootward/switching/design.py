@@ -58,6 +58,11 @@ class Design:
         return (len(self.lags) + 1) * self.n_variables + 1
 
     @property
+    def by_source(self) -> Ints:
+        """(variable, lag): where each stands among the regressors, which go lag by lag."""
+        return np.arange(self.n_variables * len(self.lags)).reshape(-1, self.n_variables).T
+
+    @property
     def cell_rows(self) -> Ints:
         return np.repeat(np.arange(len(self.first) - 1), np.diff(self.first))
 

@@ -77,6 +77,7 @@ def _joint_moments(fit: Fit[Conjugate], clock: Floats, trial: Ints) -> tuple[Flo
         by_trial = [(members * weight) @ z for weight in weights.T]
         return (weights.T[:, None, :] * clock[block].T) @ z, np.array(by_trial)
 
+    # Running totals, as every block's sums by trial would be too many to keep.
     timed, by_trial = np.zeros((2, 1, 1, 1))
     for part, by_trial_part in design.map(sums):
         timed, by_trial = timed + part, by_trial + by_trial_part

@@ -19,7 +19,7 @@ _LEVERAGE = 6.0
 
 @dataclass(frozen=True, eq=False)
 class Moments:
-    """Weighted sums about each mode's mean. Regressors go source by source, then lag by lag."""
+    """Weighted sums less each mode's drift. Regressors go source by source, then lag by lag."""
 
     counts: Floats
     """(mode,): rows. The weights of a mode are scaled to sum to this."""
@@ -101,7 +101,7 @@ def moments_of(fit: Fit[Conjugate]) -> Moments:
     totals = np.maximum(grams[:, -1:, -1:], 1e-9)
     steadied = without_drift(fit)
     centred = steadied.moments * counts[:, None, None] / totals
-    order = size + np.arange(size * len(design.lags)).reshape(-1, size).T.ravel()
+    order = size + design.by_source.ravel()
     fresh, inflation = _inflation(fit, counts)
     slope = _slope(fit)
     return Moments(
@@ -127,7 +127,7 @@ def _inflation(fit: Fit[Conjugate], counts: Floats) -> tuple[Floats, Floats]:
     design, regression = fit.design, fit.regression
     size, n_targets, n_lags = design.n_variables, design.series.n_targets, len(design.lags)
     covariance = regression.root.mT @ regression.root
-    by_source = np.arange(size * n_lags).reshape(n_lags, size).T
+    by_source = design.by_source
     blocks = covariance[:, by_source[:, :, None], by_source[:, None, :]]
     projectors = np.linalg.solve(np.linalg.cholesky(blocks), covariance[:, by_source])
     projectors = projectors.transpose(0, 2, 1, 3).reshape(fit.n_modes, size * n_lags, -1)
