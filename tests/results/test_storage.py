@@ -72,7 +72,7 @@ def test_every_kind_of_result_comes_back_exactly(kind, tmp_path):
 
 
 def test_the_examples_cover_every_class_of_result():
-    classes = {it for it in storage._classes().values() if issubclass(it, Finding)}
+    classes = {it for it in storage.KINDS.values() if issubclass(it, Finding)}
     assert {type(example(kind)) for kind in EXAMPLES["MAKERS"]} == classes - {Finding}
 
 

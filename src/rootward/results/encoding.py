@@ -23,7 +23,8 @@ _MISSING = {"NaT": pd.NaT, "<NA>": pd.NA}
 
 class Encoder:
     def __init__(self, archive: ZipFile, classes: Mapping[str, type]) -> None:
-        self.archive, self.classes = archive, classes
+        self.archive = archive
+        self.kinds = {cls: kind for kind, cls in classes.items()}
 
     def encode(self, value: Any) -> Any:
         match value:
@@ -47,7 +48,7 @@ class Encoder:
                 return {"missing": repr(value)}
             case datetime() | timedelta():
                 return {"time": self._column(pd.Series([value]))}
-        if is_dataclass(value) and self.classes.get(name := type(value).__name__) is type(value):
+        if is_dataclass(value) and (name := self.kinds.get(type(value))):
             parts = {it.name: self.encode(getattr(value, it.name)) for it in fields(value)}
             return {"object": [name, parts]}
         return self._labelled(value)

@@ -1,20 +1,15 @@
 """The saved file: a zip archive of one JSON manifest and the arrays that it points to."""
 
 import json
-import pkgutil
 import zlib
-from dataclasses import is_dataclass
-from functools import cache
-from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 
-from rootward import results
-from rootward.linear.system import LinearSystem
 from rootward.results.encoding import Decoder, Encoder
 from rootward.results.finding import Finding
+from rootward.results.kinds import KINDS
 from rootward.runtime.errors import DataError
 from rootward.runtime.files import PathLike, atomic_path
 
@@ -29,7 +24,7 @@ _DAMAGE = (BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError,
 def save(finding: Finding, path: PathLike) -> None:
     with atomic_path(path) as scratch, ZipFile(scratch, "w") as archive:
         archive.writestr(ZipInfo(_MARK), "")
-        tree = Encoder(archive, _classes()).encode(finding)
+        tree = Encoder(archive, KINDS).encode(finding)
         manifest = {"format": FORMAT, "rootward": version("rootward"), "result": tree}
         archive.writestr(ZipInfo(_MANIFEST), json.dumps(manifest, allow_nan=False), ZIP_DEFLATED)
 
@@ -51,7 +46,7 @@ def load(path: PathLike) -> Any:
         with ZipFile(path) as archive:
             manifest = json.loads(archive.read(_MANIFEST))
             if manifest["format"] <= FORMAT:
-                return Decoder(archive, _classes()).decode(manifest["result"])
+                return Decoder(archive, KINDS).decode(manifest["result"])
     except (*_DAMAGE, OSError) as error:
         raise DataError(
             f"{name!r} is cut short or damaged. Copy it again, or repeat the analysis."
@@ -61,14 +56,3 @@ def load(path: PathLike) -> Any:
         f"({manifest.get('rootward')}). This one ({version('rootward')}) reads up to format "
         f"{FORMAT}: upgrade it."
     )
-
-
-@cache
-def _classes() -> dict[str, type]:
-    """The only classes that a file may name: LinearSystem, and the dataclasses of this folder."""
-    found: dict[str, type] = {"LinearSystem": LinearSystem}
-    for entry in pkgutil.iter_modules(results.__path__, f"{results.__name__}."):
-        for name, value in vars(import_module(entry.name)).items():
-            if isinstance(value, type) and is_dataclass(value) and value.__module__ == entry.name:
-                found[name] = value
-    return found

@@ -1,0 +1,26 @@
+"""The only classes that a saved file may hold, under the names that it gives them.
+
+The names are part of the file format: a class may be renamed or moved, and its name here may not.
+"""
+
+from rootward.linear.system import LinearSystem
+from rootward.results.diagnosis import Diagnosis
+from rootward.results.finding import Finding
+from rootward.results.graph import Result
+from rootward.results.information import MutualInformationResult
+from rootward.results.investigation import Investigation
+from rootward.results.switching import SwitchingResult
+from rootward.results.trials import TrialsResult
+from rootward.results.windowed import WindowedResult
+
+KINDS: dict[str, type] = {
+    "Diagnosis": Diagnosis,
+    "Finding": Finding,
+    "Investigation": Investigation,
+    "LinearSystem": LinearSystem,
+    "MutualInformationResult": MutualInformationResult,
+    "Result": Result,
+    "SwitchingResult": SwitchingResult,
+    "TrialsResult": TrialsResult,
+    "WindowedResult": WindowedResult,
+}
