@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rootward.data.inspection import inspect as inspect
-    from rootward.data.reading import read as read
     from rootward.data.record import Record as Record
+    from rootward.io.reading import read as read
     from rootward.linear.system import LinearSystem as LinearSystem
     from rootward.methods.compare import compare as compare
     from rootward.methods.diagnose import diagnose as diagnose
     from rootward.methods.discover import discover as discover
     from rootward.methods.granger import granger as granger
+    from rootward.methods.inspect import inspect as inspect
     from rootward.methods.mixture_granger import mixture_granger as mixture_granger
     from rootward.methods.mutual_information import mutual_information as mutual_information
     from rootward.methods.state_space_granger import state_space_granger as state_space_granger
@@ -32,11 +32,11 @@ _HOMES = {
     "diagnose": "methods.diagnose",
     "discover": "methods.discover",
     "granger": "methods.granger",
-    "inspect": "data.inspection",
+    "inspect": "methods.inspect",
     "load": "results.storage",
     "mixture_granger": "methods.mixture_granger",
     "mutual_information": "methods.mutual_information",
-    "read": "data.reading",
+    "read": "io.reading",
     "state_space_granger": "methods.state_space_granger",
     "transfer_entropy": "methods.transfer_entropy",
 }

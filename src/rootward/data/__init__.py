@@ -1,1 +1,1 @@
-"""Files and frames, turned into one checked Record."""
+"""The Record, what is wrong with its variables, and the Panel that estimators receive."""

@@ -6,11 +6,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from rootward.data.phrases import in_brief
 from rootward.data.record import Record
 from rootward.data.redundancy import Dependence
 from rootward.data.repeats import Repeats
 from rootward.data.survey import Relations, Tags
+from rootward.text.phrases import in_brief
 
 Found = TypeVar("Found")
 

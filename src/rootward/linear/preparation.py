@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from rootward.data.phrases import in_brief
 from rootward.data.record import Name, Record
 from rootward.data.screening import Screened
 from rootward.linear.moments import places
 from rootward.linear.sample import Sample
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.errors import DataError
+from rootward.text.phrases import in_brief
 
 # Drift is judged on the means of this many blocks of rows.
 BLOCKS = 50

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
-from rootward.data.phrases import in_brief
 from rootward.data.record import Name
 from rootward.linear.sample import Gram
 from rootward.runtime.arrays import Bools, Floats
 from rootward.runtime.errors import DataError
+from rootward.text.phrases import in_brief
 
 # Shares of a variable's variance. Less than FLOOR is beyond what a Gram matrix can resolve.
 FLOOR = 1e-12

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rootward.data.intake import Data, iter_records
 from rootward.data.record import Record
 from rootward.data.screening import Screened
-from rootward.data.trials import joined
+from rootward.io.intake import Data, iter_records
+from rootward.io.trials import joined
 from rootward.linear.chandrasekhar import state_space_strength
 from rootward.linear.order import Order, choose_lags
 from rootward.linear.preparation import trial_bounds

@@ -7,10 +7,9 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from rootward.data.intake import Data, as_record
-from rootward.data.phrases import duration, quoted
 from rootward.data.record import Name, Record
 from rootward.data.spans import Span, rows_of
+from rootward.io.intake import Data, as_record
 from rootward.linear.lags import lag_set
 from rootward.linear.moments import rows_with_history
 from rootward.methods.diagnosis.account import EventAccount
@@ -23,6 +22,7 @@ from rootward.results.graph import provenance
 from rootward.runtime.errors import DataError, check_count
 from rootward.runtime.parallel import single_threaded_blas
 from rootward.switching.search import MOST_MODES, fit_modes
+from rootward.text.phrases import duration, quoted
 
 # Rows before the event that are read as its history.
 _HISTORY = 64

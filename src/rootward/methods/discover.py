@@ -8,8 +8,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from rootward.data.intake import Data, as_record
 from rootward.data.record import Name
+from rootward.io.intake import Data, as_record
 from rootward.linear.lags import lag_set, reported
 from rootward.methods.modes.link_columns import instantaneous_table, link_columns
 from rootward.methods.modes.notes import cycle_notes, fit_notes, residual_notes, residual_table

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rootward.data.intake import Data, as_record
 from rootward.data.screening import Screened, screen
+from rootward.io.intake import Data, as_record
 from rootward.linear.moments import places
 from rootward.linear.order import choose_lags
 from rootward.linear.preparation import prepare, trial_bounds

@@ -8,18 +8,18 @@ import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
 
-from rootward.data.intake import Data, as_record
-from rootward.data.phrases import in_brief
 from rootward.data.screening import Screened, screen
 from rootward.entropy.estimators import Estimator, Kraskov, choose_estimator
 from rootward.entropy.history import Signals
 from rootward.entropy.links import Link
 from rootward.entropy.surrogates import BATCH, ShiftTest
+from rootward.io.intake import Data, as_record
 from rootward.results.graph import link_table
 from rootward.runtime.errors import DataError, check_count, check_share
 from rootward.runtime.parallel import parallel_map
 from rootward.runtime.progress import announce
 from rootward.stats.discoveries import q_values
+from rootward.text.phrases import in_brief
 
 ANNOUNCED_SECONDS = 15
 MOST_CORE_HOURS = 6

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from rootward.data.intake import Data, as_record
+from rootward.io.intake import Data, as_record
 from rootward.linear.lags import lag_set, reported
 from rootward.methods.modes.notes import fit_notes
 from rootward.methods.modes.study import ModeStudy

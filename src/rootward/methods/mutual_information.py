@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from rootward.data.intake import Data
 from rootward.entropy.links import Mutual
+from rootward.io.intake import Data
 from rootward.linear.lags import lag_set
 from rootward.methods.information import Study
 from rootward.results.graph import provenance

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rootward.data.intake import Data
-from rootward.data.phrases import in_brief
 from rootward.data.screening import Screened, screen
+from rootward.io.intake import Data
 from rootward.linear import trials
 from rootward.linear.chandrasekhar import state_space_strength
 from rootward.linear.lags import lag_set
@@ -31,6 +30,7 @@ from rootward.runtime.progress import stage
 from rootward.stats import mixture
 from rootward.stats.discoveries import q_values
 from rootward.stats.link_tests import lag_resolved_test, sign_and_delay, verdict
+from rootward.text.phrases import in_brief
 
 METHOD = "state_space_granger"
 # A VAR this much longer than AIC's leaves too little out to bias the tests.

@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from rootward.data.intake import Data
 from rootward.entropy.estimators import Kraskov
 from rootward.entropy.links import MOST_LAGS, Transfer, find_oversampled
+from rootward.io.intake import Data
 from rootward.linear.lags import lag_set, reported
 from rootward.methods.information import Study
 from rootward.results.graph import Result, provenance

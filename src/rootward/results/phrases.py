@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from rootward.data.phrases import counted, duration
 from rootward.data.record import Record
 from rootward.results.finding import Finding
+from rootward.text.phrases import counted, duration
 
 
 def listing(names: Iterable[object], most: int = 4) -> str:

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from rootward.data.phrases import counted
 from rootward.data.record import Name
 from rootward.results.diagnosis import Diagnosis
 from rootward.results.finding import Finding
 from rootward.results.graph import Result
 from rootward.results.phrases import listing, number, span
 from rootward.results.switching import SwitchingResult
+from rootward.text.phrases import counted
 from rootward.views.drawn_links import graph_of
 from rootward.views.wording import link_in_words, mode_name, percent
 

@@ -8,12 +8,12 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from rootward.data.inspection import Inspection
-from rootward.data.phrases import counted
+from rootward.methods.inspect import Inspection
 from rootward.results.diagnosis import Diagnosis
 from rootward.results.finding import Finding
 from rootward.results.graph import Result
 from rootward.results.switching import SwitchingResult
+from rootward.text.phrases import counted
 from rootward.views import summary, tables
 from rootward.views.drawn_links import graph_of
 from rootward.views.wording import cell, method_name, printable

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rootward.causes.routes import routes
 from rootward.data.record import Record
+from rootward.faults.routes import routes
 from rootward.methods.diagnosis.analysis import EXPLAINED, EventAnalysis
 from rootward.methods.diagnosis.ranking import input_span, ranked, when
 from rootward.methods.diagnosis.spans import Spans

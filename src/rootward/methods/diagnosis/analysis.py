@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from rootward.causes.blame import trace_back
-from rootward.causes.breaks import Break, Findings, find_breaks
-from rootward.causes.evidence import Comparison
-from rootward.causes.propagation import Dynamics
-from rootward.causes.residuals import WINDOW, Residuals, window_sums
+from rootward.faults.blame import trace_back
+from rootward.faults.breaks import Break, Findings, find_breaks
+from rootward.faults.evidence import Comparison
+from rootward.faults.propagation import Dynamics
+from rootward.faults.residuals import WINDOW, Residuals, window_sums
 from rootward.methods.diagnosis.study import EventStudy
 from rootward.methods.modes.link_columns import link_columns
 from rootward.results.graph import link_table

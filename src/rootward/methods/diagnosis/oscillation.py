@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rootward.causes.cycle_source import NONLINEAR, Flow
-from rootward.causes.cycles import FEWEST_CYCLES, Cycle, Spectrum
-from rootward.causes.residuals import lone_spikes
-from rootward.causes.routes import routes
-from rootward.data.phrases import counted
 from rootward.data.record import Name, Record
 from rootward.data.screening import Screened, screen
+from rootward.faults.cycle_source import NONLINEAR, Flow
+from rootward.faults.cycles import FEWEST_CYCLES, Cycle, Spectrum
+from rootward.faults.residuals import lone_spikes
+from rootward.faults.routes import routes
 from rootward.methods.diagnosis.ranking import blameless, input_span, ranked
 from rootward.methods.diagnosis.study import part_of
 from rootward.results.graph import link_table, provenance
@@ -21,6 +20,7 @@ from rootward.runtime.arrays import Bools, Floats
 from rootward.stats.discoveries import q_values
 from rootward.stats.link_tests import f_test
 from rootward.switching.series import Series
+from rootward.text.phrases import counted
 
 _LINK_FDR = 0.01
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rootward.causes.routes import routes
 from rootward.data.record import Record
 from rootward.data.screening import Screened
+from rootward.faults.routes import routes
 from rootward.results.phrases import moment
 from rootward.runtime.arrays import Ints
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rootward.causes.events import NEAR, departure, excursion, strangest_mode
 from rootward.data.record import Record
+from rootward.faults.events import NEAR, departure, excursion, strangest_mode
 from rootward.methods.modes.study import ModeStudy
 from rootward.runtime.errors import DataError
 from rootward.switching.search import MOST_MODES, fit_modes

@@ -7,17 +7,17 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from rootward.causes.events import standstill
-from rootward.causes.evidence import Comparison
-from rootward.data.phrases import counted, in_brief
 from rootward.data.record import Record
 from rootward.data.redundancy import FEWEST_READINGS
+from rootward.faults.events import standstill
+from rootward.faults.evidence import Comparison
 from rootward.linear.moments import bounds_within
 from rootward.linear.regression import oversampled_error
 from rootward.methods.modes.study import ModeStudy
 from rootward.runtime.errors import DataError
 from rootward.switching.search import DenseFit
 from rootward.switching.series import Series
+from rootward.text.phrases import counted, in_brief
 
 # A tag with fewer changes than this in the baseline can be given no equation.
 _FEWEST_CHANGES = 10

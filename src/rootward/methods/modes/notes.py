@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rootward.data.phrases import counted, duration, in_brief
 from rootward.methods.modes.study import ModeStudy
 from rootward.runtime.arrays import Floats
 from rootward.switching.engine import Fit
 from rootward.switching.residuals import Checks
+from rootward.text.phrases import counted, duration, in_brief
 
 # Beyond this share of variance predicted, one row says almost nothing that the last did not.
 _OVERSAMPLED = 1 - 1e-5

@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from rootward.data.phrases import in_brief
 from rootward.data.record import Name, Record
 from rootward.data.screening import Screened, screen
 from rootward.data.spans import rows_of
@@ -20,6 +19,7 @@ from rootward.runtime.errors import DataError
 from rootward.runtime.progress import announce
 from rootward.switching.engine import Fit
 from rootward.switching.series import Series
+from rootward.text.phrases import in_brief
 
 # A tag with new readings on a smaller share of its rows is an input: it can drive, not be driven.
 _LEAST_FRESH = 0.04

@@ -1,0 +1,1 @@
+"""Files, frames and recordings, turned into one checked Record."""

@@ -1,0 +1,134 @@
+"""The axis along which a table's rows lie: their times, or failing that their numbers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from rootward.data.record import Name
+from rootward.io.options import Options
+from rootward.io.tables.columns import Numbers
+from rootward.io.tables.roles import Roles, Table, words
+from rootward.io.timing.clock import Clock, clock_of_numbers, follow_daylight_saving
+from rootward.io.timing.stamps import parse_stamps, past_midnight
+from rootward.runtime.arrays import Ints
+from rootward.runtime.errors import DataError
+from rootward.text.phrases import counted
+
+
+@dataclass(frozen=True, kw_only=True)
+class Axis:
+    """The usable rows of a table in the order of logging, each with its time and trial."""
+
+    rows: Ints
+    clock: Clock
+    trials: Ints
+    trial_labels: pd.Index
+
+
+def read_clocks(
+    table: Table, roles: Roles, units: Mapping[Name, str], options: Options, notes: list[str]
+) -> dict[Name, Clock]:
+    """The clock of each time column, with a date and a time of day joined into one."""
+    if not roles.time:
+        return {}
+    first = roles.time[0]
+    if first not in roles.stamps and words(first) == "year" and len(roles.time) > 2:
+        parts = {words(name): pd.to_numeric(table[name], errors="coerce") for name in roles.time}
+        stamps = pd.DatetimeIndex(pd.to_datetime(pd.DataFrame(parts), errors="coerce"))
+        return {first: _of_stamps(stamps, "time")}
+    if first not in roles.stamps:
+        reader = Numbers(table, options.decimal)
+        numbers = reader.read(first, table[first])
+        if numbers is None:
+            example = table[first].dropna().iloc[0]
+            raise DataError(
+                f"The time column {first!r} holds {example!r}, which is not a time. Export times "
+                "in the form 2024-01-31 08:00:00, or pass time=False to take the rows as they come."
+            )
+        unit = units.get(first) or reader.units.get(first, "")
+        return {first: clock_of_numbers(numbers, str(first), f"{words(first)} {unit}", notes)}
+
+    read = {
+        name: parse_stamps(table[name].rename(name), options.dayfirst, notes)
+        for name in roles.time
+        if name in roles.stamps
+    }
+    dated = {name: each for name, each in read.items() if isinstance(each, pd.DatetimeIndex)}
+    daily = [each for name, each in read.items() if name not in dated]
+    if not daily and len(dated) > 1:
+        # The column that tells most rows apart is the record's own time.
+        dated = dict(sorted(dated.items(), key=lambda item: -item[1][:5000].nunique()))
+    if not dated:
+        return {first: _of_stamps(past_midnight(daily[0]), first)}
+    name, dates = next(iter(dated.items()))
+    if daily and not (dates.dropna() != dates.dropna().normalize()).any():
+        # Reports often give the date only on the first row of each day.
+        return {name: _of_stamps(pd.DatetimeIndex(pd.Series(dates).ffill()) + daily[0], "time")}
+    unit = max((each.unit for each in dated.values()), key=["s", "ms", "us", "ns"].index)
+    return {name: _of_stamps(each.as_unit(unit), name) for name, each in dated.items()}
+
+
+def _of_stamps(stamps: pd.Index, name: Name) -> Clock:
+    if stamps.isna().all():
+        raise DataError(f"The time column {name!r} holds no times. Name another with time=.")
+    return Clock.of_stamps(stamps, str(name))
+
+
+def find_axis(clock: Clock, labels: list[pd.Series], tags: Ints | None, notes: list[str]) -> Axis:
+    """Leave out rows with no time, turn newest-first rows round, and number the trials."""
+    rows = np.flatnonzero(~np.isnan(clock.ticks))
+    if not len(rows):
+        raise DataError(f"The time column {clock.name!r} is empty. Pass time=False to ignore it.")
+    if untimed := len(clock.ticks) - len(rows):
+        notes.append(f"Left out {counted(untimed, 'row')} with no time.")
+    steps = np.diff(clock.ticks[rows])
+    if (steps < 0).sum() > 3 * (steps > 0).sum():
+        rows = rows[::-1]
+        notes.append("The newest row came first. Reversed the order.")
+    clock = clock.take(rows)
+    _refuse_twelve_hours(clock)
+
+    if labels:
+        filled = [column.ffill().iloc[rows] for column in labels]
+        if len(filled) > 1:
+            filled = [filled[0].astype(str).str.cat([each.astype(str) for each in filled[1:]], "/")]
+        trials, trial_labels = pd.factorize(filled[0], use_na_sentinel=False)
+    else:
+        trials, trial_labels = np.zeros(len(rows), dtype=np.int64), pd.RangeIndex(1)
+    axis = Axis(rows=rows, clock=clock, trials=trials, trial_labels=trial_labels)
+    if tags is None:
+        axis = _split_at_restarts(axis, notes)
+    groups = axis.trials if tags is None else axis.trials * (tags.max() + 1) + tags[rows]
+    return replace(axis, clock=follow_daylight_saving(clock, groups, notes))
+
+
+def _refuse_twelve_hours(clock: Clock) -> None:
+    """Sorting a 12-hour clock that has lost its AM and PM would shuffle the day."""
+    back = np.flatnonzero(np.diff(clock.ticks) < 0)
+    if not len(back) or not isinstance(clock.origin, pd.Timestamp):
+        return
+    hours = clock.labels(clock.ticks).hour
+    if hours.min() == 1 and hours.max() == 12 and (hours[back] - hours[back + 1] == 11).all():
+        raise DataError(
+            f"{clock.name!r} goes from 12 o'clock back to 1 with no AM or PM. Export it on a "
+            "24-hour clock, or pass time=False and rate= to take the rows as they come."
+        )
+
+
+def _split_at_restarts(axis: Axis, notes: list[str]) -> Axis:
+    """Time that keeps going back to its start marks trials that have no label of their own."""
+    ticks = axis.clock.ticks
+    same = np.diff(axis.trials) == 0
+    back = np.flatnonzero(same & (np.diff(ticks) < 0)) + 1
+    if not len(back) or len(back) > len(ticks) / 4 or (ticks[back] != ticks[0]).any():
+        return axis
+    if axis.clock.origin is not None and len(back) == 1 and back[0] < 0.1 * len(ticks):
+        return axis
+    opens = np.r_[False, ~same]
+    opens[back] = True
+    trials = np.cumsum(opens)
+    count = int(trials[-1]) + 1
+    notes.append(f"{axis.clock.name or 'index'!r} starts again, so it marks {count:,} trials.")
+    return replace(axis, trials=trials, trial_labels=pd.RangeIndex(count))

@@ -1,0 +1,127 @@
+"""A frame's columns under distinct, plain names, and those that hold numbers as one array."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from numbers import Integral
+from unicodedata import normalize
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from rootward.data.record import Name
+from rootward.io.limits import check_size
+from rootward.io.tables.numbers import decimal_mark, parse_numbers, text_sample
+from rootward.io.tables.roles import Table
+from rootward.runtime.arrays import Floats
+from rootward.text.phrases import counted, quoted, tallied
+
+UNIT = (
+    r"(?i)\S{0,8}[%°º²³].{0,6}|[a-zµμ]{1,5}\d?(/[a-z]{1,4}\d?)+|deg ?[cfk]?"
+    r"|[kmµμuh]?(m|s|g|l|v|a|w|pa|hz|bar[ga]?|wh)[23]?|[cfkht-]|psi[ga]?|rpm|ppm|min|sec|ph|[gl]pm"
+)
+_BLOCK_CELLS = 200_000
+
+
+def distinct_names(labels: Iterable[object], notes: list[str]) -> list[Name]:
+    """Strings and integers stay as they are. A repeated name gains a number."""
+    plain = [_plain(label) for label in labels]
+    taken, seen = set(plain), Counter[Name]()
+    names, renamed = [], []
+    for name in plain:
+        seen[name] += 1
+        if seen[name] > 1:
+            while f"{name} ({seen[name]})" in taken:
+                seen[name] += 1
+            name = f"{name} ({seen[name]})"
+            renamed.append(name)
+        names.append(name)
+    if renamed:
+        notes.append(f"Some columns share a name. Renamed the later ones: {quoted(renamed)}.")
+    return names
+
+
+def tidy(cell: object) -> str:
+    """A cell of a file as a name: composed characters, single spaces, and 101 for 101.0."""
+    if isinstance(cell, float) and cell.is_integer():
+        cell = int(cell)
+    return " ".join(normalize("NFC", str(cell)).replace("\0", "").split())
+
+
+def units_in(names: Iterable[Name]) -> dict[Name, str]:
+    """The unit that ends a name like "duty [MW]" or "top (°C)", but not "x[0]" or "top (raw)"."""
+    ends = {name: re.search(r"[(\[]([^()\[\]]+)[)\]]$", str(name)) for name in names}
+    return {name: end[1] for name, end in ends.items() if end and re.fullmatch(UNIT, end[1])}
+
+
+def _plain(label: object) -> Name:
+    if isinstance(label, tuple):
+        parts = (str(part) for part in label)
+        return " ".join(part for part in parts if part and not part.startswith("Unnamed: "))
+    return int(label) if isinstance(label, Integral) else str(label)
+
+
+class Numbers:
+    """Reads the columns of one table as numbers, and keeps count of what was not."""
+
+    def __init__(self, table: Table, decimal: str | None) -> None:
+        shown = [cell for column in table.values() for cell in text_sample(column, 200)]
+        self.decimal = decimal or decimal_mark(shown)
+        self.words: Counter[object] = Counter()
+        self.gaps: Counter[object] = Counter()
+        self.blanks: Counter[object] = Counter()
+        self.units: dict[Name, str] = {}
+        self.switches: list[str] = []
+
+    def read(self, name: Name, column: pd.Series) -> Floats | None:
+        parsed = parse_numbers(column, name, self.decimal)
+        if parsed is None:
+            return None
+        if parsed.words:
+            self.words.update(parsed.words)
+            self.gaps[name] = parsed.words.total()
+        if blanks := np.count_nonzero(np.isnan(parsed.values)) - parsed.words.total():
+            self.blanks[name] = int(blanks)
+        if parsed.unit:
+            self.units[name] = parsed.unit
+        if parsed.switch:
+            self.switches.append(f"Read the states of {name!r}: {parsed.switch}.")
+        return parsed.values
+
+    def notes(self) -> Iterator[str]:
+        yield from self.switches
+        if self.words:
+            yield (
+                f"Read {counted(self.words.total(), 'cell')} of text as gaps: "
+                f"{tallied(self.words)}, in {tallied(self.gaps)}."
+            )
+        if self.blanks:
+            cells = counted(self.blanks.total(), "blank or NaN cell")
+            yield f"Read {cells} as gaps, in {tallied(self.blanks)}."
+
+
+def stacked(columns: list[Floats], names: list[Name], notes: list[str]) -> Floats:
+    """Columns side by side in row order, with gaps for infinities."""
+    check_size(len(columns[0]), len(columns))
+    shape = len(columns[0]), len(columns)
+    # Arrow's pool holds the pages that parsing has just freed. Fresh ones cost more than the copy.
+    values = np.ndarray(shape, dtype=float, buffer=pa.allocate_buffer(8 * shape[0] * shape[1]))
+    rows, infinite = max(_BLOCK_CELLS // len(columns), 256), False
+    for start in range(0, len(values), rows):
+        # A block stays in cache while it is turned and checked.
+        block = np.array([column[start : start + rows] for column in columns])
+        values[start : start + rows] = block.T
+        infinite |= bool(np.isinf(block).any())
+    return without_infinity(values, names, notes) if infinite else values
+
+
+def without_infinity(values: Floats, names: Iterable[Name], notes: list[str]) -> Floats:
+    """The same array if it has no infinity, or else a copy with gaps there."""
+    infinite = np.isinf(values)
+    if not infinite.any():
+        return values
+    counts = infinite.sum(axis=0).tolist()
+    found: dict[object, int] = {name: n for name, n in zip(names, counts, strict=True) if n}
+    notes.append(f"Read {counted(sum(counts), 'infinite value')} as gaps, in {tallied(found)}.")
+    return np.where(infinite, np.nan, values)

@@ -1,0 +1,204 @@
+"""A pandas frame, from a file or from memory, turned into a Record."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from rootward.data.record import Name, Record
+from rootward.io.limits import check_size
+from rootward.io.options import Options, listed
+from rootward.io.tables.axis import Axis, find_axis, read_clocks
+from rootward.io.tables.columns import (
+    Numbers,
+    distinct_names,
+    stacked,
+    units_in,
+    without_infinity,
+)
+from rootward.io.tables.long import Long, from_pairs, from_tags
+from rootward.io.tables.roles import Roles, Table, find_roles, is_counter, names_rows
+from rootward.io.timing.alignment import Readings, align, align_wide, on_own_clocks
+from rootward.io.timing.clock import Clock
+from rootward.io.timing.grid import Grid, lay_out
+from rootward.io.timing.stamps import holds_stamps
+from rootward.runtime.arrays import Floats, Ints
+from rootward.runtime.errors import DataError
+from rootward.text.phrases import quoted
+
+
+def from_frame(
+    frame: pd.DataFrame, options: Options, units: Mapping[Name, str] | None = None
+) -> Record:
+    if frame.empty:
+        raise DataError("The data is empty. Give at least two variables, with one row a time.")
+    check_size(len(frame), 1)
+    check_size(1, frame.shape[1])
+    notes: list[str] = []
+    units = dict(units or {})
+    table, options = _table_of(frame, options, notes)
+    roles = find_roles(table, options)
+    clocks = read_clocks(table, roles, units, options, notes)
+    numbers = Numbers(table, options.decimal)
+
+    long = from_tags(table, roles, clocks, numbers, options)
+    long = long or from_pairs(table, roles, clocks, numbers, options)
+    if long:
+        names, units = long.names, units | long.units
+        axis, grid = _long_grid(long, [table[name] for name in roles.trial], notes)
+    else:
+        columns, counter = _variables(table, roles, numbers, options, notes)
+        names = list(columns)
+        if len(clocks) > 1:
+            notes.append(f"Took the time from {next(iter(clocks))!r}. time= picks another column.")
+        clock = next(iter(clocks.values()), None) or counter or _row_labels(frame.index)
+        axis = find_axis(clock, [table[name] for name in roles.trial], None, notes)
+        _refuse_panel(table, [name for name in table if name not in columns], axis)
+        grid = _wide_grid(stacked(list(columns.values()), names, notes), names, axis, notes)
+
+    rows = np.full(len(frame), -1)
+    rows[axis.rows] = grid.rows
+    moved = len(grid.values) != len(frame) or (rows != np.arange(len(frame))).any()
+    units = units_in(names) | numbers.units | {name: unit for name, unit in units.items() if unit}
+    seconds = axis.clock.tick_seconds
+    if clocks and seconds is None and options.rate is None:
+        notes.append(f"{axis.clock.name!r} has no unit, so delays are in rows. rate= gives it one.")
+    return Record(
+        values=grid.values,
+        names=tuple(names),
+        index=_index(axis, grid),
+        bounds=grid.bounds,
+        interval=float(f"{grid.step * seconds:.12g}") if grid.step and seconds else None,
+        units={name: units[name] for name in names if name in units},
+        notes=(*numbers.notes(), *dict.fromkeys(notes)),
+        input_rows=rows if moved else None,
+        input_index=frame.index,
+    )
+
+
+def _table_of(frame: pd.DataFrame, options: Options, notes: list[str]) -> tuple[Table, Options]:
+    """The columns, and the levels of the index that say something about the rows."""
+    index = frame.index
+    levels = [pd.Series(index.get_level_values(level)) for level in range(index.nlevels)]
+    if index.nlevels == 1 and not (index.name is not None or holds_stamps(levels[0])):
+        levels = []
+    levels = [level for level in levels if level.name is None or level.name not in frame.columns]
+    labels = [
+        level.name
+        if level.name is not None
+        else "time"
+        if holds_stamps(level)
+        else f"level {place}"
+        for place, level in enumerate(levels)
+    ]
+    names = distinct_names([*frame.columns, *labels], notes if frame.columns.has_duplicates else [])
+    columns = [column for _, column in frame.reset_index(drop=True).items()]
+    own, outer = names[: len(columns)], names[len(columns) :]
+    table = dict(zip([*outer, *own], [*levels, *columns], strict=True))
+    if not outer:
+        return table, options
+
+    # The index is never a variable. Its outer levels are trials; its last is time or a row number.
+    roles = find_roles(table, options)
+    unused = [name for name in outer if name not in (*roles.time, *roles.trial, roles.tag)]
+    inner = unused.pop() if outer[-1] in unused and not set(outer) & set(roles.time) else None
+    if len(outer) > 1 and options.trial is None:
+        options = replace(options, trial=[*unused, *roles.trial])
+    idle = {inner, *unused} - set(listed(options.trial))
+    return {name: column for name, column in table.items() if name not in idle}, options
+
+
+def _variables(
+    table: Table, roles: Roles, numbers: Numbers, options: Options, notes: list[str]
+) -> tuple[dict[Name, Floats], Clock | None]:
+    """The variables of a wide table, and the clock of its row numbers if it has them."""
+    rest = [name for name in table if name not in (*roles.time, *roles.trial)]
+    names = list(table)
+    picked = {names[position] for position in options.picked(names)}
+    columns, text, counters, clock = {}, [], [], None
+    for name in rest:
+        if name not in picked and not names_rows(name):
+            continue
+        values = None if name in roles.stamps else numbers.read(name, table[name])
+        if values is None:
+            text.append(name)
+        elif name not in listed(options.columns) and is_counter(name, values):
+            counters.append(name)
+            if clock is None and names_rows(name) and _counts_rows(values):
+                clock = Clock(ticks=values, name=None if "Unnamed" in str(name) else str(name))
+        elif name in picked:
+            columns[name] = values
+    if not columns:
+        raise DataError(
+            f"No column holds readings: {quoted(text + counters or table)} are text, times or "
+            "row numbers. Give each variable a column of numbers, or name the tag column of a "
+            "long table with tag=."
+        )
+    if text:
+        notes.append(f"Left out, as text or dates: {quoted(text)}.")
+    if counters:
+        notes.append(f"Left out, as row numbers or clocks: {quoted(counters)}.")
+    return columns, None if options.time is False else clock
+
+
+def _counts_rows(numbers: Floats) -> bool:
+    """Whether numbers step evenly enough that a hole in them means missing rows."""
+    steps = np.diff(numbers[~np.isnan(numbers)])
+    step = np.median(steps) if len(steps) else 0
+    thinned = len(steps) and (steps >= 1).all() and np.mean(steps == 1) >= 0.2
+    even = step and np.isclose(steps, step, atol=0).mean() >= 0.6
+    return bool((even or thinned) and np.isnan(numbers).mean() < 0.1)
+
+
+def _row_labels(index: pd.Index) -> Clock:
+    """A frame's own rising row labels, whose holes show where rows were filtered out."""
+    labels = index.get_level_values(-1)
+    if labels.dtype.kind in "iuf":
+        ticks = labels.to_numpy(dtype=float, na_value=np.nan)
+        if _counts_rows(ticks) and np.median(np.diff(ticks)) > 0:
+            return Clock(ticks=ticks, name=labels.name)
+    return Clock(ticks=np.arange(len(index), dtype=float))
+
+
+def _refuse_panel(table: Table, others: list[Name], axis: Axis) -> None:
+    """Several units logged side by side would otherwise pass for one with coarse stamps."""
+    times = pd.DataFrame({"trial": axis.trials, "tick": axis.clock.ticks}).iloc[:5000]
+    if times.duplicated().mean() < 0.3:
+        return
+    for name in others:
+        keys = table[name].iloc[axis.rows[:5000]].to_numpy()
+        if (
+            1 < len(pd.unique(keys)) <= len(keys) / 5
+            and times.assign(key=keys).duplicated().mean() < 0.01
+        ):
+            raise DataError(
+                f"Each time comes once for each value of {name!r}. If those are separate records, "
+                f"pass trial={name!r}. If they name the variables, pass tag={name!r}."
+            )
+
+
+def _wide_grid(values: Floats, names: list[Name], axis: Axis, notes: list[str]) -> Grid:
+    if len(axis.rows) != len(values) or axis.rows[0] != 0:
+        values = values[axis.rows]
+    ticks = axis.clock.ticks
+    if axis.clock.tick_seconds and on_own_clocks(values, ticks):
+        return align_wide(values, ticks, axis.trials, names, notes)
+    return lay_out(values, ticks, axis.trials, notes)
+
+
+def _long_grid(long: Long, trial_columns: list[pd.Series], notes: list[str]) -> tuple[Axis, Grid]:
+    notes += long.notes
+    axis = find_axis(long.clock, [each.iloc[long.rows] for each in trial_columns], long.tags, notes)
+    values = without_infinity(long.values[:, None], ["the values"], notes)[axis.rows, 0]
+    tags: Ints = long.tags[axis.rows]
+    readings = Readings(values=values, ticks=axis.clock.ticks, trials=axis.trials, tags=tags)
+    return replace(axis, rows=long.rows[axis.rows]), align(readings, long.names, notes)
+
+
+def _index(axis: Axis, grid: Grid) -> pd.Index:
+    times = axis.clock.labels(grid.ticks)
+    if len(axis.trial_labels) == 1:
+        return times
+    trials = axis.trial_labels.take(grid.trials)
+    return pd.MultiIndex.from_arrays([trials, times], names=["trial", times.name])

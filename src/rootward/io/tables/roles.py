@@ -1,0 +1,221 @@
+"""Which columns of a table are its times, trials, tags and row counters."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from rootward.data.record import Name, unknown_name
+from rootward.io.options import Columns, Options, listed
+from rootward.io.tables.numbers import NUMBER, STATUS, SWITCHES, text_sample
+from rootward.io.timing.clock import UNIT_WORDS
+from rootward.io.timing.stamps import holds_stamps
+from rootward.runtime.arrays import Floats
+from rootward.runtime.errors import DataError
+
+Table = Mapping[Name, pd.Series]
+
+_NUMBERED = r"( ?(id|no|nr|num|number|index|name))?"
+TIME = re.compile(
+    r"((elapsed|relative|local|utc|unix|sample|excel) ?)?"
+    r"(time ?stamp|date ?time|times?|date|elapsed|epoch|ts|t|zeit|datum|temps|tiempo|fecha)"
+    rf"( (utc|local|unix))?( (in )?({UNIT_WORDS}))?|seconds?|secs?|ms|minutes|hours|days"
+)
+_PERHAPS_TIME = re.compile(r".*(time|stamp|clock|elapsed|epoch|\bsec).*|.* at")
+_TRIAL = re.compile(rf"(trial|epoch|subject|participant|session|episode|experiment){_NUMBERED}")
+_PERHAPS_TRIAL = re.compile(rf"(run|batch|segment|simulation ?run|replicate){_NUMBERED}")
+_TAG = re.compile(
+    rf"(tag|variable|signal|sensor|channel|point|item|metric|parameter|field|name){_NUMBERED}"
+)
+_VALUE = re.compile(r"values?|val|reading|measurement|wert|valeur|valor")
+_COUNTER = re.compile(
+    rf"(unnamed \d+( level \d+)*|level \d|index|idx|id|no|nr|row|record|sample|step|scan|frame|#)"
+    rf"{_NUMBERED}"
+)
+_READING = re.compile(f"{STATUS}|{NUMBER}")
+_CALENDAR = ("year", "month", "day", "hour", "minute", "second")
+_FEWEST_STEPS = 5
+# Narrower tables are read whole: they may be long ones, whose tags `columns` picks.
+_NARROW = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Roles:
+    time: list[Name]
+    """One column, or the parts of one stamp: a date and a time, or a year, a month and so on."""
+    stamps: list[Name]
+    """Every column of dates or times."""
+    trial: list[Name]
+    tag: Name | None
+    """In a long table, the column that names each row's variable."""
+
+
+def words(name: object) -> str:
+    """A column's name in lower case, with single spaces for its punctuation and camel case."""
+    spaced = re.sub("(?<=[a-z]{2})(?=[A-Z])", " ", str(name))
+    return " ".join(re.findall(r"[^\W_]+|#", spaced.lower()))
+
+
+def has_role(name: Name) -> bool:
+    """Whether a column's name alone suggests something other than a variable."""
+    patterns = (TIME, _PERHAPS_TIME, _TRIAL, _PERHAPS_TRIAL, _TAG, _VALUE, _COUNTER)
+    return words(name) in _CALENDAR or any(each.fullmatch(words(name)) for each in patterns)
+
+
+def columns_to_load(names: list[Name], stamps: list[Name], options: Options) -> list[Name]:
+    """The columns of a file that `columns` picks, and those that may say when or what a row is."""
+    if len(names) <= _NARROW or options.columns is None:
+        return names
+    picked = {names[position] for position in options.picked(names)}
+    needed = {
+        names[0],
+        *picked,
+        *stamps,
+        *listed(options.time),
+        *listed(options.trial),
+        options.tag,
+    }
+    return [name for name in names if name in needed or has_role(name)]
+
+
+def find_roles(table: Table, options: Options) -> Roles:
+    stamps = [name for name, column in table.items() if holds_stamps(column)]
+    # A name in `columns` is a variable, but for the time and the trial, which users list there too.
+    asked = {*listed(options.columns)} - {*_named(table, TIME), *_named(table, _TRIAL)}
+    named = [name for name in table if has_role(name) and name not in asked]
+    tag = next(iter(_given("tag", options.tag, table)), None)
+    trial = _given("trial", options.trial, table)
+    time = _given("time", options.time, table)
+    free = [name for name in named if name not in (*time, *trial, *stamps, tag)]
+    if options.trial is None:
+        trial = [name for name in free if _labels_trials(name, table[name])]
+    if options.time is None:
+        rest = [name for name in stamps if name not in trial]
+        numeric = _numeric_time(table, [name for name in free if name not in trial])
+        # Beside a time in seconds, a column of dates may only say when the recording was made.
+        moving = any(table[name].iloc[:50].nunique() > 1 for name in rest)
+        time = rest if moving or not numeric else numeric
+    if options.time is None and not time and _named(table, _TAG) and _named(table, _VALUE):
+        time = _named(free, _COUNTER)[-1:]
+    if tag is None and time:
+        tag = _tag_column(table, [*time, *trial, *stamps])
+    return Roles(time=time, stamps=stamps, trial=trial, tag=tag)
+
+
+def value_column(table: Table, others: Iterable[Name]) -> Name:
+    """The readings of a long table."""
+    rest = [name for name in table if name not in others]
+    found = _named(rest, _VALUE) or _readings(table, rest) or rest
+    if len(found) != 1:
+        raise DataError(
+            "The table has one row for each time and tag, but no single column of values. "
+            "Name that column 'value'. If the rows are separate records, name them with trial=."
+        )
+    return found[0]
+
+
+def is_counter(name: Name, column: Floats) -> bool:
+    """Whether a column only numbers or times the rows, by its even steps or by name and trend."""
+    if _is_time(name, pd.Series(column)):
+        return True
+    start = column[:12].tolist()
+    if not names_rows(name) and len({f"{b - a:.4g}" for a, b in pairwise(start)}) > 6:
+        return False
+    for part in (column[:1000], column):
+        numbers = part[np.isfinite(part)]
+        steps = np.diff(numbers)
+        whole = (numbers % 1 == 0).all()
+        if names_rows(name) and whole and len(steps):
+            if max(np.mean(steps > 0), np.mean(steps < 0)) < 0.75:
+                return False
+            continue
+        step = np.median(steps) if len(steps) >= _FEWEST_STEPS else 0
+        if not step or np.isclose(steps, step, rtol=1e-6, atol=0).mean() < (0.9 if whole else 1):
+            return False
+    return True
+
+
+def names_rows(name: Name) -> bool:
+    return _COUNTER.fullmatch(words(name)) is not None
+
+
+def _given(option: str, names: Columns | None, table: Table) -> list[Name]:
+    by_text = {str(name): name for name in table}
+    for name in listed(names):
+        if str(name) not in by_text:
+            raise unknown_name(option, name, table, "a column")
+    return [by_text[str(name)] for name in listed(names)]
+
+
+def _named(names: Iterable[Name], pattern: re.Pattern[str]) -> list[Name]:
+    return [name for name in names if pattern.fullmatch(words(name))]
+
+
+def _labels_trials(name: Name, column: pd.Series) -> bool:
+    certain = _TRIAL.fullmatch(words(name))
+    if not (certain or _PERHAPS_TRIAL.fullmatch(words(name))):
+        return False
+    codes, labels = pd.factorize(column.ffill())
+    if 2 * len(labels) > len(codes) or (labels.dtype.kind == "f" and (labels % 1 != 0).any()):
+        return False
+    # A "run" that comes back is a motor's state, not a label.
+    return bool(certain or np.count_nonzero(np.diff(codes)) < len(labels))
+
+
+def _numeric_time(table: Table, names: list[Name]) -> list[Name]:
+    parts = {words(name): name for name in names}
+    if {"year", "month", "day"} <= set(parts):
+        return [parts[part] for part in _CALENDAR if part in parts]
+    times = [name for name in names if _is_time(name, table[name])]
+    return (_named(times, TIME) or times)[:1]
+
+
+def _is_time(name: Name, column: pd.Series) -> bool:
+    """A column's name is not enough: "T" may be a temperature, and "hours" the day's sunshine."""
+    plain = TIME.fullmatch(words(name))
+    if not (plain or _PERHAPS_TIME.fullmatch(words(name))):
+        return False
+    doubtful = not plain or len(words(name).split()[0]) <= 2
+    if column.dtype.kind not in "iuf" and not doubtful:
+        return True
+    numbers = pd.to_numeric(column.iloc[:20_000], errors="coerce").dropna().to_numpy(float)
+    steps = np.diff(numbers)
+    moving = steps[steps != 0]
+    if not len(moving) or not (plain or (steps > 0).all()):
+        return False
+    if doubtful:
+        tolerance = 1e-3 if plain and str(name).startswith("T") else 0.3
+        return bool(np.isclose(moving, np.median(moving), tolerance, 0).mean() > 0.8)
+    gaps = np.diff(np.sort(numbers))
+    shuffled = gaps.all() and np.isclose(gaps, np.median(gaps)).mean() > 0.9
+    return bool(shuffled or max(np.mean(moving > 0), np.mean(moving < 0)) > 0.8)
+
+
+def _tag_column(table: Table, taken: list[Name]) -> Name | None:
+    rest = [name for name in table if name not in taken]
+    named = [name for name in _named(rest, _TAG) if table[name].dtype.kind != "f"]
+    floats = [name for name in rest if table[name].dtype.kind == "f"]
+    if named and (len(rest) == 2 or (_named(rest, _VALUE) and len(floats) <= 1)):
+        return named[0]
+    # Whatever its name, a column of repeated words beside the only readings is a column of tags.
+    if len(rest) == 2 or (len(floats) <= 1 and len(_readings(table, rest)) == 1):
+        for name in [*named, *rest]:
+            tags = _labels(table[name])
+            if 1 < len(set(tags)) <= len(tags) / 2:
+                return name
+    return None
+
+
+def _readings(table: Table, names: list[Name]) -> list[Name]:
+    return [name for name in names if not (names_rows(name) or _labels(table[name]))]
+
+
+def _labels(column: pd.Series) -> list[str]:
+    """A sample of a column's words, if it holds words rather than readings."""
+    cells = text_sample(column, 5000)
+    labels = [cell for cell in cells if not _READING.fullmatch(cell)]
+    states = any(set(map(str.lower, labels)) <= set(each) for each in SWITCHES)
+    return labels if 2 * len(labels) > len(cells) and not states else []

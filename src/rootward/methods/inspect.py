@@ -1,0 +1,136 @@
+"""What was read, and what is wrong with each tag."""
+
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rootward.data.interpolation import slopes
+from rootward.data.record import Record
+from rootward.data.screening import check_rows
+from rootward.data.survey import Relations, Tags, survey_relations, survey_tags
+from rootward.data.survey_notes import relation_notes, tag_notes
+from rootward.io.intake import Data, as_record
+from rootward.runtime.arrays import Floats, Ints
+from rootward.runtime.errors import DataError
+from rootward.text.phrases import in_brief
+
+# A spike leaves both neighbours by this many standard deviations of the tag's steps.
+_SPIKE = 4.0
+_MAD_TO_SD = 1.4826
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Inspection:
+    summary: str
+    """What was read, in one line."""
+    table: pd.DataFrame
+    """One row a variable, in the input's order.
+
+    `unit`, `min`, `median` and `max` describe it. `gaps`, `spikes`, `flat`, `clipped`, `held` and
+    `interpolated` count rows. `used` says whether estimators analyse it; `remark` says why not, or
+    what kind of tag it is.
+    """
+    notes: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        return "\n".join([self.summary, self.table.to_string(), *self.notes])
+
+    def _repr_html_(self) -> str:
+        notes = "".join(f"<li>{escape(note)}</li>" for note in self.notes)
+        return f"<p>{escape(self.summary)}</p>{self.table.to_html()}<ul>{notes}</ul>"
+
+
+def inspect(data: Data, *, rate: float | None = None) -> Inspection:
+    """Describe `data` as the estimators will see it, even where they would refuse it.
+
+    Args:
+        data: A path, Record, frame, array or list of trials.
+        rate: Rows a second, where the data has no time stamps.
+    """
+    record = as_record(data, rate=rate)
+    tags = survey_tags(record)
+    notes = [*record.notes, *tag_notes(record, tags)]
+    remarks: dict[int, str] = {column: it.habit or "" for column, it in tags.repeats.items()}
+    remarks |= tags.defects
+    used = tags.usable
+    try:
+        check_rows(record, len(used))
+    except DataError as refusal:
+        notes.append(str(refusal))
+    else:
+        relations = survey_relations(record, tags)
+        notes += relation_notes(record, relations)
+        remarks |= _relation_remarks(record, relations)
+        used = relations.kept
+
+    columns = range(len(record.names))
+    table = pd.DataFrame(
+        [_describe(record, tags, column) for column in columns],
+        index=pd.Index(record.names, name="variable"),
+    )
+    table["used"] = np.isin(columns, used)
+    table["remark"] = [remarks.get(column, "") for column in columns]
+    if spiky := [f"{name} ({count:,})" for name, count in table["spikes"].items() if count]:
+        notes.append(f"Spikes, single readings far from both neighbours: {in_brief(spiky)}.")
+    return Inspection(summary=_summary(record), table=table, notes=tuple(notes))
+
+
+def _summary(record: Record) -> str:
+    rows, variables = record.values.shape
+    parts = [f"{variables:,} variables by {rows:,} rows"]
+    if len(record.stretches) > 1:
+        parts.append(f"in {len(record.stretches):,} stretches")
+    if record.interval is not None:
+        parts.append(f"every {record.interval:g} s")
+    if isinstance(record.index, pd.DatetimeIndex) and rows:
+        parts.append(f"from {record.index[0]} to {record.index[-1]}")
+    return ", ".join(parts)
+
+
+def _describe(record: Record, tags: Tags, column: int) -> dict[str, Any]:
+    readings = np.where(tags.codes.get(column, False), np.nan, record.values[:, column])
+    seen = readings[~np.isnan(readings)]
+    repeats, lines = tags.repeats.get(column), tags.interpolations.get(column)
+    flat = sum(last - first + 1 for first, last in repeats.frozen) if repeats else 0
+    switches = repeats is not None and repeats.habit in ("on/off", "set point")
+    return {
+        "unit": record.units.get(record.names[column], ""),
+        "min": tags.lowest[column],
+        "median": np.median(seen) if len(seen) else np.nan,
+        "max": tags.highest[column],
+        "gaps": len(readings) - len(seen),
+        "spikes": 0 if switches else _count_spikes(readings, record.bounds),
+        "flat": len(seen) if tags.defects.get(column) == "constant" else flat,
+        "clipped": repeats.clipped if repeats else 0,
+        "held": np.count_nonzero(repeats.stale) if repeats and repeats.habit else 0,
+        "interpolated": np.count_nonzero(lines.drawn) if lines else 0,
+    }
+
+
+def _relation_remarks(record: Record, relations: Relations) -> dict[int, str]:
+    names = record.names
+    remarks = {it.column: f"delayed copy of {names[it.original]}" for it in relations.echoes}
+    remarks |= {it.column: f"copy of {names[it.original]}" for it in relations.copies}
+    for it in relations.dependences:
+        others = [names[member] for member in sorted(it.members) if member != it.column]
+        remarks[it.column] = f"computed from {in_brief(others)}"
+    return remarks
+
+
+def _count_spikes(readings: Floats, bounds: Ints) -> int:
+    """Readings that jump away and straight back, far more than the steps around them."""
+    steps = slopes(readings, bounds)
+    sizes = np.abs(steps)
+    moves = sizes[sizes > 0]
+    if len(moves) < 10:
+        return 0
+    jump = np.minimum(sizes[1:], sizes[:-1])
+    around = np.pad(sizes, 1, constant_values=np.nan)
+    # The calmer side decides, so that two spikes close together do not hide each other.
+    calm = np.nan_to_num(np.fmin(around[:-3], around[3:]))
+    least = np.maximum(_SPIKE * _MAD_TO_SD * np.median(moves), _SPIKE * calm)
+    returns = np.abs(steps[1:] + steps[:-1]) < jump
+    return int(np.count_nonzero(returns & (jump > least)))

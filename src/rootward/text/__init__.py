@@ -1,0 +1,1 @@
+"""Sentences: numerical code gives kinds, variables and numbers, and the words are here."""
