@@ -9,7 +9,6 @@ import pandas as pd
 from rootward.data.record import Name, Record
 from rootward.io.limits import check_size
 from rootward.io.options import Options
-from rootward.io.tables.columns import without_infinity
 from rootward.io.tables.frames import from_frame
 from rootward.runtime.errors import DataError
 
@@ -52,9 +51,7 @@ def from_array(
     check_size(rows, len(names))
     if isinstance(array, np.ma.MaskedArray):
         array = np.ma.filled(array.astype(float), np.nan)
-    notes: list[str] = []
     values = np.ascontiguousarray(array, dtype=float).reshape(rows, len(names))
-    values = without_infinity(values, names, notes)
     index = pd.RangeIndex(length)
     if rows > length:
         index = pd.MultiIndex.from_product([range(len(array)), index], names=["trial", None])
@@ -63,5 +60,4 @@ def from_array(
         names=tuple(names),
         index=index,
         bounds=np.arange(0, rows + 1, length),
-        notes=tuple(notes),
     )

@@ -10,6 +10,7 @@ import pandas as pd
 
 from rootward.data.record import Record
 from rootward.io.arrays import from_array_like
+from rootward.io.codes import without_codes
 from rootward.io.options import Options
 from rootward.io.tables.frames import from_frame
 from rootward.io.timing.resampling import Period, resampled
@@ -38,6 +39,8 @@ def records_of(data: Data, options: Options, resample: Period | None = None) -> 
     first = None
     for number, item in enumerate(data if _is_collection(data) else [data]):
         record = _at_rate(_record_of(item, options), options.rate)
+        if not isinstance(item, Record):
+            record = without_codes(record)
         if resample is not None:
             record = resampled(record, resample)
         first = first or record

@@ -9,9 +9,10 @@ import pandas as pd
 from rootward.data.record import Name
 from rootward.io.options import Options
 from rootward.io.tables.columns import Numbers
-from rootward.io.tables.roles import Roles, Table, words
+from rootward.io.tables.roles import Roles, Table, date_parts, words
+from rootward.io.timing.calendars import on_calendar, sessions
 from rootward.io.timing.clock import Clock, clock_of_numbers, follow_daylight_saving
-from rootward.io.timing.stamps import parse_stamps, past_midnight
+from rootward.io.timing.stamps import of_parts, parse_stamps, past_midnight
 from rootward.runtime.arrays import Ints
 from rootward.runtime.errors import DataError
 from rootward.text.phrases import counted
@@ -24,6 +25,7 @@ class Axis:
     rows: Ints
     clock: Clock
     trials: Ints
+    """A number for each trial, or for each part of one between its closed nights or weekends."""
     trial_labels: pd.Index
 
 
@@ -34,10 +36,12 @@ def read_clocks(
     if not roles.time:
         return {}
     first = roles.time[0]
-    if first not in roles.stamps and words(first) == "year" and len(roles.time) > 2:
-        parts = {words(name): pd.to_numeric(table[name], errors="coerce") for name in roles.time}
-        stamps = pd.DatetimeIndex(pd.to_datetime(pd.DataFrame(parts), errors="coerce"))
-        return {first: _of_stamps(stamps, "time")}
+    parts = date_parts(roles.time)
+    if (
+        "year" in parts
+        and (stamps := of_parts({k: table[v] for k, v in parts.items()})) is not None
+    ):
+        return {first: _of_stamps(stamps, first if len(parts) == 1 else "time")}
     if first not in roles.stamps:
         reader = Numbers(table, options.decimal)
         numbers = reader.read(first, table[first])
@@ -101,7 +105,12 @@ def find_axis(clock: Clock, labels: list[pd.Series], tags: Ints | None, notes: l
     if tags is None:
         axis = _split_at_restarts(axis, notes)
     groups = axis.trials if tags is None else axis.trials * (tags.max() + 1) + tags[rows]
-    return replace(axis, clock=follow_daylight_saving(clock, groups, notes))
+    clock = on_calendar(follow_daylight_saving(clock, groups, notes), notes)
+    if (session := sessions(clock, notes)) is None:
+        return replace(axis, clock=clock)
+    count = session.max() + 1
+    parts, trials = np.unique(axis.trials * count + session, return_inverse=True)
+    return replace(axis, clock=clock, trials=trials, trial_labels=axis.trial_labels[parts // count])
 
 
 def _refuse_twelve_hours(clock: Clock) -> None:

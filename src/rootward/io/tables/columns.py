@@ -101,27 +101,15 @@ class Numbers:
             yield f"Read {cells} as gaps, in {tallied(self.blanks)}."
 
 
-def stacked(columns: list[Floats], names: list[Name], notes: list[str]) -> Floats:
-    """Columns side by side in row order, with gaps for infinities."""
+def stacked(columns: list[Floats]) -> Floats:
+    """Columns side by side in row order."""
     check_size(len(columns[0]), len(columns))
     shape = len(columns[0]), len(columns)
     # Arrow's pool holds the pages that parsing has just freed. Fresh ones cost more than the copy.
     values = np.ndarray(shape, dtype=float, buffer=pa.allocate_buffer(8 * shape[0] * shape[1]))
-    rows, infinite = max(_BLOCK_CELLS // len(columns), 256), False
+    rows = max(_BLOCK_CELLS // len(columns), 256)
     for start in range(0, len(values), rows):
-        # A block stays in cache while it is turned and checked.
+        # A block stays in cache while it is turned.
         block = np.array([column[start : start + rows] for column in columns])
         values[start : start + rows] = block.T
-        infinite |= bool(np.isinf(block).any())
-    return without_infinity(values, names, notes) if infinite else values
-
-
-def without_infinity(values: Floats, names: Iterable[Name], notes: list[str]) -> Floats:
-    """The same array if it has no infinity, or else a copy with gaps there."""
-    infinite = np.isinf(values)
-    if not infinite.any():
-        return values
-    counts = infinite.sum(axis=0).tolist()
-    found: dict[object, int] = {name: n for name, n in zip(names, counts, strict=True) if n}
-    notes.append(f"Read {counted(sum(counts), 'infinite value')} as gaps, in {tallied(found)}.")
-    return np.where(infinite, np.nan, values)
+    return values

@@ -15,10 +15,10 @@ from rootward.io.tables.columns import (
     distinct_names,
     stacked,
     units_in,
-    without_infinity,
 )
 from rootward.io.tables.long import Long, from_pairs, from_tags
-from rootward.io.tables.roles import Roles, Table, find_roles, is_counter, names_rows
+from rootward.io.tables.panels import in_blocks, panel_key
+from rootward.io.tables.roles import Roles, Table, find_roles, is_counter, names_rows, names_tags
 from rootward.io.timing.alignment import Readings, align, align_wide, on_own_clocks
 from rootward.io.timing.clock import Clock
 from rootward.io.timing.grid import Grid, lay_out
@@ -53,9 +53,11 @@ def from_frame(
         if len(clocks) > 1:
             notes.append(f"Took the time from {next(iter(clocks))!r}. time= picks another column.")
         clock = next(iter(clocks.values()), None) or counter or _row_labels(frame.index)
-        axis = find_axis(clock, [table[name] for name in roles.trial], None, notes)
-        _refuse_panel(table, [name for name in table if name not in columns], axis)
-        grid = _wide_grid(stacked(list(columns.values()), names, notes), names, axis, notes)
+        key = [] if options.trial is False else _panel(table, roles, clock, notes)
+        names = [name for name in names if name not in key]
+        columns = {name: columns[name] for name in names}
+        axis = find_axis(clock, [table[name] for name in [*key, *roles.trial]], None, notes)
+        grid = _wide_grid(stacked(list(columns.values())), names, axis, notes)
 
     rows = np.full(len(frame), -1)
     rows[axis.rows] = grid.rows
@@ -102,9 +104,18 @@ def _table_of(frame: pd.DataFrame, options: Options, notes: list[str]) -> tuple[
     # The index is never a variable. Its outer levels are trials; its last is time or a row number.
     roles = find_roles(table, options)
     unused = [name for name in outer if name not in (*roles.time, *roles.trial, roles.tag)]
+    counts = [name for name in unused if table[name].dtype.kind in "iuf"]
+    if counts and counts[-1] != outer[-1] and not roles.time and options.time is None:
+        # Under (period, country) it is the outer level that counts the rows.
+        options, roles = replace(options, time=counts[-1]), replace(roles, time=counts[-1:])
+        unused.remove(counts[-1])
     inner = unused.pop() if outer[-1] in unused and not set(outer) & set(roles.time) else None
     if len(outer) > 1 and options.trial is None:
         options = replace(options, trial=[*unused, *roles.trial])
+    if inner and roles.time and options.trial is None and index.has_duplicates:
+        times = read_clocks(table, roles, {}, options, [])
+        if key := panel_key(table, [inner], next(iter(times.values())).ticks, roles.trial):
+            options = replace(options, trial=[*key, *roles.trial])
     idle = {inner, *unused} - set(listed(options.trial))
     return {name: column for name, column in table.items() if name not in idle}, options
 
@@ -161,21 +172,20 @@ def _row_labels(index: pd.Index) -> Clock:
     return Clock(ticks=np.arange(len(index), dtype=float))
 
 
-def _refuse_panel(table: Table, others: list[Name], axis: Axis) -> None:
-    """Several units logged side by side would otherwise pass for one with coarse stamps."""
-    times = pd.DataFrame({"trial": axis.trials, "tick": axis.clock.ticks}).iloc[:5000]
-    if times.duplicated().mean() < 0.3:
-        return
-    for name in others:
-        keys = table[name].iloc[axis.rows[:5000]].to_numpy()
-        if (
-            1 < len(pd.unique(keys)) <= len(keys) / 5
-            and times.assign(key=keys).duplicated().mean() < 0.01
-        ):
-            raise DataError(
-                f"Each time comes once for each value of {name!r}. If those are separate records, "
-                f"pass trial={name!r}. If they name the variables, pass tag={name!r}."
-            )
+def _panel(table: Table, roles: Roles, clock: Clock, notes: list[str]) -> list[Name]:
+    """The columns that label records which share their times, and would pass for one record."""
+    rest = [name for name in table if name not in (*roles.time, *roles.trial, *roles.stamps)]
+    key = panel_key(table, [name for name in rest if name != clock.name], clock.ticks, roles.trial)
+    if not key:
+        return []
+    if in_blocks(table, [*key, *roles.trial]) and not any(map(names_tags, key)):
+        notes.append(f"Each time comes once for each {quoted(key)}. Read those as trials.")
+        return key
+    shown = key[0] if len(key) == 1 else key
+    raise DataError(
+        f"Each time comes once for each value of {quoted(key)}. If those are separate records, "
+        f"pass trial={shown!r}. If they name the variables, pass tag={shown!r}."
+    )
 
 
 def _wide_grid(values: Floats, names: list[Name], axis: Axis, notes: list[str]) -> Grid:
@@ -190,7 +200,7 @@ def _wide_grid(values: Floats, names: list[Name], axis: Axis, notes: list[str]) 
 def _long_grid(long: Long, trial_columns: list[pd.Series], notes: list[str]) -> tuple[Axis, Grid]:
     notes += long.notes
     axis = find_axis(long.clock, [each.iloc[long.rows] for each in trial_columns], long.tags, notes)
-    values = without_infinity(long.values[:, None], ["the values"], notes)[axis.rows, 0]
+    values = long.values[axis.rows]
     tags: Ints = long.tags[axis.rows]
     readings = Readings(values=values, ticks=axis.clock.ticks, trials=axis.trials, tags=tags)
     return replace(axis, rows=long.rows[axis.rows]), align(readings, long.names, notes)
@@ -198,7 +208,7 @@ def _long_grid(long: Long, trial_columns: list[pd.Series], notes: list[str]) -> 
 
 def _index(axis: Axis, grid: Grid) -> pd.Index:
     times = axis.clock.labels(grid.ticks)
-    if len(axis.trial_labels) == 1:
+    if len(axis.trial_labels.unique()) == 1:
         return times
     trials = axis.trial_labels.take(grid.trials)
     return pd.MultiIndex.from_arrays([trials, times], names=["trial", times.name])

@@ -22,7 +22,7 @@ _NUMBERED = r"( ?(id|no|nr|num|number|index|name))?"
 TIME = re.compile(
     r"((elapsed|relative|local|utc|unix|sample|excel) ?)?"
     r"(time ?stamp|date ?time|times?|date|elapsed|epoch|ts|t|zeit|datum|temps|tiempo|fecha)"
-    rf"( (utc|local|unix))?( (in )?({UNIT_WORDS}))?|seconds?|secs?|ms|minutes|hours|days"
+    rf"( (utc|local|unix))?( (in )?({UNIT_WORDS}))?|seconds?|secs?|ms|minutes|hours|days|years?"
 )
 _PERHAPS_TIME = re.compile(r".*(time|stamp|clock|elapsed|epoch|\bsec).*|.* at")
 _TRIAL = re.compile(rf"(trial|epoch|subject|participant|session|episode|experiment){_NUMBERED}")
@@ -36,7 +36,15 @@ _COUNTER = re.compile(
     rf"{_NUMBERED}"
 )
 _READING = re.compile(f"{STATUS}|{NUMBER}")
-_CALENDAR = ("year", "month", "day", "hour", "minute", "second")
+_DATE_PARTS = {
+    "year": "year|yr|yyyy|fyear|jahr|année|año|anno|ano",
+    "quarter": "quarter|qtr|quartal",
+    "month": "month|mon|mo|monat|mois|mes|mese",
+    "day": "day|dy|doy|day of (year|month)|jday",
+    "hour": "hour|hr",
+    "minute": "minute",
+    "second": "second",
+}
 _FEWEST_STEPS = 5
 # Narrower tables are read whole: they may be long ones, whose tags `columns` picks.
 _NARROW = 20
@@ -62,7 +70,18 @@ def words(name: object) -> str:
 def has_role(name: Name) -> bool:
     """Whether a column's name alone suggests something other than a variable."""
     patterns = (TIME, _PERHAPS_TIME, _TRIAL, _PERHAPS_TRIAL, _TAG, _VALUE, _COUNTER)
-    return words(name) in _CALENDAR or any(each.fullmatch(words(name)) for each in patterns)
+    return bool(date_parts([name])) or any(each.fullmatch(words(name)) for each in patterns)
+
+
+def date_parts(names: Iterable[Name]) -> dict[str, Name]:
+    """The columns that are named for a part of a date, the largest part first."""
+    spelt = {words(name): name for name in names}
+    return {
+        part: name
+        for part, form in _DATE_PARTS.items()
+        for word, name in spelt.items()
+        if re.fullmatch(form, word)
+    }
 
 
 def columns_to_load(names: list[Name], stamps: list[Name], options: Options) -> list[Name]:
@@ -138,6 +157,10 @@ def is_counter(name: Name, column: Floats) -> bool:
     return True
 
 
+def names_tags(name: Name) -> bool:
+    return _TAG.fullmatch(words(name)) is not None
+
+
 def names_rows(name: Name) -> bool:
     return _COUNTER.fullmatch(words(name)) is not None
 
@@ -166,10 +189,15 @@ def _labels_trials(name: Name, column: pd.Series) -> bool:
 
 
 def _numeric_time(table: Table, names: list[Name]) -> list[Name]:
-    parts = {words(name): name for name in names}
+    parts = date_parts(names)
     if {"year", "month", "day"} <= set(parts):
-        return [parts[part] for part in _CALENDAR if part in parts]
-    times = [name for name in names if _is_time(name, table[name])]
+        return list(parts.values())
+    times = [name for name in names if name not in parts.values() and _is_time(name, table[name])]
+    if not times and "year" in parts:
+        years = pd.to_numeric(table[parts["year"]], errors="coerce")
+        if years.between(1000, 2999).mean() > 0.9:
+            return list(parts.values())
+    times = times or [name for name in parts.values() if _is_time(name, table[name])]
     return (_named(times, TIME) or times)[:1]
 
 

@@ -53,7 +53,7 @@ def align(readings: Readings, names: Sequence[Name], notes: list[str]) -> Grid:
     own = np.full(len(names), np.inf)
     for tag, rows in pd.Series(readings.ticks).groupby(readings.tags).indices.items():
         own[tag] = _own_step(readings.ticks[rows])
-    times = len(pd.unique(readings.ticks)) * (int(readings.trials.max()) + 1)
+    times = len(pd.unique(readings.ticks + 1j * readings.trials))
     shared = np.isinf(own).all() or (
         len(readings.ticks) > _FILLED * times * len(names)
         or own.max() < 1.2 * _own_step(readings.ticks)

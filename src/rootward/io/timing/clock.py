@@ -15,9 +15,11 @@ _ZONES = (
     "Pacific/Auckland", "America/Santiago", "America/Sao_Paulo", "America/Mexico_City",
     "Asia/Jerusalem", "Africa/Cairo",
 )  # fmt: skip
+DAY = 86_400.0
+YEAR = 365.25 * DAY
 _SECONDS = {
     "ns": 1e-9, "us|µs|μs": 1e-6, "ms|msec|millis|milliseconds?": 1e-3, "s|secs?|seconds?": 1.0,
-    "mins?|minutes?": 60.0, "h|hrs?|hours?": 3600.0, "d|days?": 86400.0,
+    "mins?|minutes?": 60.0, "h|hrs?|hours?": 3600.0, "d|days?": DAY, "years?": YEAR,
 }  # fmt: skip
 UNIT_WORDS = "|".join(_SECONDS)
 _SERIAL_DAYS = (25_569, 73_051)
@@ -37,6 +39,8 @@ class Clock:
     """Tick 0, where the column holds stamps."""
     wall: bool = False
     """The stamps had no zone. The origin has one, to follow their daylight saving."""
+    calendar: pd.DatetimeIndex | None = None
+    """The date of each whole tick, where ticks count months or business days."""
 
     @classmethod
     def of_stamps(cls, stamps: pd.Index, name: str | None) -> Self:
@@ -52,6 +56,8 @@ class Clock:
 
     def labels(self, ticks: Floats) -> pd.Index:
         """Ticks as the user would write them."""
+        if self.calendar is not None:
+            return self.calendar[np.floor(ticks + 1e-9).astype(int)].rename(self.name)
         if self.origin is None:
             whole = np.rint(ticks)
             counts = self.tick_seconds is None and (whole == ticks).all()

@@ -3,7 +3,7 @@
 import datetime as dt
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 import numpy as np
@@ -19,9 +19,15 @@ _DATE = (
     rf"([A-Za-z]{{3,9}},? )?(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){{1,2}}"
     rf"|(\d\d?\.?|\d{{4}})[-/ ]?{_MONTH}[-/ ,]*\d{{1,4}}|{_MONTH}[- ]\d\d?[-, ]+\d{{2,4}})"
 )
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_PERIOD = (
+    r"[12]\d{3}[- :]?[Qq][1-4]|[Qq][1-4][- /]?[12]\d{3}|[12]\d{3}[M/][01]?\d|[01]?\d/[12]\d{3}"
+    rf"|(?i:{'|'.join(_MONTHS)})[a-z]*[- ][12]\d{{3}}"
+)
+"""A quarter or a month."""
 STAMP = re.compile(
     rf"{_DATE}([T_ ,:-]+\d\d?[:.]\d\d.*|[T_ ]\d\d-\d\d-\d\d)?|{_CLOCK}( {_DATE})?|\d{{4}}-\d\d"
-    r"|\d{8}[T_ ]\d\d:?\d\d.*"
+    rf"|\d{{8}}[T_ ]\d\d:?\d\d.*|{_PERIOD}"
 )
 """What a date, a time of day or both look like."""
 
@@ -66,6 +72,10 @@ def parse_stamps(column: pd.Series, dayfirst: bool | None, notes: list[str]) -> 
     example = str(next(filter(is_stamp, _sample(text)), ""))
     if not example or re.fullmatch(_CLOCK, example):
         return _times_of_day(text)
+    if re.fullmatch(_PERIOD, example):
+        year = text.str.extract(r"(\d{4})")[0]
+        rest = text.str.replace(r"\d{4}M?|\W", "", regex=True)
+        return of_parts({"year": year, "quarter" if "q" in example.lower() else "month": rest})
     for odd, usual in _RESPELLINGS.items():
         if re.search(odd, example):
             text, example = text.str.replace(odd, usual, regex=True), re.sub(odd, usual, example)
@@ -88,6 +98,34 @@ def parse_stamps(column: pd.Series, dayfirst: bool | None, notes: list[str]) -> 
             "or pass time=False to take the rows as they come."
         )
     return stamps
+
+
+def of_parts(parts: Mapping[str, pd.Series]) -> pd.DatetimeIndex | None:
+    """The stamps of columns for the year, the month and so on. None if the years are not whole."""
+
+    def number(part: str) -> pd.Series:
+        column = parts[part]
+        if column.dtype.kind not in "iuf":
+            text = column.astype("string").str.strip().str.lower().str.lstrip("q")
+            names = {name: str(place) for place, name in enumerate(_MONTHS, 1)}
+            column = text.str[:3].map(names).fillna(text)
+        return pd.to_numeric(column, errors="coerce").astype(float)
+
+    year = number("year")
+    if not (year.dropna().between(1000, 2999) & (year.dropna() % 1 == 0)).all():
+        return None
+    months = 12 * (year - 1970)
+    if "month" in parts:
+        months += number("month") - 1
+    elif "quarter" in parts:
+        months += 3 * (number("quarter") - 1)
+    seconds = pd.Series(0.0, year.index)
+    for part, size in {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}.items():
+        if part in parts:
+            seconds += size * (number(part) - 1 if part == "day" else number(part))
+    starts = months.fillna(0).to_numpy(np.int64).view("M8[M]").astype("M8[us]")
+    elapsed = np.rint(seconds.fillna(0) * 1e6).to_numpy(np.int64).view("m8[us]")
+    return pd.DatetimeIndex(starts + elapsed).where((months + seconds).notna())
 
 
 def past_midnight(times: pd.TimedeltaIndex) -> pd.TimedeltaIndex:
