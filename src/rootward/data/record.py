@@ -34,6 +34,12 @@ class Record:
     """Where each row of the user's frame went (-1: left out), unless all stayed where they were."""
     input_index: pd.Index | None = None
     """The labels of the user's frame. None where the record's own rows are the input's."""
+    channel_types: Mapping[Name, str] = field(default_factory=dict)
+    """In a recording, each channel's type as MNE names it: "eeg", "mag", "grad", "seeg"."""
+    positions: Mapping[Name, tuple[float, ...]] = field(default_factory=dict)
+    """(x, y, z) in metres of the channels that have one: EEG on the head, MEG in the device."""
+    lowpass: float | None = None
+    """The cut-off in Hz of the low-pass filter that a recording states."""
 
     @property
     def frame(self) -> pd.DataFrame:

@@ -1,7 +1,10 @@
-"""MNE's Raw and Epochs, and the recordings that MNE opens."""
+"""MNE's Raw and Epochs as a Record."""
 
-from dataclasses import replace
-from pathlib import Path
+import re
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,96 +18,187 @@ from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.errors import DataError, import_extra
 from rootward.text.phrases import counted, duration, quoted
 
-SUFFIXES = (".edf", ".bdf", ".gdf", ".fif", ".fif.gz", ".set", ".vhdr")
-
 # Channels that record something other than the brain, left out unless `columns` names them.
-_AUXILIARY = {"stim", "eog", "ecg", "emg", "resp", "misc", "syst", "chpi", "ias", "exci", "ref_meg"}
+_AUXILIARY = {
+    "stim", "eog", "ecg", "emg", "resp", "misc", "syst", "chpi", "ias", "exci", "ref_meg", "bio",
+    "gsr", "temperature",
+}  # fmt: skip
+_LABELS = {
+    "eog": r"eog|\b[lr]oc\b",
+    "ecg": r"e[ck]g",
+    "emg": r"emg|\b(chin|leg)",
+    "resp": r"\b(resp|(air)?flow|thor|chest|abd|snore)",
+    "stim": r"\b(event|mark|trig|photic)",
+    "misc": r"\b(s[ap]o2|pleth|pulse|temp|gsr|eda\b|acc|gyro|exg\d|erg\d)",
+}
+# MNE turns these into volts, and leaves the numbers of any other unit as they are.
+_VOLTS = re.compile("([uµμm]|\x83\xca)?V|")
+_mne_lock = threading.RLock()
 
 
-def open_recording(path: Path) -> Any:
-    """A file's Raw, or its Epochs if it holds trials. Samples stay on disk where MNE allows."""
-    mne = import_extra("mne", "eeg", f"Reading {path.name}")
-    name = path.name.lower()
-    try:
-        with mne.use_log_level("error"):
-            if name.endswith((".fif", ".fif.gz")) and mne.what(path) == "epochs":
-                return mne.read_epochs(path, preload=False)
-            try:
-                return mne.io.read_raw(path)
-            except TypeError:  # MNE's way of saying that an EEGLAB file holds trials
-                if not name.endswith(".set"):
-                    raise
-                return mne.read_epochs_eeglab(path)
-    except Exception as error:  # MNE's readers raise many kinds for a damaged file
-        raise DataError(f"MNE cannot read it: {error}. Check that the file is whole.") from error
+@dataclass(frozen=True, kw_only=True)
+class Facts:
+    """What a file says of its recording, beyond MNE's object."""
+
+    typed: bool = True
+    """Whether the channels have true types. Most formats have none, and MNE calls them all EEG."""
+    units: Mapping[str, str] = field(default_factory=dict)
+    onsets: Floats | None = None
+    """The time at which each block of samples starts, in a recording that pauses."""
+    annotations: Any = None
+    notes: tuple[str, ...] = ()
 
 
-def from_mne(recording: Any, options: Options) -> Record:
-    mne = import_extra("mne", "eeg", "Reading MNE objects")
-    if not isinstance(recording, mne.io.BaseRaw | mne.BaseEpochs):
-        raise DataError(f"The data is an MNE {type(recording).__name__}. Give Raw or Epochs.")
-    notes: list[str] = []
-    picks = _channels(recording, options, notes)
-    names: list[Name] = [recording.ch_names[pick] for pick in picks]
-    continuous = isinstance(recording, mne.io.BaseRaw)
-    trials = 1 if continuous else len(recording.events)
-    check_size(trials * (recording.n_times if continuous else len(recording.times)), len(picks))
-    with mne.use_log_level("error"):
-        # Reading lazy epochs drops the rejected ones, which must not change the user's object.
-        recording = recording if continuous or recording.preload else recording.copy()
-        samples = recording.get_data(picks=picks)
-    if not samples.size:
-        raise DataError("Every epoch was dropped. Loosen the rejection limits.")
-    record = from_array(np.swapaxes(samples, -1, -2), Options(), names)
-    times = pd.Index(recording.times, name="time")
-    if continuous:
-        record = _without_bad_spans(replace(record, index=times), recording, notes)
-    else:
-        labels = [recording.selection, times]
-        record = replace(record, index=pd.MultiIndex.from_product(labels, names=["trial", "time"]))
-    unit_of = mne.defaults.DEFAULTS["si_units"]
-    kinds = zip(names, recording.get_channel_types(picks), strict=True)
+@contextmanager
+def quiet_mne(purpose: str) -> Iterator[Any]:
+    """MNE with its log off. The level is the whole process's, so threads take turns."""
+    mne = import_extra("mne", "eeg", purpose)
+    with _mne_lock, mne.use_log_level("error"):
+        yield mne
+
+
+def from_mne(recording: Any, options: Options, facts: Facts | None = None) -> Record:
+    with quiet_mne("Reading MNE objects") as mne:
+        if not isinstance(recording, mne.io.BaseRaw | mne.BaseEpochs):
+            raise DataError(f"The data is an MNE {type(recording).__name__}. Give Raw or Epochs.")
+        facts = facts or Facts(typed=not _edf_header(recording))
+        notes = list(facts.notes)
+        kinds = _channel_types(recording, facts)
+        names = _channels(recording, kinds, options, notes)
+        if isinstance(recording, mne.io.BaseRaw):
+            record = _from_raw(recording, names, facts, notes)
+        else:
+            record = _from_epochs(recording, names, notes)
+    usual = {**mne.defaults.DEFAULTS["si_units"], "misc": ""}
+    units = {name: usual.get(kinds[name], "") for name in names}
+    for name in units.keys() & facts.units.keys():
+        units[name] = "V" if _VOLTS.fullmatch(facts.units[name]) else facts.units[name]
+    places = {each["ch_name"]: each["loc"][:3] for each in recording.info["chs"]}
+    placed = [name for name in names if np.isfinite(places[name]).all() and places[name].any()]
+    lowpass = float(recording.info["lowpass"])
     return replace(
         record,
-        interval=1 / recording.info["sfreq"],
-        units={name: unit_of[kind] for name, kind in kinds if kind in unit_of and kind != "misc"},
-        notes=(*notes, *record.notes),
+        units={name: unit for name, unit in units.items() if unit},
+        channel_types={name: kinds[name] for name in names},
+        positions={name: tuple(places[name].tolist()) for name in placed},
+        # Where none is stated, MNE gives the Nyquist frequency.
+        lowpass=lowpass if 0 < lowpass < 0.999 * recording.info["sfreq"] / 2 else None,
+        notes=tuple(notes),
     )
 
 
-def _channels(recording: Any, options: Options, notes: list[str]) -> list[int]:
-    names, kinds = recording.ch_names, recording.get_channel_types()
-    picks, asked = options.picked(names), listed(options.columns)
-    bad = [pick for pick in picks if names[pick] in recording.info["bads"]]
-    bad = [pick for pick in bad if names[pick] not in asked]
-    picks = [pick for pick in picks if pick not in bad]
-    auxiliary = _AUXILIARY if set(kinds) - _AUXILIARY else {"stim"}
-    other = [pick for pick in picks if kinds[pick] in auxiliary and names[pick] not in asked]
+def _edf_header(recording: Any) -> Mapping[str, Any]:
+    """What MNE keeps of an EDF, BDF or GDF header. It has no public way to a channel's own rate."""
+    extras = getattr(recording, "_raw_extras", [None])[0]
+    return extras if isinstance(extras, dict) and "n_samps" in extras else {}
+
+
+def _channel_types(recording: Any, facts: Facts) -> dict[str, str]:
+    kinds = dict(zip(recording.ch_names, recording.get_channel_types(), strict=True))
+    for name, kind in kinds.items():
+        if kind == "eeg" and not facts.typed:
+            label = name.lower().replace("_", " ")
+            electric = facts.units.get(name, "").lower()[-1:] in ("v", "")
+            found = (each for each, form in _LABELS.items() if re.search(form, label))
+            kinds[name] = next(found, "eeg" if electric else "misc")
+    return kinds
+
+
+def _channels(
+    recording: Any, kinds: dict[str, str], options: Options, notes: list[str]
+) -> list[str]:
+    names = [recording.ch_names[pick] for pick in options.picked(recording.ch_names)]
+    unasked = [name for name in names if name not in listed(options.columns)]
+    bad = [name for name in unasked if name in recording.info["bads"]]
+    auxiliary = _AUXILIARY if set(kinds.values()) - _AUXILIARY else {"stim"}
+    other = [name for name in unasked if kinds[name] in auxiliary and name not in bad]
     for reason, left in (("marked bad", bad), ("not brain signals", other)):
         if left:
-            notes.append(f"Left out, as {reason}: {quoted(names[pick] for pick in left)}.")
-    picks = [pick for pick in picks if pick not in other]
-    if not picks:
+            notes.append(f"Left out, as {reason}: {quoted(left)}.")
+    names = [name for name in names if name not in bad + other]
+    if not names:
         raise DataError("Every channel is marked bad or is a trigger. Name some with columns=.")
-    return picks
+    return names
 
 
-def _without_bad_spans(record: Record, raw: Any, notes: list[str]) -> Record:
-    """Cut out the spans annotated BAD, and split where recordings were joined."""
-    values: Floats = record.values
-    rate, count = raw.info["sfreq"], len(values)
-    good: Bools = np.ones(count, dtype=bool)
-    opens = np.zeros(count + 1, dtype=bool)
-    blanked = 0
-    for mark in raw.annotations:
-        if not mark["description"].lower().startswith(("bad", "edge", "boundary")):
-            continue
-        onset = mark["onset"] - raw.first_time
-        # An EEGLAB boundary's duration is that of data already removed.
-        length = mark["duration"] if mark["description"].lower().startswith("bad") else 0
-        start, stop = np.clip(np.rint(np.array([onset, onset + length]) * rate), 0, count).astype(
-            int
+def _samples(recording: Any, names: list[str]) -> Floats:
+    # By number, as MNE refuses a name that is also a type.
+    samples: Floats = recording.get_data([recording.ch_names.index(name) for name in names])
+    return samples
+
+
+def _from_epochs(epochs: Any, names: list[str], notes: list[str]) -> Record:
+    check_size(len(epochs.events) * len(epochs.times), len(names))
+    # Reading lazy epochs drops the rejected ones, which must not change the user's object.
+    epochs = epochs if epochs.preload else epochs.copy()
+    samples = _samples(epochs, names)
+    if not samples.size:
+        raise DataError("Every epoch was dropped. Loosen the rejection limits.")
+    if rejected := [why for why in epochs.drop_log if why and "IGNORED" not in why]:
+        reasons = quoted(sorted({str(reason) for why in rejected for reason in why}))
+        notes.append(f"Left out {counted(len(rejected), 'rejected epoch')}, for: {reasons}.")
+    return replace(
+        from_array(samples.swapaxes(1, 2), Options(), list[Name](names)),
+        index=pd.MultiIndex.from_product([epochs.selection, epochs.times], names=["trial", "time"]),
+        interval=1 / epochs.info["sfreq"],
+    )
+
+
+def _from_raw(raw: Any, names: list[str], facts: Facts, notes: list[str]) -> Record:
+    check_size(raw.n_times, len(names))
+    samples = _at_own_rates(raw, names, _samples(raw, names), notes)
+    count = samples.shape[1]
+    rate = raw.info["sfreq"] * count / raw.n_times
+    times = np.arange(count) / rate
+    if facts.onsets is not None:
+        times = np.add.outer(facts.onsets, times[: count // len(facts.onsets)]).ravel()
+    record = from_array(samples.T, Options(), list[Name](names))
+    record = replace(record, index=pd.Index(times, name="time"), interval=1 / rate)
+    marks = raw.annotations if facts.annotations is None else facts.annotations
+    return _without_bad_spans(record, marks, raw.first_time, notes)
+
+
+def _at_own_rates(raw: Any, names: list[str], samples: Floats, notes: list[str]) -> Floats:
+    """Undo the Fourier resampling with which MNE fills a slower channel from its own future."""
+    header = _edf_header(raw)
+    if not header:
+        return samples
+    per_block = dict(zip(header["ch_names"], header["n_samps"][header["sel"]], strict=True))
+    sizes = np.array([per_block.get(name, header["max_samp"]) for name in names])
+    if (sizes == header["max_samp"]).all():
+        return samples
+    if raw.n_times != header["nsamples"]:
+        slow = [name for name, size in zip(names, sizes, strict=True) if size < header["max_samp"]]
+        raise DataError(
+            f"MNE upsampled {quoted(slow)} from a slower rate, which puts the future into each "
+            "sample. Give the file's path, or open only the channels of one rate with include=."
         )
+    from scipy.signal import resample
+
+    blocks, fastest = header["nsamples"] // header["max_samp"], sizes.max()
+    own = np.full((len(names), blocks * fastest), np.nan)
+    for channel, size in enumerate(sizes):
+        rows = -(-np.arange(blocks * size) * fastest // size)
+        own[channel, rows] = resample(samples[channel], blocks * size)
+    if slow := [name for name, size in zip(names, sizes, strict=True) if size < fastest]:
+        notes.append(f"Sampled more slowly, with gaps between their samples: {quoted(slow)}.")
+    return own
+
+
+def _without_bad_spans(record: Record, marks: Any, origin: float, notes: list[str]) -> Record:
+    """Cut out the spans annotated BAD, and split where the recording paused or was joined."""
+    values, times, interval = record.values, record.index.to_numpy(), record.interval or 0
+    good: Bools = np.ones(len(times), dtype=bool)
+    opens = np.r_[False, np.abs(np.diff(times) - interval) > interval / 2, False]
+    blanked = 0
+    for mark in marks:
+        word = mark["description"].lower().removeprefix("comment/")
+        if not word.startswith(("bad", "edge", "boundary", "new segment")):
+            continue
+        onset = mark["onset"] - origin - interval / 2
+        # An EEGLAB boundary's duration is that of data already removed.
+        length = mark["duration"] if word.startswith("bad") else 0
+        start, stop = np.searchsorted(times, [onset, onset + length])
         if channels := mark.get("ch_names"):
             own = [place for place, name in enumerate(record.names) if name in channels]
             values[start:stop, own] = np.nan
@@ -119,10 +213,12 @@ def _without_bad_spans(record: Record, raw: Any, notes: list[str]) -> Record:
     opens[good.argmax()] = True
     bounds: Ints = np.r_[np.flatnonzero(opens[:-1][good]), good.sum()]
     if len(bounds) > 2:
-        notes.append(f"The annotations split the recording into {len(bounds) - 1:,} stretches.")
+        notes.append(
+            f"Pauses or annotations split the recording into {len(bounds) - 1:,} stretches."
+        )
     if good.all():
         return replace(record, bounds=bounds)
-    notes.append(f"Left out {duration((~good).sum() / rate)} annotated as bad.")
+    notes.append(f"Left out {duration((~good).sum() * interval)} annotated as bad.")
     return replace(
         record,
         values=values[good],

@@ -57,6 +57,9 @@ def joined(records: Sequence[Record]) -> Record:
         notes=_notes(records),
         input_rows=input_rows,
         input_index=input_index,
+        channel_types=records[0].channel_types,
+        positions=records[0].positions,
+        lowpass=min((each.lowpass for each in records if each.lowpass), default=None),
     )
 
 

@@ -12,9 +12,8 @@ import pyarrow as pa
 from python_calamine import CalamineError
 
 from rootward.data.record import Record
-from rootward.io import eeg
 from rootward.io.arrays import from_array, from_array_like
-from rootward.io.files import workbooks
+from rootward.io.files import recordings, workbooks
 from rootward.io.files.layout import Layout
 from rootward.io.files.trimming import without_blank_rows, without_footer
 from rootward.io.limits import check_size
@@ -50,8 +49,8 @@ def from_file(file: PathLike, options: Options) -> Record:
 
 def _read(path: Path, options: Options) -> Record:
     name = path.name.lower()
-    if name.endswith(eeg.SUFFIXES):
-        return eeg.from_mne(eeg.open_recording(path), options)
+    if name.endswith(recordings.SUFFIXES):
+        return recordings.from_recording(path, options)
     if name.endswith((".parquet", ".pq")):
         return _from_parquet(path, options)
     if name.endswith(".npy"):
