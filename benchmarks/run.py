@@ -94,15 +94,15 @@ def startup(folder: Path, _: list[str]) -> Iterator[Row]:
 
 
 def sweep(_: Path, __: list[str]) -> Iterator[Row]:
-    from rootward.methods.modes.study import ModeStudy
+    from rootward.data.screening import prepare
     from rootward.switching import engine
     from rootward.switching.search import fit_modes
 
     square = np.random.default_rng(0).normal(size=(3000, 3000))
     peak = 2 * 3000**3 / seconds(lambda: square @ square, 3)
     for rows, size, lags in ((3400, 12, 6), (20_000, 30, 2), (200_000, 50, 4), (20_000, 200, 2)):
-        series = ModeStudy.prepare(rw.read(plant(size, rows).data)).series
-        fit = fit_modes(series, tuple(range(1, lags + 1)), 3, seed=0, n_jobs=-1)
+        panel = prepare(rw.read(plant(size, rows).data))
+        fit = fit_modes(panel, tuple(range(1, lags + 1)), 3, seed=0, n_jobs=-1)
         width = fit.design.width
         # Whitening and a triangular product for each mode, then half a Gram matrix.
         work = rows * (fit.n_modes * (2 * size * width + (width - size) ** 2) + width**2)

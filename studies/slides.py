@@ -19,11 +19,11 @@ from scipy.stats import norm
 from sklearn.model_selection import KFold
 
 import rootward as rw
+from rootward.published.clustering import Candidates, link_probability, t_test
 from rootward.results.trials import TrialsResult
 from rootward.runtime.arrays import Bools, Floats
 from rootward.runtime.progress import announce
 from rootward.simulate.arma import Arma, arma
-from rootward.stats.mixture import Candidates, link_probability, t_test
 
 CHANNELS, SAMPLES, FOLDS = 5, 1000, 10
 PAIRS = ~np.eye(CHANNELS, dtype=bool)

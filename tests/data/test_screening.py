@@ -9,7 +9,8 @@ from scipy.signal import butter, lfilter
 
 from rootward import DataError
 from rootward.data.record import Record
-from rootward.data.screening import screen
+from rootward.data.screening import prepare
+from rootward.text.notes import sentence
 
 
 def record(columns, bounds=None):
@@ -30,9 +31,13 @@ def tags(seed=0, rows=2000, count=3, memory=0.8):
 def beside_another(readings, bounds=None):
     """The gaps, stale marks and notes of one tag."""
     other = np.random.default_rng(99).normal(size=len(readings))
-    screened = screen(record({"tag": readings, "other": other}, bounds))
-    place = screened.names.index("tag")
-    return np.isnan(screened.values[:, place]), screened.stale[:, place], " ".join(screened.notes)
+    panel = prepare(record({"tag": readings, "other": other}, bounds))
+    place = panel.names.index("tag")
+    return (
+        np.isnan(panel.values[:, place]),
+        panel.stale[:, place],
+        " ".join(map(sentence, panel.notes)),
+    )
 
 
 def digits(values, count):
@@ -51,12 +56,12 @@ saved = pytest.mark.parametrize("save", SAVED.values(), ids=SAVED)
 
 def test_clean_data_is_only_standardised():
     data = tags().T
-    screened = screen(record(data))
+    panel = prepare(record(data))
     expected = (data - data.mean(axis=0)) / data.std(axis=0)
-    np.testing.assert_allclose(screened.values, expected[:, screened.columns], atol=1e-12)
-    assert screened.values.flags.c_contiguous
-    assert not screened.notes
-    assert not screened.stale.any()
+    np.testing.assert_allclose(panel.values, expected[:, panel.preparation.columns], atol=1e-12)
+    assert panel.values.flags.c_contiguous
+    assert not panel.notes
+    assert not panel.stale.any()
 
 
 @given(st.integers(0, 10**6))
@@ -69,7 +74,7 @@ def test_units_sign_and_column_order_change_nothing(seed):
     )
     gain = rng.choice([-1, 1], 6) * 10 ** rng.uniform(-9, 9, 6)
     changed = ((frame + rng.normal(0, 100, 6)) * gain).iloc[:, rng.permutation(6)]
-    first, second = screen(record(frame)), screen(record(changed))
+    first, second = prepare(record(frame)), prepare(record(changed))
     assert first.names == second.names
     np.testing.assert_allclose(np.abs(first.values), np.abs(second.values), atol=1e-9)
     np.testing.assert_array_equal(first.stale, second.stale)
@@ -78,18 +83,18 @@ def test_units_sign_and_column_order_change_nothing(seed):
 @pytest.mark.parametrize(("offset", "gain"), [(1e9, 1.0), (0.0, 1e-200), (0.0, 1e200)])
 def test_extreme_units_lose_no_accuracy(offset, gain):
     data = np.round(tags().T * 2**20) / 2**20
-    plain, extreme = screen(record(data)), screen(record(data * gain + offset))
+    plain, extreme = prepare(record(data)), prepare(record(data * gain + offset))
     np.testing.assert_allclose(extreme.values, plain.values, atol=1e-13)
-    np.testing.assert_allclose(extreme.scale, plain.scale * gain)
+    np.testing.assert_allclose(extreme.preparation.scale, plain.preparation.scale * gain)
 
 
 def test_useless_columns_are_named_and_leave_the_rest_unchanged():
     a, b, _ = tags()
     sparse = np.where(np.arange(2000) < 3, a**2, np.nan)
     useless = {"flat": 0.1, "void": np.nan, "sparse": sparse, "clock": np.arange(2000) * 0.1}
-    screened = screen(record({"a": a, **useless, "b": b}))
-    np.testing.assert_allclose(screened.values, screen(record({"a": a, "b": b})).values, atol=1e-13)
-    assert [note.split(": ")[1] for note in screened.notes] == [
+    panel = prepare(record({"a": a, **useless, "b": b}))
+    np.testing.assert_allclose(panel.values, prepare(record({"a": a, "b": b})).values, atol=1e-13)
+    assert [sentence(note).split(": ")[1] for note in panel.notes] == [
         "void.",
         "sparse.",
         "flat.",
@@ -103,25 +108,25 @@ def test_useless_columns_are_named_and_leave_the_rest_unchanged():
 def test_the_first_of_two_copies_is_kept(save, gaps, order):
     a, b, _ = tags()
     frame = pd.DataFrame({"a": save(a), "copy": save(3 - 10.3 * a), "b": b})[order]
-    screened = screen(record(frame.mask(np.random.default_rng(1).random(frame.shape) < gaps)))
-    assert set(screened.names) == {order[0], "b"}
+    panel = prepare(record(frame.mask(np.random.default_rng(1).random(frame.shape) < gaps)))
+    assert set(panel.names) == {order[0], "b"}
     dropped = ({"a", "copy"} - {order[0]}).pop()
-    assert f"{dropped} (copy of {order[0]})" in screened.notes[-1]
+    assert f"{dropped} (copy of {order[0]})" in sentence(panel.notes[-1])
 
 
 @pytest.mark.parametrize("code", [1e30, -3.4028235e38])
 def test_error_codes_become_gaps_and_cost_no_accuracy(code):
     data = tags().T
     lost = np.random.default_rng(0).random(data.shape) < 0.02
-    coded, blank = (screen(record(np.where(lost, fill, data))) for fill in (code, np.nan))
+    coded, blank = (prepare(record(np.where(lost, fill, data))) for fill in (code, np.nan))
     np.testing.assert_allclose(coded.values, blank.values, atol=1e-13)
-    assert "error codes" in coded.notes[0]
+    assert "error codes" in sentence(coded.notes[0])
 
 
 def test_an_interpolated_copy_gives_way_to_the_full_tag():
     a, b, _ = tags()
     drawn = np.interp(np.arange(2000), np.arange(0, 2010, 10), np.r_[a[::10], 0])
-    assert set(screen(record({"drawn": drawn, "a": a, "b": b})).names) == {"a", "b"}
+    assert set(prepare(record({"drawn": drawn, "a": a, "b": b})).names) == {"a", "b"}
 
 
 @pytest.mark.parametrize("save", [*SAVED.values(), lambda x: x.round(1)])
@@ -130,23 +135,23 @@ def test_an_average_reference_loses_one_channel(save, gaps):
     channels = tags(count=16).T
     channels = save(channels - channels.mean(axis=1, keepdims=True))
     channels[np.random.default_rng(1).random(channels.shape) < gaps] = np.nan
-    screened = screen(record(channels))
-    assert len(screened.names) == 15
-    assert "rank 15" in screened.notes[0]
-    assert "average reference" in screened.notes[0]
+    panel = prepare(record(channels))
+    assert len(panel.names) == 15
+    assert "rank 15" in sentence(panel.notes[0])
+    assert "average reference" in sentence(panel.notes[0])
 
 
 def test_a_total_is_set_aside_and_its_parts_are_kept():
     a, b, c = tags()
-    screened = screen(record({"total": a + b, "a": a, "b": b, "c": c}))
-    assert set(screened.names) == {"a", "b", "c"}
-    assert "total, a, b have rank 2" in screened.notes[0]
+    panel = prepare(record({"total": a + b, "a": a, "b": b, "c": c}))
+    assert set(panel.names) == {"a", "b", "c"}
+    assert "total, a, b have rank 2" in sentence(panel.notes[0])
 
 
 def test_removed_components_leave_an_identifiable_set():
     channels = tags(count=20).T @ np.random.default_rng(1).normal(size=(20, 26))
-    screened = screen(record(channels.astype(np.float32)))
-    assert screened.values.shape[1] == np.linalg.matrix_rank(screened.values, tol=1e-3) == 20
+    panel = prepare(record(channels.astype(np.float32)))
+    assert panel.values.shape[1] == np.linalg.matrix_rank(panel.values, tol=1e-3) == 20
 
 
 @saved
@@ -159,12 +164,12 @@ def test_tags_that_only_move_together_are_kept(save, common):
         "shutdown": 3000.0 * (rows > 900),
         "spike": 1e9 * (rows == 900),
     }[common]
-    assert len(screen(record(save(shared + tags(count=6)).T)).names) == 6
+    assert len(prepare(record(save(shared + tags(count=6)).T)).names) == 6
 
 
 def test_on_off_tags_that_nearly_agree_are_kept():
     pump = (np.arange(2000) // 400 % 2).astype(float)
-    assert len(screen(record({"pump": pump, "valve": np.roll(pump, 15)})).names) == 2
+    assert len(prepare(record({"pump": pump, "valve": np.roll(pump, 15)})).names) == 2
 
 
 @saved
@@ -172,9 +177,11 @@ def test_on_off_tags_that_nearly_agree_are_kept():
 def test_a_delayed_copy_is_kept_and_noted(save, lag):
     a, b, _ = tags()
     later = np.r_[b[:lag], a[: 1000 - lag], b[:lag], a[1000:-lag]]
-    screened = screen(record({"a": save(a), "later": save(2 * later), "b": b}, [0, 1000, 2000]))
-    assert screened.echoes == ((screened.names.index("later"), screened.names.index("a"), lag),)
-    assert f"later is a {lag} row" in screened.notes[0]
+    panel = prepare(record({"a": save(a), "later": save(2 * later), "b": b}, [0, 1000, 2000]))
+    assert panel.preparation.delayed_copies == (
+        (panel.names.index("later"), panel.names.index("a"), lag),
+    )
+    assert f"later is a {lag} row" in sentence(panel.notes[0])
 
 
 @saved
@@ -209,9 +216,9 @@ def test_a_record_compressed_as_a_whole_keeps_its_lines():
     rows, rng = np.arange(2000), np.random.default_rng(0)
     stored = rng.random((6, 2000)) < 0.2
     lines = [np.interp(rows, rows[at], x[at]) for x, at in zip(tags(count=6), stored, strict=True)]
-    screened = screen(record(np.transpose(lines)))
-    assert not np.isnan(screened.values).any()
-    assert "compressed" in screened.notes[0]
+    panel = prepare(record(np.transpose(lines)))
+    assert not np.isnan(panel.values).any()
+    assert "compressed" in sentence(panel.notes[0])
 
 
 def honest_tags(seed):
@@ -287,24 +294,24 @@ def test_a_channel_flat_in_one_trial_is_stale_there():
 
 def test_notes_stay_short_for_many_tags():
     held = tags(rows=400, count=60).repeat(5, axis=1)
-    notes = screen(record(np.vstack([held, np.ones((40, 2000))]).T)).notes
+    notes = prepare(record(np.vstack([held, np.ones((40, 2000))]).T)).notes
     assert len(notes) == 2
-    assert max(map(len, notes)) < 160
+    assert max(len(sentence(note)) for note in notes) < 160
 
 
 def test_too_few_rows_are_refused_with_the_rows_needed():
     with pytest.raises(
         DataError, match=r"10 rows .* 1,296 variables.* 1,299 are needed.*transpose"
     ):
-        screen(record(tags(rows=1296, count=10)))
+        prepare(record(tags(rows=1296, count=10)))
     with pytest.raises(DataError, match="0 rows"):
-        screen(record(np.empty((0, 3))))
+        prepare(record(np.empty((0, 3))))
 
 
 @pytest.mark.parametrize("second", [np.ones(2000), 2 * tags()[0]])
 def test_one_usable_variable_is_refused_with_the_reason(second):
     with pytest.raises(DataError, match=r"only a is usable.*Set aside.*: b"):
-        screen(record({"a": tags()[0], "b": second}))
+        prepare(record({"a": tags()[0], "b": second}))
 
 
 def test_the_input_is_untouched_and_copied_only_once():
@@ -312,7 +319,7 @@ def test_the_input_is_untouched_and_copied_only_once():
     data[::7, 3] = np.nan
     given_record = record(data)
     tracemalloc.start()
-    screen(given_record)
+    prepare(given_record)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1.4 * data.nbytes
@@ -320,9 +327,7 @@ def test_the_input_is_untouched_and_copied_only_once():
 
 
 def test_tennessee_eastman_analysers_are_the_held_tags(shared):
-    screened = screen(record(pd.read_csv(shared / "data/tep/d00_te.csv.gz")))
-    held = {
-        name for name, marks in zip(screened.names, screened.stale.T, strict=True) if any(marks)
-    }
+    panel = prepare(record(pd.read_csv(shared / "data/tep/d00_te.csv.gz")))
+    held = {name for name, marks in zip(panel.names, panel.stale.T, strict=True) if any(marks)}
     assert held == {f"XMEAS{number}" for number in range(23, 42)}
-    assert not np.isnan(screened.values).any()
+    assert not np.isnan(panel.values).any()

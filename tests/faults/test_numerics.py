@@ -4,20 +4,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from statsmodels.tsa.vector_ar.var_model import ma_rep
 
+from rootward.data.panel import Panel
 from rootward.faults.cycles import Spectrum
 from rootward.faults.events import excursion
 from rootward.faults.evidence import onset
 from rootward.faults.propagation import Dynamics
 from rootward.faults.residuals import Residuals, lone_spikes
+from rootward.switching.scales import Scales
 from rootward.switching.search import fit_modes
-from rootward.switching.series import Series
 
 seeds = st.integers(0, 2**16)
-
-
-def series_of(values):
-    stale = np.zeros(values.shape, dtype=bool)
-    return Series.measure(values, np.array([0, len(values)]), stale, values.shape[1])
 
 
 @given(seeds, st.integers(1, 4), st.integers(1, 3))
@@ -35,8 +31,8 @@ def test_leverage_is_the_variance_that_prediction_adds():
     values = np.zeros((4400, 6))
     for t in range(1, len(values)):
         values[t] = 0.5 * values[t - 1] + 0.4 * np.roll(values[t - 1], 1) + rng.standard_normal(6)
-    model = fit_modes(series_of(values[:400]), (1,), 1, seed=0, n_jobs=1)
-    event = Residuals.of_event(model, series_of(values[400:]), 0)
+    model = fit_modes(Panel.plain(values[:400]), (1,), 1, seed=0, n_jobs=1)
+    event = Residuals.of_event(model, Panel.plain(values[400:]), 0)
     x = np.column_stack([values[:-1], np.ones(len(values) - 1)])
     least_squares = np.einsum("ti,ij,tj->t", x[400:], np.linalg.inv(x[:399].T @ x[:399]), x[400:])
     # Shrinkage leaves a little less doubt than least squares has.
@@ -57,7 +53,13 @@ def test_spikes_are_told_from_steps_and_peaks():
     values[[100, 300, 301], 0] += 5
     values[300:, 1] += 5
     values[:, 2] += 30 * np.exp(-(((rows - 300) / 12) ** 2))
-    assert np.argwhere(lone_spikes(series_of(values))).tolist() == [[100, 0], [300, 0], [301, 0]]
+    panel = Panel.plain(values)
+    found = lone_spikes(panel, Scales.of(panel))
+    assert np.argwhere(found).tolist() == [
+        [100, 0],
+        [300, 0],
+        [301, 0],
+    ]
 
 
 def test_an_excursion_is_found_even_if_it_is_a_third_of_the_record():

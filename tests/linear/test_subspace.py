@@ -4,7 +4,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 from rootward import LinearSystem
-from rootward.linear.sample import Gram
+from rootward.linear.gram import Gram
 from rootward.linear.subspace import identify
 from rootward.simulate.arma import arma
 

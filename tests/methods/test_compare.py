@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import rootward as rw
-from rootward.stats.permutations import relabellings
+from rootward.links.permutations import relabellings
 
 
 def linked(gains, n=4, seed=0):

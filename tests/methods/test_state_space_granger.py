@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import rootward as rw
-from rootward.linear import trials
+from rootward.published import trials
 from rootward.simulate.arma import arma
 
 TRUTH = arma(4, density=0.25, seed=1)

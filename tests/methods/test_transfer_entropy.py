@@ -5,7 +5,7 @@ from scipy.linalg import solve_discrete_lyapunov
 from scipy.signal import butter, lfilter
 
 import rootward as rw
-from rootward.methods import information
+from rootward.runtime import cost
 
 
 def series(seed=0, rows=800, count=3, memory=0.6):
@@ -222,6 +222,6 @@ def test_bad_options_are_refused_with_the_remedy(options, words):
 def test_the_cost_is_stated_before_a_long_run(monkeypatch, capsys):
     with pytest.raises(rw.DataError, match=r"80 variables by 30,000 rows.* hours.*columns="):
         rw.transfer_entropy(series(rows=30_000, count=80).T)
-    monkeypatch.setattr(information, "ANNOUNCED_SECONDS", 0)
+    monkeypatch.setattr(cost, "ANNOUNCED_SECONDS", 0)
     rw.transfer_entropy(linked(rows=100))
     assert "will take about" in capsys.readouterr().err

@@ -3,11 +3,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rootward.data.panel import Panel
+from rootward.data.terms import Terms
 from rootward.switching import cells as cells_module
 from rootward.switching import design as design_module
 from rootward.switching.cells import update_cells
 from rootward.switching.design import Design
-from rootward.switching.series import Series
+from rootward.switching.scales import Scales
 
 
 def problem(seed, lags, length=24, held=0.15):
@@ -15,8 +17,10 @@ def problem(seed, lags, length=24, held=0.15):
     values = rng.normal(size=(length, 3))
     values[rng.random(values.shape) < 0.25] = np.nan
     stale = (rng.random(values.shape) < held) & ~np.isnan(values)
-    series = Series.measure(values, np.array([0, 10, length]), stale, 3)
-    design = Design.build(series, lags, np.zeros(values.shape, dtype=bool), 1)
+    panel = Panel.plain(values, np.array([0, 10, length]), stale)
+    design = Design.build(
+        panel, Terms.of(panel, lags), Scales.of(panel), np.zeros(values.shape, dtype=bool), 1
+    )
     roots = rng.normal(size=(2, design.width, design.width))
     return design, roots @ roots.mT, rng.random((len(design.rows), 2))
 
@@ -29,8 +33,8 @@ def dense_posterior(design, forms, weights):
     for t, weight in zip(design.rows, weights, strict=True):
         base, picks = np.ones(design.width), np.zeros((design.width, len(places)))
         for slot, lag in enumerate([0, *design.lags]):
-            for j, value in enumerate(design.series.values[t - lag]):
-                hidden = np.isnan(value) or (lag == 0 and design.series.stale[t, j])
+            for j, value in enumerate(design.panel.values[t - lag]):
+                hidden = np.isnan(value) or (lag == 0 and design.panel.stale[t, j])
                 base[3 * slot + j] = 0 if hidden else value
                 if hidden:
                     picks[3 * slot + j, places.index((t - lag, j))] = 1

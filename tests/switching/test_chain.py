@@ -40,12 +40,12 @@ def test_odd_rows_do_not_make_the_modes_flicker():
     odd = np.arange(20, 4000, 50)
     likelihood[odd, 1 - truth[odd]] += 40
     found = assign(likelihood)
-    assert found.chain.toll > 0
+    assert found.chain.penalty > 0
     assert np.count_nonzero(np.diff(found.probability.argmax(axis=1))) == 3
 
 
 def test_short_clear_stays_pay_no_toll():
     truth = np.arange(3000) // 15 % 2
     found = assign(5.0 * np.eye(2)[truth])
-    assert found.chain.toll == 0
+    assert found.chain.penalty == 0
     assert (found.probability.argmax(axis=1) == truth).all()

@@ -7,25 +7,26 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import xlogy
 
+from rootward.data.panel import Panel
+from rootward.data.terms import Terms
 from rootward.linear.moments import gram, windows
+from rootward.published.mixture import Mixture
 from rootward.simulate.switching import plant
 from rootward.switching.chain import Sticky
 from rootward.switching.conjugate import Conjugate, Prior
 from rootward.switching.design import Design
 from rootward.switching.engine import begin, expect, maximise, sweep
-from rootward.switching.mixture import Mixture
-from rootward.switching.series import Series
+from rootward.switching.scales import Scales
 
 
-def series_of(values):
+def panel_of(values):
     values = (values - np.nanmean(values, axis=0)) / np.nanstd(values, axis=0)
-    stale = np.zeros(values.shape, dtype=bool)
-    return Series.measure(values, np.array([0, len(values)]), stale, values.shape[1])
+    return Panel.plain(values)
 
 
-def rough_series(seed):
+def rough_panel(seed):
     case = plant(3, 300, modes=2, stay=60, seed=seed).with_spikes(0.02).with_gaps(0.1, run=2)
-    return series_of(case.data.to_numpy())
+    return panel_of(case.data.to_numpy())
 
 
 def assert_rises(fit):
@@ -38,23 +39,29 @@ def assert_rises(fit):
 @given(st.integers(0, 10**6), st.booleans(), st.integers(1, 3), st.sampled_from([1e-8, 1.0, 100.0]))
 def test_the_published_bound_never_falls(seed, student, order, shape):
     model = Mixture(tuple(range(1, order + 1)), 3, student, shape, 1e-8, 1)
-    design = model.design(rough_series(seed))
+    design = model.design(rough_panel(seed))
     guess = np.random.default_rng(seed).dirichlet(np.ones(3), len(design.rows))
     assert_rises(model.start(design, guess, np.array([0.5, 1.0, 0.2])))
 
 
 @given(st.integers(0, 10**6), st.integers(1, 3))
 def test_the_default_bound_never_falls(seed, n_modes):
-    series = rough_series(seed)
-    design = Design.build(series, (1, 2), np.zeros(series.values.shape, dtype=bool), 1)
+    panel = rough_panel(seed)
+    design = Design.build(
+        panel,
+        Terms.of(panel, (1, 2)),
+        Scales.of(panel),
+        np.zeros(panel.values.shape, dtype=bool),
+        1,
+    )
     guess = np.eye(n_modes)[np.arange(len(design.rows)) // 40 % n_modes]
-    prior, cells = Prior.vague(series, 2, n_modes), design.interpolated()
+    prior, cells = Prior.vague(design.scales, len(panel.values), 2, n_modes), design.interpolated()
     assert_rises(begin(design, prior, Sticky.following(guess), guess, dof=8.0, cells=cells))
 
 
 def test_a_fit_whose_bound_fell_is_not_settled():
     model = Mixture((1,), 1, False, 1.0, 1e-8, 1)
-    design = model.design(rough_series(0))
+    design = model.design(rough_panel(0))
     fit = model.start(design, np.ones((len(design.rows), 1)), np.ones(3))
     assert replace(fit, bounds=(-10.0, -5.0, -5.0)).settled(1e-4)
     assert not replace(fit, bounds=(-4.0, -5.0, -5.0)).settled(1e-4)
@@ -64,15 +71,15 @@ def test_a_fit_whose_bound_fell_is_not_settled():
 def test_the_bound_equals_a_monte_carlo_estimate(student):
     """E_q[ln p(y, s, u, W, β, α) - ln q], with every density from SciPy."""
     rng, draws, shape0, rate0 = np.random.default_rng(0), 40_000, 2.0, 0.5
-    series = series_of(rng.standard_t(3, size=(13, 2)))
+    panel = panel_of(rng.standard_t(3, size=(13, 2)))
     model = Mixture((1,), 2, student, shape0, rate0, 1)
-    design = model.design(series)
+    design = model.design(panel)
     fit = sweep(sweep(model.start(design, rng.dirichlet([1, 1], 12), np.ones(2))))
     before = maximise(fit)
     posterior = before.regression._with_coefficients(grams := design.grams(fit.cells, fit.weights))
     precisions = before.regression.shape / before.regression.rate
     fit = expect(replace(before, regression=posterior))
-    z = windows(series.values, design.rows, (1,))
+    z = windows(panel.values, design.rows, (1,))
     y, x, delta = z[:, :2], z[:, 2:], posterior.noise_precision
 
     q_alpha = stats.beta(*(0.5 + before.chain.counts))
@@ -109,10 +116,10 @@ def test_the_bound_equals_a_monte_carlo_estimate(student):
 def test_the_conjugate_evidence_is_a_product_of_student_predictions(seed):
     rng = np.random.default_rng(seed)
     values = rng.normal(size=(15, 2))
-    series = Series(values, np.array([0, 15]), values > 9, 2, np.full(2, 1e-5), np.zeros(2))
+    scales = Scales(np.full(2, 1e-5), np.zeros(2), 2)
     memory, rows = rng.normal(0, 0.4, (1, 2)), np.arange(1, 15)
     prior = Prior(
-        series, memory, np.array([[3e10, 0.5]]), np.array([[[1.0, 0.3], [0.3, 2.0]]]), 5.0
+        scales, 15, memory, np.array([[3e10, 0.5]]), np.array([[[1.0, 0.3], [0.3, 2.0]]]), 5.0
     )
     z = windows(values, rows, (1,))
     coefs, precision = np.c_[np.diag(memory[0]), [0, 0]], np.diag([3.0, 3.0, 0.5])

@@ -15,7 +15,7 @@ from rootward.data.resolution import float_noise, resolution
 from rootward.runtime.arrays import Bools, Floats, Ints
 
 FEWEST_READINGS = 10
-LONGEST_ECHO = 10
+LONGEST_DELAY = 10
 # The share of variance left unexplained, above which no relation is looked into.
 _LOOSE = 0.02
 # What rounding in a matrix of correlations can leave of an exact relation.
@@ -91,14 +91,14 @@ class Standardised:
                 found[column] = Copy(column, original)
         return list(found.values())
 
-    def echoes(self, columns: Ints) -> list[Copy]:
+    def delayed_copies(self, columns: Ints) -> list[Copy]:
         """The columns that repeat another a few rows later."""
         found: dict[int, Copy] = {}
         # A sample is enough to propose pairs; gaps thin it out.
         sample = 512 if self.gaps.any() else 96
         rows = np.arange(0, len(self.values), len(self.values) // sample + 1)
         depth = rows - self.bounds[np.searchsorted(self.bounds, rows, side="right") - 1]
-        for lag in range(1, min(LONGEST_ECHO, depth.max()) + 1):
+        for lag in range(1, min(LONGEST_DELAY, depth.max()) + 1):
             later = rows[depth >= lag]
             unexplained = _unexplained([(self.values[later], self.values[later - lag])])
             close = self._may_match(unexplained / 2, columns)

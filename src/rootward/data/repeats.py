@@ -8,7 +8,7 @@ import numpy as np
 from rootward.data.resolution import least_step
 from rootward.runtime.arrays import Bools, Floats, Ints
 
-Habit = Literal["on/off", "set point", "held", "clipped", "frozen"]
+Habit = Literal["on/off", "set point", "held"]
 
 # A tag has stopped when it stays this many times longer than it usually does.
 _LONG = 10

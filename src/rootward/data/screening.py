@@ -1,83 +1,178 @@
-"""From a Record to the standardised variables that can be analysed, in a unit-free order."""
+"""From a Record to a Panel: learn a Preparation from it, or apply one that is already learnt."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
-from rootward.data.record import Name, Record
+from rootward.data.panel import Panel
+from rootward.data.preparation import Preparation, Role
+from rootward.data.record import Record
 from rootward.data.redundancy import FEWEST_READINGS, row_blocks
-from rootward.data.survey import survey_relations, survey_tags
+from rootward.data.spans import Span, rows_of
+from rootward.data.stretches import bounds_within, trial_bounds
+from rootward.data.survey import Tags, survey_relations, survey_tags
 from rootward.data.survey_notes import relation_notes, tag_notes
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.errors import DataError
+from rootward.runtime.notes import Note, note
 from rootward.runtime.parallel import single_threaded_blas
+from rootward.text.notes import sentence
+from rootward.text.phrases import quoted
 
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Screened:
-    """The variables worth analysing. Arrays are in the internal order, given by `columns`."""
-
-    record: Record
-    columns: Ints
-    """The position in the record of each variable that is kept."""
-    values: Floats
-    """(row, variable), C-contiguous: (reading - centre) / scale, or NaN for a gap."""
-    centre: Floats
-    scale: Floats
-    stale: Bools
-    """(row, variable): the reading only repeats the one before (held, frozen, clipped, on/off).
-
-    It can drive other variables, but says nothing of what drives its own.
-    """
-    notes: tuple[str, ...]
-    """The record's notes, then what screening found."""
-    echoes: tuple[tuple[int, int, int], ...] = ()
-    """(target, source, lag) for each variable that is exactly another, `lag` rows later."""
-
-    @cached_property
-    def names(self) -> tuple[Name, ...]:
-        return tuple(self.record.names[column] for column in self.columns)
+# A tag with new readings on a smaller share of its rows, or on fewer rows, is an input.
+_LEAST_FRESH, _FEWEST_FRESH = 0.04, 20
+_DWARFED = 1e-3
 
 
 @single_threaded_blas()
-def screen(record: Record) -> Screened:
-    """Set aside what cannot be analysed, blank drawn-in points, mark repeats, and standardise."""
-    check_rows(record, min(record.values.shape[1], 2))
-    tags = survey_tags(record)
-    notes = [*tag_notes(record, tags)]
-    _check_variables(record, tags.usable, notes)
-    check_rows(record, len(tags.usable))
-    relations = survey_relations(record, tags)
-    notes += relation_notes(record, relations)
-    kept, standardised = relations.kept, relations.standardised
-    _check_variables(record, kept, notes)
+def prepare(
+    record: Record, rows: Ints | None = None, *, exclude_rows: Sequence[Span] = ()
+) -> Panel:
+    """Learn a Preparation from `rows` of the record, by default all, and give them under it.
 
-    values = _take_in_place(standardised.values, kept)
-    place = {column: position for position, column in enumerate(kept.tolist())}
+    It sets aside what cannot be analysed, blanks drawn-in points, marks repeats and standardises.
+    """
+    notes = []
+    if exclude_rows:
+        excluded = _excluded(record, exclude_rows)
+        rows = np.flatnonzero(~excluded) if rows is None else rows[~excluded[rows]]
+        notes.append(note("excluded", rows=int(excluded.sum())))
+        if not len(rows):
+            raise DataError("exclude_rows leaves no rows. Exclude less.")
+    part = _part(record, rows)
+    check_rows(part, min(part.values.shape[1], 2))
+    tags = survey_tags(part)
+    notes += tag_notes(part, tags)
+    _check_variables(part, tags.usable, notes)
+    check_rows(part, len(tags.usable))
+    relations = survey_relations(part, tags)
+    notes += relation_notes(part, relations)
+    _check_variables(part, relations.kept, notes)
+
+    standardised = relations.standardised
+    inputs = np.array([_is_input(standardised.values, tags, each) for each in relations.kept])
+    columns = relations.kept[np.argsort(inputs, kind="stable")]
+    place = {column: position for position, column in enumerate(columns.tolist())}
+    preparation = Preparation(
+        variables=record.names,
+        columns=columns,
+        centre=standardised.centre[columns],
+        scale=standardised.scale[columns],
+        roles=tuple(_role(tags, column) for column in place),
+        n_targets=int(np.count_nonzero(~inputs)),
+        delayed_copies=tuple(
+            (place[it.column], place[it.original], it.lag) for it in relations.delayed_copies
+        ),
+    )
+    values = _take_in_place(standardised.values, columns)
+    _rescale_past_wild_readings(values, preparation)
+    if inputs.any():
+        notes.append(note("inputs", (record.names[it] for it in np.sort(relations.kept[inputs]))))
+    return _panel(record, rows, part, preparation, values, _stale(values, tags, columns), notes)
+
+
+def apply(preparation: Preparation, record: Record, rows: Ints | None = None) -> Panel:
+    """Other rows of the same variables, with the columns, scales and roles that were learnt."""
+    if missing := [name for name in preparation.names if name not in record.names]:
+        raise DataError(f"The data lacks {quoted(missing)}. Give the same variables as before.")
+    columns = np.array([record.names.index(name) for name in preparation.names])
+    preparation = replace(preparation, variables=record.names, columns=columns)
+    part = _part(record, rows)
+    values = (part.values.take(columns, axis=1) - preparation.centre) / preparation.scale
     stale = np.zeros(values.shape, dtype=bool)
-    if marked := [column for column in tags.repeats if column in place]:
-        for rows in row_blocks(values):
-            marks = np.array([tags.repeats[column].stale[rows] for column in marked])
-            stale[rows, [place[column] for column in marked]] = marks.T
-            stale[rows] &= ~np.isnan(values[rows])
-    return Screened(
-        record=record,
-        columns=kept,
-        values=values,
-        centre=standardised.centre[kept],
-        scale=standardised.scale[kept],
-        stale=stale,
-        notes=(*record.notes, *notes),
-        echoes=tuple((place[it.column], place[it.original], it.lag) for it in relations.echoes),
+    repeating = np.flatnonzero(preparation.having("held", "on/off", "set point"))
+    last = pd.DataFrame(values[:, repeating]).ffill().shift().to_numpy()
+    stale[:, repeating] = values[:, repeating] == last
+    stale[part.bounds[:-1]] = False
+    return _panel(record, rows, part, preparation, values, stale, [])
+
+
+def _excluded(record: Record, spans: Sequence[Span]) -> Bools:
+    excluded = np.zeros(len(record.values), dtype=bool)
+    for span in spans:
+        excluded[rows_of(record, span, "exclude_rows")] = True
+    return excluded
+
+
+def _part(record: Record, rows: Ints | None) -> Record:
+    if rows is None or len(rows) == len(record.values):
+        return record
+    return replace(
+        record,
+        values=record.values[rows],
+        index=record.index[rows],
+        bounds=bounds_within(rows, record.bounds),
+        input_rows=None,
+        input_index=None,
     )
 
 
-def _check_variables(record: Record, usable: Ints, notes: list[str]) -> None:
+def _panel(
+    record: Record,
+    rows: Ints | None,
+    part: Record,
+    preparation: Preparation,
+    values: Floats,
+    stale: Bools,
+    notes: list[Note],
+) -> Panel:
+    inputs = values[:, preparation.n_targets :]
+    if (gaps := np.isnan(inputs)).any():
+        inputs[:] = pd.DataFrame(inputs).ffill().bfill().fillna(0.0)
+        stale[:, preparation.n_targets :] |= gaps
+    return Panel(
+        record=record,
+        preparation=preparation,
+        rows=np.arange(len(values)) if rows is None else rows,
+        values=values,
+        stale=stale,
+        bounds=part.bounds,
+        trials=trial_bounds(part),
+        notes=tuple(notes),
+    )
+
+
+def _role(tags: Tags, column: int) -> Role:
+    repeats = tags.repeats.get(column)
+    return (repeats and repeats.habit) or "reading"
+
+
+def _is_input(values: Floats, tags: Tags, column: int) -> bool:
+    if column not in tags.repeats:
+        return False
+    known = ~np.isnan(values[:, column])
+    fresh = values[known & ~tags.repeats[column].stale, column]
+    return len(fresh) < max(_LEAST_FRESH * known.sum(), _FEWEST_FRESH) or len(np.unique(fresh)) <= 3
+
+
+def _stale(values: Floats, tags: Tags, columns: Ints) -> Bools:
+    stale = np.zeros(values.shape, dtype=bool)
+    if marked := [at for at, column in enumerate(columns.tolist()) if column in tags.repeats]:
+        for rows in row_blocks(values):
+            marks = np.array([tags.repeats[columns[at]].stale[rows] for at in marked])
+            stale[rows, marked] = marks.T
+            stale[rows] &= ~np.isnan(values[rows])
+    return stale
+
+
+def _rescale_past_wild_readings(values: Floats, preparation: Preparation) -> None:
+    """Where a few readings make nearly all of a variable's variance, scale it by the others."""
+    sample = np.sort(values[:: 1 + len(values) // 500], axis=0)
+    count, variables = np.count_nonzero(~np.isnan(sample), axis=0), np.arange(sample.shape[1])
+    low, high = sample[count // 20, variables], sample[count - 1 - count // 20, variables]
+    for at in np.flatnonzero((low < high) & (high - low < _DWARFED)):
+        values[:, at] = (values[:, at] - low[at]) / (high[at] - low[at])
+        preparation.centre[at] += low[at] * preparation.scale[at]
+        preparation.scale[at] *= high[at] - low[at]
+
+
+def _check_variables(record: Record, usable: Ints, notes: list[Note]) -> None:
     if len(usable) < 2:
         left = f"only {record.names[usable[0]]} is" if len(usable) else "none is"
         raise DataError(
-            " ".join([f"Links need two variables, and {left} usable.", *notes])
+            " ".join([f"Links need two variables, and {left} usable.", *map(sentence, notes)])
             + " Give at least two columns of numbers that vary, with time running down the rows."
         )
 

@@ -52,7 +52,7 @@ class Relations:
     """An identifiable set of variables, in the internal order."""
     copies: list[Copy]
     dependences: list[Dependence]
-    echoes: list[Copy]
+    delayed_copies: list[Copy]
 
 
 def survey_tags(record: Record) -> Tags:
@@ -117,7 +117,7 @@ def survey_relations(record: Record, tags: Tags) -> Relations:
         kept=kept,
         copies=copies,
         dependences=dependences,
-        echoes=standardised.echoes(kept),
+        delayed_copies=standardised.delayed_copies(kept),
     )
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rootward.entropy.estimators import Estimator, Gaussian
-from rootward.entropy.history import History, Signals, Term
+from rootward.entropy.history import History, Lagged, Signals
 from rootward.entropy.surrogates import ShiftTest
 
 MOST_CONDITIONS = 6
@@ -17,7 +17,6 @@ _SURPRISE = 0.02
 # Leaving a true cause out of the conditions makes false links; a needless one costs little.
 _CONDITION_LEVEL = 0.1
 _LAG_LEVEL = 0.01
-_TREND_LEVEL = 1e-3
 
 
 class Link(NamedTuple):
@@ -67,20 +66,21 @@ class Transfer:
             links[source] = link._replace(given=tuple(dict.fromkeys(it.variable for it in others)))
         return links
 
-    def _terms(self, variable: int) -> list[Term]:
+    def _terms(self, variable: int) -> list[Lagged]:
         if self.choose_lags:
-            return [Term(variable, (lag,)) for lag in self.lags]
-        return [Term(variable, self.lags)]
+            return [Lagged(variable, (lag,)) for lag in self.lags]
+        return [Lagged(variable, self.lags)]
 
-    def _own_past(self, history: History, linear: History) -> list[Term]:
-        """The target's own lags that matter, and time where it has a trend."""
+    def _own_past(self, history: History, linear: History) -> list[Lagged]:
+        """The target's own lags that matter."""
         first, *deeper = self._terms(history.target)
         own = [first, *linear.choose(deeper, [first], len(deeper), _CONDITION_LEVEL)]
-        own += _trend(linear, own)
         left = [term for term in deeper if term not in own]
         return [*own, *history.choose(left, own, MOST_LAGS, _LAG_LEVEL)]
 
-    def _causes(self, history: History, candidates: list[Term], own: list[Term]) -> list[Term]:
+    def _causes(
+        self, history: History, candidates: list[Lagged], own: list[Lagged]
+    ) -> list[Lagged]:
         if not self.conditional or self.signals.count == 2:
             return []
         width = len(self.lags) * self.signals.count
@@ -91,7 +91,7 @@ class Transfer:
                 return candidates
         return history.choose(candidates, own, MOST_CONDITIONS, _CONDITION_LEVEL)
 
-    def _link(self, history: History, search: History, source: int, given: list[Term]) -> Link:
+    def _link(self, history: History, search: History, source: int, given: list[Lagged]) -> Link:
         terms = self._terms(source)
         best = search.best(terms, given)
         strength, rows = history.measure([best], given)[0]
@@ -101,12 +101,12 @@ class Transfer:
             chosen = search.choose(terms, given, MOST_LAGS, _LAG_LEVEL)
             for place in range(1, len(chosen)):
                 strength += history.measure([chosen[place]], given + chosen[:place])[0].value
-        delay = search.best([Term(source, (lag,)) for lag in best.lags], given).lags[0]
+        delay = search.best([Lagged(source, (lag,)) for lag in best.lags], given).lags[0]
         both_wander = {source, history.target} <= self.signals.wandering
         if both_wander and isinstance(self.estimator, Gaussian):
             # Regression finds links between random walks, unless it is given one more lag of the
             # source (Toda and Yamamoto).
-            given = [*given, Term(source, (best.lags[-1] + 1,))]
+            given = [*given, Lagged(source, (best.lags[-1] + 1,))]
         p = _p_value(self.test, search, best, given, len(terms)) if self.test else np.nan
         return Link(strength, delay, p, rows)
 
@@ -122,27 +122,26 @@ class Mutual:
 
     def __call__(self, target: int) -> list[Link]:
         history = History(self.signals, target, self.estimator, max(self.lags))
-        trend = _trend(History(self.signals, target, Gaussian(), 1), [Term(target, (1,))])
         sources = [each for each in range(self.signals.count) if each != target]
-        history.measure([Term(source, (lag,)) for source in sources for lag in self.lags], [])
+        history.measure([Lagged(source, (lag,)) for source in sources for lag in self.lags], [])
         links = [Link()] * self.signals.count
         for source in sources:
-            terms = [Term(source, (lag,)) for lag in self.lags]
+            terms = [Lagged(source, (lag,)) for lag in self.lags]
             by_lag = tuple(each.value for each in history.measure(terms, []))
             best = history.best(terms, [])
             strength, rows = history.measure([best], [])[0]
             delay = np.nan if np.isnan(strength) else best.lags[0]
-            links[source] = Link(strength, delay, self._p(history, terms, trend), rows, (), by_lag)
+            links[source] = Link(strength, delay, self._p(history, terms), rows, (), by_lag)
         return links
 
-    def _p(self, history: History, terms: list[Term], trend: list[Term]) -> float:
+    def _p(self, history: History, terms: list[Lagged]) -> float:
         """Any two drifting tags share information, so the test is of what they share besides."""
         if self.test is None:
             return np.nan
         if {terms[0].variable, history.target} <= self.signals.wandering:
-            history, trend = replace(history, signals=self.signals.changes), []
+            history = replace(history, signals=self.signals.changes)
         search = history.using(self.estimator.for_tests(history.size))
-        return _p_value(self.test, search, history.best(terms, trend), trend, len(terms))
+        return _p_value(self.test, search, history.best(terms, []), [], len(terms))
 
 
 def find_oversampled(signals: Signals) -> list[int]:
@@ -150,17 +149,14 @@ def find_oversampled(signals: Signals) -> list[int]:
 
     def foreseen(variable: int) -> float:
         history = History(signals.changes, variable, Gaussian(), 0)
-        return history.measure([Term(variable, (1, 2, 3, 4))], [])[0].value
+        return history.measure([Lagged(variable, (1, 2, 3, 4))], [])[0].value
 
     return [each for each in range(signals.count) if foreseen(each) > -0.5 * np.log(_SURPRISE)]
 
 
-def _trend(linear: History, own: list[Term]) -> list[Term]:
-    """Time itself as a condition, where it tells of the target beyond its `own` past."""
-    return linear.choose([Term(linear.signals.count, (0,))], own, 1, _TREND_LEVEL)
-
-
-def _p_value(test: ShiftTest, search: History, term: Term, given: list[Term], tried: int) -> float:
+def _p_value(
+    test: ShiftTest, search: History, term: Lagged, given: list[Lagged], tried: int
+) -> float:
     (measure,) = search.measure([term], given)
     if np.isnan(measure.value):
         return np.nan

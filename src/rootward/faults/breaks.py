@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 from scipy.ndimage import median_filter
 
+from rootward.data.panel import Panel
 from rootward.faults.evidence import KINDS, Comparison, Evidence, onset
 from rootward.faults.residuals import WINDOW
 from rootward.runtime.arrays import Floats, Ints
-from rootward.switching.series import Series
 
 Manner = Literal["up", "down", "erratic", "offset", "frozen", "pinned", "woke", "beyond"]
 
@@ -43,7 +43,7 @@ class Findings:
     """For a tag that seemed broken until a break was allowed for: that break."""
 
 
-def find_breaks(comparison: Comparison, normal: Series, readings: Floats) -> Findings:
+def find_breaks(comparison: Comparison, normal: Panel, readings: Floats) -> Findings:
     """Take the strongest break out of the errors, then seek the next.
 
     One fault is thus counted once, however many tags show it. `readings` are the event's.
@@ -82,7 +82,7 @@ def _surprised(comparison: Comparison, evidence: Evidence, tag: int) -> Break:
     return Break(tag=tag, manner=manner, nats=nats, onset=start, shocks=shocks, ratio=ratio)
 
 
-def _moved_inputs(comparison: Comparison, normal: Series) -> Iterator[Break]:
+def _moved_inputs(comparison: Comparison, normal: Panel) -> Iterator[Break]:
     """Tags with no equation, which went well outside their range in the baseline."""
     event = comparison.event.values
     for tag in range(normal.n_targets, event.shape[1]):
@@ -101,7 +101,7 @@ def _moved_inputs(comparison: Comparison, normal: Series) -> Iterator[Break]:
 
 
 def _stopped(
-    comparison: Comparison, evidence: Evidence, normal: Series, readings: Floats
+    comparison: Comparison, evidence: Evidence, normal: Panel, readings: Floats
 ) -> Iterator[Break]:
     """Targets that stay on one value for far longer than they used to."""
     for tag in range(normal.n_targets):

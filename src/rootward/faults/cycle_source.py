@@ -5,8 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from rootward.linear.regression import Regression, padded, regress
-from rootward.linear.sample import Sample
+from rootward.data.panel import Panel
+from rootward.linear.gram import gram_of
+from rootward.linear.regression import LeastSquares, padded, regress
 from rootward.linear.spectra import var_whitener
 from rootward.runtime.arrays import Bools, Floats, Ints
 
@@ -25,7 +26,7 @@ _NO_DELAY = 0.06
 class Flow:
     """A VAR of the tags that share a cycle."""
 
-    fit: Regression
+    fit: LeastSquares
     shares: Floats
     """(target, source): the share of power in the band that the source's innovations explain."""
     phase: Floats
@@ -46,16 +47,9 @@ class Flow:
         depth = np.clip(0.5 / frequency, 4, max(np.diff(bounds).max() // 4, 1))
         most = int(np.clip(len(values) / (_ROWS_A_REGRESSOR * size), 2, 16))
         lags = tuple(np.unique(np.geomspace(1, depth, most).round().astype(int)).tolist())
-        sample = Sample(
-            values=values,
-            complete=np.ones(len(values), dtype=bool),
-            bounds=bounds,
-            stale=np.zeros(values.shape, dtype=bool),
-            wandering=np.zeros(size, dtype=bool),
-        )
-        gram = sample.gram(lags)
+        gram = gram_of(Panel.plain(values, bounds), lags)
         gram = gram._replace(sums=padded(gram, _NOISE))
-        fit = regress(gram, np.ones((len(lags), size), dtype=bool), len(lags))
+        fit = regress(gram, np.ones((len(lags), size), dtype=bool))
         coefs = np.zeros((lags[-1], size, size))
         coefs[np.array(lags) - 1] = fit.coefs
         transfer = np.linalg.inv(var_whitener(coefs, 2 * np.pi * frequency * _BAND))

@@ -63,7 +63,7 @@ class Comparison:
     """(kind, mode, target, faulty tag): each d, scaled so that d' Λ d = 1."""
     sensor_gain: Floats
     """(mode, target): the z that a unit offset of the reading gives."""
-    flattery: Floats
+    optimism: Floats
     """(mode,): the share of a baseline row's surprise that Λ hides, by being fitted to that row."""
     depth: int
     """The longest lag."""
@@ -76,8 +76,8 @@ class Comparison:
         alone = np.broadcast_to(np.eye(size), precision.shape)
         raw = np.array([np.linalg.inv(precision), alone, alone - lagged.sum(axis=2)[:, :, :size]])
         lengths = np.sqrt(np.maximum((raw * (precision @ raw)).sum(axis=2), 1e-300))
-        directions, flattery = raw / lengths[:, :, None], _flattery(model.regression)
-        return cls(normal, event, precision, directions, lengths[-1], flattery, design.lags[-1])
+        directions, optimism = raw / lengths[:, :, None], _optimism(model.regression)
+        return cls(normal, event, precision, directions, lengths[-1], optimism, design.lags[-1])
 
     def sizes(self, rows: Residuals, kind: int) -> Floats:
         """(row, target): z for a fault of this kind in each tag."""
@@ -141,7 +141,7 @@ class Comparison:
         """
         total, count = np.where(rows.read, self.sizes(rows, kind), 0.0), rows.read.astype(float)
         if rows is self.normal and KINDS[kind] != "shared":
-            total /= 1 - self.flattery[rows.mode, None]
+            total /= 1 - self.optimism[rows.mode, None]
         leverage = rows.leverage
         if span > 1:
             total, count, leverage = window_sums(total), window_sums(count), rows.window_leverage
@@ -172,7 +172,7 @@ class Comparison:
         return rows, misses < np.abs(after) / 2
 
 
-def _flattery(fit: Conjugate) -> Floats:
+def _optimism(fit: Conjugate) -> Floats:
     """(mode,): the mean e' S⁻¹ e, as leaving a row out of a scatter S divides S⁻¹ e by 1 less that.
 
     A row enters its own mode's scatter, and again through the shape that the modes share.

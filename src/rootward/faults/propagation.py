@@ -22,7 +22,7 @@ class Dynamics:
 
     @classmethod
     def of(cls, model: DenseFit) -> Self:
-        lags, size = np.array(model.design.lags), model.design.series.n_targets
+        lags, size = np.array(model.design.lags), model.design.panel.n_targets
         coefs = model.regression.coefs[:, :, :-1].reshape(model.n_modes, size, len(lags), -1)
         coefs = coefs.transpose(0, 2, 1, 3).copy()
         for mine in coefs:
@@ -42,7 +42,7 @@ class Dynamics:
 def _run(coefs: Floats, lags: Ints, shocks: Floats, mode: Ints) -> Floats:
     """y_t = Σ_l A_l[mode_t] y_{t − l} + shock_t for the targets; an input is its shock.
 
-    Lütkepohl, New Introduction to Multiple Time Series Analysis.
+    Lütkepohl, New Introduction to Multiple Time Panel Analysis.
     """
     moved = shocks.copy()
     for t in range(len(moved)):

@@ -7,11 +7,13 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import median_filter
 
+from rootward.data.panel import Panel
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.switching.conjugate import Conjugate
+from rootward.switching.design import Design
 from rootward.switching.engine import applied, expect, gather
+from rootward.switching.scales import Scales
 from rootward.switching.search import DenseFit
-from rootward.switching.series import Series
 from rootward.switching.spikes import revise, suspects
 
 WINDOW = 32
@@ -27,7 +29,7 @@ class Residuals:
     """Arrays by row are over `rows`."""
 
     rows: Ints
-    """The rows of the series that have an equation."""
+    """The rows of the panel that have an equation."""
     values: Floats
     """(row, variable): the readings, with gaps and spikes replaced by estimates."""
     errors: Floats
@@ -42,9 +44,9 @@ class Residuals:
     """(window,): the same for the sum of each WINDOW rows."""
 
     @classmethod
-    def of_event(cls, model: DenseFit, series: Series, first: int) -> Self:
-        """The rows of `series` from `first`, each under the mode that suits it best."""
-        fit = _applied(model, series)
+    def of_event(cls, model: DenseFit, panel: Panel, first: int) -> Self:
+        """The rows of `panel` from `first`, each under the mode that suits it best."""
+        fit = _applied(model, panel)
         places = np.flatnonzero(fit.design.rows >= first)
         return cls._predicted(fit, places, [model.regression], np.zeros_like(places))
 
@@ -55,7 +57,7 @@ class Residuals:
         This shows which equations hold on rows that they were not fitted to: those of drifting
         tags do not. Spikes are judged as in an event, so that the two can be compared.
         """
-        fit = _applied(model, model.design.series)
+        fit = _applied(model, model.design.panel)
         mode = fit.probability.argmax(axis=1)
         part = np.zeros_like(mode)
         for each, count in enumerate(np.bincount(mode)):
@@ -73,7 +75,7 @@ class Residuals:
         cls, fit: DenseFit, places: Ints, regressions: list[Conjugate], which: Ints
     ) -> Self:
         design, mode = fit.design, fit.probability[places].argmax(axis=1)
-        size, n_targets = design.n_variables, design.series.n_targets
+        size, n_targets = design.n_variables, design.panel.n_targets
         group = which * fit.n_modes + mode
         coefs = np.concatenate([each.coefs for each in regressions])
         roots = np.concatenate([each.root for each in regressions])
@@ -87,10 +89,10 @@ class Residuals:
                 mine = np.flatnonzero(group[chunk] == each)
                 x = z[mine, size:]
                 errors[at + mine] = z[mine, :n_targets] - x @ coefs[each].T
-                doubt = x @ roots[each].T
-                leverage[at + mine] = (doubt**2).sum(axis=1)
+                root = x @ roots[each].T
+                leverage[at + mine] = (root**2).sum(axis=1)
                 windows, opens = np.unique((at + mine) // WINDOW, return_index=True)
-                window_leverage[windows] += (np.add.reduceat(doubt, opens) ** 2).sum(axis=1)
+                window_leverage[windows] += (np.add.reduceat(root, opens) ** 2).sum(axis=1)
         rows = design.rows[places]
         return cls(
             rows=rows,
@@ -115,28 +117,31 @@ def window_sums(values: Floats, length: int = WINDOW) -> Floats:
     return np.add.reduceat(values, np.arange(0, len(values), length), axis=0)
 
 
-def _applied(model: DenseFit, series: Series) -> DenseFit:
-    fit = expect(applied(model, series, lone_spikes(series)))
+def _applied(model: DenseFit, panel: Panel) -> DenseFit:
+    def given(spikes: Bools) -> DenseFit:
+        old = model.design
+        design = Design.build(panel, old.terms, old.scales, spikes, old.n_jobs)
+        return expect(applied(model.regression, model.chain, model.tails, design))
+
+    fit = given(lone_spikes(panel, model.design.scales))
     # The model finds the smaller spikes. It may not restore any, as a fault can make it wrong.
     spikes = fit.design.spikes | revise(fit).design.spikes
-    return (
-        fit if np.array_equal(spikes, fit.design.spikes) else expect(applied(fit, series, spikes))
-    )
+    return fit if np.array_equal(spikes, fit.design.spikes) else given(spikes)
 
 
-def lone_spikes(series: Series) -> Bools:
+def lone_spikes(panel: Panel, scales: Scales) -> Bools:
     """(row, target): suspect readings that the tag jumps to and back from, far above its pace.
 
     This needs no model, which a fault would break. The jumps spare the peak of a swing.
     """
-    found = suspects(series)
+    found = suspects(panel, scales)
     for variable in np.flatnonzero(found.any(axis=0)):
-        rows = np.flatnonzero(~np.isnan(series.values[:, variable]) & ~series.stale[:, variable])
-        readings, suspect = series.values[rows, variable], found[rows, variable]
+        rows = np.flatnonzero(~np.isnan(panel.values[:, variable]) & ~panel.stale[:, variable])
+        readings, suspect = panel.values[rows, variable], found[rows, variable]
         marked, sound = np.flatnonzero(suspect), np.flatnonzero(~suspect)
         miss = np.abs(readings[marked] - np.interp(marked, sound, readings[sound]))
         pace = median_filter(np.abs(np.diff(readings[sound])), _PACE_ROWS, mode="mirror")
-        pace = np.maximum(np.interp(marked, sound[1:], pace), 0.8 * series.change[variable])
+        pace = np.maximum(np.interp(marked, sound[1:], pace), 0.8 * scales.change[variable])
         jumps = np.pad(np.abs(np.diff(readings)), _LONGEST_SPIKE, constant_values=np.inf)
         largest = sliding_window_view(jumps, _LONGEST_SPIKE)
         there, back = (largest[marked + at].max(axis=1) for at in (0, _LONGEST_SPIKE))

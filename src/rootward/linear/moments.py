@@ -13,22 +13,6 @@ from rootward.runtime.arrays import Floats, Ints
 CHUNK_CELLS = 1 << 17
 
 
-def places(bounds: Ints) -> Ints:
-    """How far each row is from the start of its stretch."""
-    return np.arange(bounds[-1]) - np.repeat(bounds[:-1], np.diff(bounds))
-
-
-def rows_with_history(bounds: Ints, depth: int) -> Ints:
-    """The rows that have `depth` earlier rows in their own stretch."""
-    return np.flatnonzero(places(bounds) >= depth)
-
-
-def bounds_within(rows: Ints, bounds: Ints) -> Ints:
-    """The bounds of the stretches that are left when only `rows` are kept."""
-    breaks = (np.diff(rows) != 1) | np.isin(rows[1:], bounds)
-    return np.concatenate([[0], np.flatnonzero(breaks) + 1, [len(rows)]])
-
-
 def windows(values: Floats, rows: Ints, lags: Sequence[int]) -> Floats:
     """z_t for each of `rows`: (row, (len(lags) + 1) * variable + 1)."""
     offsets = np.array([0, *lags])

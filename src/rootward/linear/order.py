@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rootward.linear.lags import lag_set, reported
+from rootward.data.lags import lag_set, reported
+from rootward.data.panel import Panel
+from rootward.linear.gram import Gram, gram_of
 from rootward.linear.regression import padded, whitener
-from rootward.linear.sample import Gram, Sample
 from rootward.runtime.arrays import Floats, Ints
 from rootward.runtime.errors import check_choice
+from rootward.runtime.notes import Note, note
 
 MOST_LAGS = 96
 MOST_REGRESSORS = 2048
@@ -25,7 +27,7 @@ class Order(NamedTuple):
     lags: tuple[int, ...]
     white: bool = False
     """The criterion found that the past predicts nothing."""
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
     @property
     def reported(self) -> int | tuple[int, ...]:
@@ -33,49 +35,48 @@ class Order(NamedTuple):
 
 
 def choose_lags(
-    sample: Sample,
+    panel: Panel,
     lags: str | int | Iterable[int],
     test: str = "conditional",
     *,
-    room: Sample | None = None,
+    room: Panel | None = None,
     reach: int = 1,
 ) -> Order:
     """The lags that a user's `lags` stands for.
 
-    An automatic order is one that `room`, a part of the sample, can support even when its windows
+    An automatic order is one that `room`, a part of the panel, can support even when its windows
     are `reach` times as deep.
     """
     if not isinstance(lags, str):
         return Order(lag_set(lags))
     check_choice("lags", lags, ("auto", "aic", "bic"))
     pairwise = test == "pairwise"
-    orders = np.arange(1, min(MOST_LAGS, MOST_REGRESSORS // sample.n) + 1)
-    needed = WINDOWS_PER_REGRESSOR * (2 if pairwise else sample.n) * (orders + 1)
-    most = max(int((_windows_at(room or sample, reach * orders) >= needed).sum()), 1)
-    best = _search(sample, lags, most, pairwise)
-    best = min(max([best, *(lag for _, _, lag in sample.echoes)]), most)
-    capped = (
-        f"The automatic order stopped at {most}, the most that this size of data allows. "
-        "If the dynamics are longer, indirect links can pass for direct ones."
-    )
-    return Order(tuple(range(1, max(best, 1) + 1)), best == 0, (capped,) * (best == most))
+    orders = np.arange(1, min(MOST_LAGS, MOST_REGRESSORS // panel.n_variables) + 1)
+    needed = WINDOWS_PER_REGRESSOR * (2 if pairwise else panel.n_variables) * (orders + 1)
+    most = max(int((_windows_at(room or panel, reach * orders) >= needed).sum()), 1)
+    best = _search(panel, lags, most, pairwise)
+    best = min(max([best, *(lag for _, _, lag in panel.preparation.delayed_copies)]), most)
+    capped = (note("order capped", order=most),) if best == most else ()
+    return Order(tuple(range(1, max(best, 1) + 1)), best == 0, capped)
 
 
-def deepest(sample: Sample) -> int:
+def deepest(panel: Panel) -> int:
     """The most lags that leave half as many windows again as a window has cells."""
-    depths = np.arange(1, min(3 * MOST_LAGS, 2 * MOST_REGRESSORS // sample.n) + 1)
-    counts = _windows_at(sample, depths) * sample.free_share
-    return int((counts >= 1.5 * sample.n * (depths + 1)).sum())
+    depths = np.arange(1, min(3 * MOST_LAGS, 2 * MOST_REGRESSORS // panel.n_variables) + 1)
+    counts = _windows_at(panel, depths) * panel.free_share
+    return int((counts >= 1.5 * panel.n_variables * (depths + 1)).sum())
 
 
-def _search(sample: Sample, criterion: str, most: int, pairwise: bool) -> int:
+def _search(panel: Panel, criterion: str, most: int, pairwise: bool) -> int:
     """Compare orders on the same windows, looking deeper while the best is near the end."""
     # Depth costs windows where there are gaps or short trials: start with what keeps half of them.
-    counts = _windows_at(sample, np.arange(1, FIRST_DEPTH + 1))
+    counts = _windows_at(panel, np.arange(1, FIRST_DEPTH + 1))
     depth = min(max(int((2 * counts >= counts[0]).sum()), 2), most)
-    free = np.setdiff1d(np.arange(sample.n), [echo for echo, _, _ in sample.echoes])
+    free = np.setdiff1d(
+        np.arange(panel.n_variables), [copy for copy, _, _ in panel.preparation.delayed_copies]
+    )
     while True:
-        gram = sample.gram(range(1, depth + 1))
+        gram = gram_of(panel, range(1, depth + 1))
         if not pairwise or len(free) < 2:
             best = best_order(gram if len(free) == gram.n else gram.among(free), criterion)
         else:
@@ -122,8 +123,8 @@ def _misfit(gram: Gram) -> Floats:
     return np.asarray(np.linalg.slogdet(sums[..., None, :n, :n] - gains)[1])
 
 
-def _windows_at(sample: Sample, depths: Ints) -> Ints:
+def _windows_at(panel: Panel, depths: Ints) -> Ints:
     """The number of complete windows at each depth."""
     top = int(depths.max(initial=0))
-    counts = np.bincount(np.minimum(sample.history, top) + 1, minlength=top + 2)
+    counts = np.bincount(np.minimum(panel.history, top) + 1, minlength=top + 2)
     return np.asarray(counts[::-1].cumsum()[::-1][depths + 1])

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg.lapack import dtrtri
 
 from rootward.data.record import Name
-from rootward.linear.sample import Gram
+from rootward.linear.gram import Gram
 from rootward.runtime.arrays import Bools, Floats
 from rootward.runtime.errors import DataError
 from rootward.text.phrases import in_brief
@@ -21,10 +21,10 @@ LEAST_NOISE = 1e-10
 DETERMINED = 1e-8
 
 
-class Evidence(NamedTuple):
-    """Arrays are (target, source, tested lag), but `dof` is (target, source)."""
+class Scores(NamedTuple):
+    """Arrays are (target, source, lag), but `dof` is (target, source)."""
 
-    scores: Floats
+    values: Floats
     """Λ⁻¹ b / s, where ΛΛ' is the source's block of (X'X)⁻¹: independent N(0, 1) with no link."""
     t_values: Floats
     tested: Bools
@@ -32,20 +32,20 @@ class Evidence(NamedTuple):
 
     @property
     def wald(self) -> Floats:
-        total: Floats = (self.scores**2).sum(axis=-1)
+        total: Floats = (self.values**2).sum(axis=-1)
         return total
 
     @classmethod
-    def none(cls, n: int, lags: int) -> "Evidence":
+    def none(cls, n: int, lags: int) -> "Scores":
         shape = n, n, lags
         return cls(np.zeros(shape), np.zeros(shape), np.zeros(shape, dtype=bool), np.ones((n, n)))
 
 
-class Regression(NamedTuple):
+class LeastSquares(NamedTuple):
     coefs: Floats
     """(lag, target, source)."""
     cov: Floats
-    evidence: Evidence
+    scores: Scores
 
 
 def padded(gram: Gram, noise: float = FLOOR) -> Floats:
@@ -99,10 +99,11 @@ def oversampled_error(which: str) -> DataError:
     )
 
 
-def regress(gram: Gram, wanted: Bools, tested: int) -> Regression:
-    """Regress each variable on the `wanted` (..., lag, source) past; test the first `tested` lags.
+def regress(gram: Gram, wanted: Bools, widening: Floats | None = None) -> LeastSquares:
+    """Regress each variable on the `wanted` (..., lag, source) past, and score every link.
 
     Where the past is collinear, the fit is that of the data with faint white noise added.
+    `widening` (..., target, source) multiplies the variance of the sum of a link's coefficients.
     """
     sums, n, rows = gram
     batch, lags = sums.shape[:-2], wanted.shape[-2]
@@ -117,19 +118,24 @@ def regress(gram: Gram, wanted: Bools, tested: int) -> Regression:
     cov = floored((sums[..., :n, :n] - explained.mT @ explained) / dof)
 
     noise = np.diagonal(cov, axis1=-2, axis2=-1)
-    by_source = np.moveaxis(inverse.reshape(*batch, -1, lags, n)[..., :tested, :], -1, -3).copy()
+    by_source = np.moveaxis(inverse.reshape(*batch, -1, lags, n), -1, -3).copy()
     spread = by_source.mT @ by_source
-    scaled = coefs[..., :tested, :, :].swapaxes(-3, -2) / np.sqrt(noise)[..., None, None, :]
-    scores = np.linalg.solve(np.linalg.cholesky(spread), scaled)
+    scaled = coefs.swapaxes(-3, -2) / np.sqrt(noise)[..., None, None, :]
+    root = np.linalg.cholesky(spread)
+    values = np.linalg.solve(root, scaled)
+    if widening is not None and (widening > 1).any():
+        level = root.sum(axis=-2)[..., None]
+        level /= np.linalg.norm(level, axis=-2, keepdims=True)
+        values -= level * (level.mT @ values) * (1 - widening.mT[..., None, :] ** -0.5)
     t_values = scaled / np.sqrt(np.diagonal(spread, axis1=-2, axis2=-1))[..., None]
-    counted = usable.reshape(*batch, 1, lags, n)[..., :tested, :].mT
-    evidence = Evidence(
-        scores=np.moveaxis(scores, -1, -3),
+    counted = usable.reshape(*batch, 1, lags, n).mT
+    scores = Scores(
+        values=np.moveaxis(values, -1, -3),
         t_values=np.moveaxis(t_values, -1, -3),
         tested=counted.repeat(n, axis=-3),
         dof=dof * np.ones((n, n)),
     )
-    return Regression(coefs.mT, cov, evidence)
+    return LeastSquares(coefs.mT, cov, scores)
 
 
 def floored(cov: Floats) -> Floats:
@@ -147,7 +153,7 @@ def _masked(past: Floats, usable: Bools, rows: float) -> Floats:
     )
 
 
-def partial_evidence(fit: Regression) -> Evidence:
+def partial_scores(fit: LeastSquares) -> Scores:
     """The same tests, with the present of every third variable among each target's regressors.
 
     With M the precision of the residuals without source j, target i's new coefficients are
@@ -155,17 +161,17 @@ def partial_evidence(fit: Regression) -> Evidence:
     M_ii / (Σ + U U')⁻¹_ii, where U holds the scores. The source is Guo, Seth, Kendrick, Zhou and
     Feng, "Partial Granger causality: eliminating exogenous inputs and latent variables".
     """
-    plain, n = fit.evidence, len(fit.cov)
+    plain, n = fit.scores, len(fit.cov)
     noise = np.sqrt(np.diag(fit.cov))
     correlation, dof = fit.cov / np.outer(noise, noise), plain.dof[0, 0]
-    found = Evidence.none(n, plain.scores.shape[-1])._replace(tested=plain.tested)
+    found = Scores.none(n, plain.values.shape[-1])._replace(tested=plain.tested)
     found.dof[:] = max(dof - (n - 2), 1)
     for source in range(n):
         rest = np.delete(np.arange(n), source)
-        full, scores = correlation[np.ix_(rest, rest)], plain.scores[rest, source]
+        full, scores = correlation[np.ix_(rest, rest)], plain.values[rest, source]
         precision = np.linalg.inv(full)
         ratio = np.diag(precision) / np.diag(np.linalg.inv(full + scores @ scores.T / dof))
-        found.scores[rest, source, 0] = np.sqrt(np.maximum(ratio - 1, 0) * found.dof[0, 0])
+        found.values[rest, source, 0] = np.sqrt(np.maximum(ratio - 1, 0) * found.dof[0, 0])
         t_values = precision @ plain.t_values[rest, source]
         found.t_values[rest, source] = t_values / np.sqrt(np.diag(precision))[:, None]
     return found

@@ -7,9 +7,9 @@ control".
 import numpy as np
 
 from rootward.linear import riccati
+from rootward.linear.gram import Gram
 from rootward.linear.regression import LEAST_NOISE, floored, padded, whitener
 from rootward.linear.riccati import StateSpace
-from rootward.linear.sample import Gram
 
 MOST_STATES_PER_VARIABLE = 6
 

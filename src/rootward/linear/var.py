@@ -1,29 +1,32 @@
-"""One VAR fitted to a Sample, with each link tested on the rows that can speak to it."""
+"""One VAR fitted to a panel, with each link tested on the rows that can speak to it."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from rootward.data.screening import Screened
-from rootward.linear.preparation import input_order
+from rootward.data.drift import wandering, widening
+from rootward.data.panel import Panel
+from rootward.data.terms import Terms
+from rootward.linear.gram import Gram, gram_of
 from rootward.linear.regression import (
-    Evidence,
-    Regression,
+    LeastSquares,
+    Scores,
     check_bandwidth,
-    partial_evidence,
+    partial_scores,
     regress,
 )
 from rootward.linear.riccati import var_granger
-from rootward.linear.sample import Gram, Sample
 from rootward.linear.system import LinearSystem
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.errors import DataError
+from rootward.runtime.notes import Note, note
 from rootward.runtime.parallel import parallel_map
 
 # Beyond these a fit takes several gigabytes, or hours.
 MOST_REGRESSORS = 10_000
 MOST_RICCATI_WORK = 5e10
+
+Test = Literal["conditional", "pairwise", "partial"]
 
 
 class Var(NamedTuple):
@@ -32,143 +35,144 @@ class Var(NamedTuple):
     coefs: Floats
     cov: Floats
 
-    def system(self, screened: Screened) -> LinearSystem:
+    @classmethod
+    def of(cls, fit: LeastSquares, terms: Terms) -> "Var":
+        return cls(terms.dense(fit.coefs), fit.cov)
+
+    def system(self, panel: Panel) -> LinearSystem:
         """In the user's units and column order."""
-        (order, names), scale = input_order(screened), screened.scale
+        order, scale = panel.preparation.input_order, panel.preparation.scale
         return LinearSystem.from_var(
             (self.coefs * (scale[:, None] / scale))[:, order][:, :, order],
             (self.cov * np.outer(scale, scale))[np.ix_(order, order)],
-            names=names,
-            rate=screened.record.rate,
+            names=panel.preparation.named(order),
+            rate=panel.record.rate,
         )
 
 
-class Design(NamedTuple):
-    """Which lags are regressors, and how links are tested."""
+def windows_needed(terms: Terms, test: Test = "conditional") -> int:
+    members = 2 if test == "pairwise" else terms.n_variables
+    return members * (len(terms.lags) + 1) + 2
 
-    lags: tuple[int, ...]
-    """The tested lags, then the spare lag if any variable wanders."""
-    tested: int
-    wanted: Bools
-    """(lag, source)."""
-    test: str
-    """"conditional", "pairwise" or "partial"."""
 
-    @classmethod
-    def of(cls, sample: Sample, lags: Sequence[int], test: str = "conditional") -> "Design":
-        """A wandering source gets one lag that is not tested, which restores the F distribution.
+def is_supported(panel: Panel, terms: Terms, test: Test = "conditional") -> bool:
+    usable = panel.complete_windows(terms.lags).sum() * panel.free_share
+    return bool(usable >= windows_needed(terms, test))
 
-        The source is Toda and Yamamoto, "Statistical inference in vector autoregressions with
-        possibly integrated processes".
-        """
-        spare = [min({*range(1, len(lags) + 2)} - {*lags})] if sample.wandering.any() else []
-        wanted = np.ones((len(lags) + len(spare), sample.n), dtype=bool)
-        wanted[len(lags) :] = sample.wandering
-        # An echo adds nothing to its original's past, and would only hide the original's links.
-        wanted[:, [echo for echo, _, lag in sample.echoes if lag in lags]] = False
-        return cls((*lags, *spare), len(lags), wanted, test)
 
-    @property
-    def windows_needed(self) -> int:
-        members = 2 if self.test == "pairwise" else self.wanted.shape[1]
-        return members * (len(self.lags) + 1) + 2
+def check_terms(panel: Panel, terms: Terms, test: Test = "conditional") -> None:
+    """Refuse lags that the rows cannot support, or a fit that would take hours."""
+    n, depth = panel.n_variables, terms.depth
+    if not is_supported(panel, terms, test):
+        rows, usable = len(panel.values), int(panel.complete_windows(terms.lags).sum())
+        needed = int(np.ceil(windows_needed(terms, test) / panel.free_share))
+        remedy = (
+            "Gaps break the rest: use discover, which takes gaps cell by cell"
+            if rows - panel.complete.sum() > rows // 100
+            else f"Give at least {needed + depth * (len(panel.bounds) - 1):,} rows"
+        )
+        hint = " If time runs along the columns, transpose the data." if n > rows else ""
+        raise DataError(
+            f"Too few rows: {n:,} variables at lags up to {depth:,} need {needed:,} complete "
+            f"windows, and these {rows:,} rows hold {usable:,}. {remedy}, or use fewer lags or "
+            f"variables.{hint}"
+        )
+    if n * len(terms.lags) > MOST_REGRESSORS:
+        raise DataError(
+            f"{n:,} variables at {len(terms.lags):,} lags would take hours or gigabytes. Keep "
+            f"variables × lags within {MOST_REGRESSORS:,}: use fewer, or resample=."
+        )
+    check_depth(n, depth)
 
-    def supported_by(self, sample: Sample) -> bool:
-        return bool(sample.windows(self.lags).sum() * sample.free_share >= self.windows_needed)
 
-    def check(self, sample: Sample) -> None:
-        n, depth = sample.n, max(self.lags)
-        if not self.supported_by(sample):
-            rows, usable = len(sample.values), int(sample.windows(self.lags).sum())
-            needed = int(np.ceil(self.windows_needed / sample.free_share))
-            remedy = (
-                "Gaps break the rest: use discover, which takes gaps cell by cell"
-                if rows - sample.complete.sum() > rows // 100
-                else f"Give at least {needed + depth * (len(sample.bounds) - 1):,} rows"
-            )
-            raise DataError(
-                f"Too few rows: {n:,} variables at lags up to {depth:,} need {needed:,} complete "
-                f"windows, and these {rows:,} rows hold {usable:,}. {remedy}, or use fewer lags or "
-                "variables." + " If time runs along the columns, transpose the data." * (n > rows)
-            )
-        if self.wanted.size > MOST_REGRESSORS or n * depth**3 > MOST_RICCATI_WORK:
-            raise DataError(
-                f"{n:,} variables at {len(self.lags):,} lags, up to {depth:,}, would take hours or "
-                f"gigabytes. Keep variables × lags within {MOST_REGRESSORS:,} and the highest lag "
-                f"within {int((MOST_RICCATI_WORK / n) ** (1 / 3)):,}: use fewer, or resample=."
-            )
-
-    def var(self, fit: Regression) -> Var:
-        coefs = np.zeros((max(self.lags), *fit.cov.shape))
-        coefs[np.array(self.lags) - 1] = fit.coefs
-        return Var(coefs, fit.cov)
+def check_depth(n: int, depth: int) -> None:
+    if n * depth**3 > MOST_RICCATI_WORK:
+        raise DataError(
+            f"A lag of {depth:,} rows would take hours with {n:,} variables. Keep the highest "
+            f"within {int((MOST_RICCATI_WORK / n) ** (1 / 3)):,}, or average rows with resample=."
+        )
 
 
 class Tests(NamedTuple):
     var: Var | None
     """The joint model; None for the pairwise test."""
-    evidence: Evidence
-    own_rows: Bools
-    """The targets that were tested on their fresh readings alone."""
+    scores: Scores
+    by_model: Bools
+    """The targets whose strengths are the joint model's."""
+    notes: tuple[Note, ...]
 
-    def strength(self, design: Design) -> Floats:
+    @property
+    def strength(self) -> Floats:
         """From the one VAR where it applies, else from the sums of squares with and without."""
-        from_sums: Floats = np.log1p(self.evidence.wald / self.evidence.dof)
-        if self.var is None or design.test == "partial":
+        from_sums: Floats = np.log1p(self.scores.wald / self.scores.dof)
+        if self.var is None or not self.by_model.any():
             return from_sums
-        joint = self.evidence.tested.any(axis=-1) & ~self.own_rows[:, None]
+        joint = self.scores.tested.any(axis=-1) & self.by_model[:, None]
         return np.where(joint, var_granger(*self.var), from_sums)
 
 
-def fit_links(sample: Sample, design: Design, gram: Gram | None = None, n_jobs: int = 1) -> Tests:
-    """Test every link. `gram` stands in for the sample's own where there is more data than it."""
-    whole = sample.gram(design.lags) if gram is None else gram
-    check_bandwidth(whole, sample.names)
-    fit, evidence = _evidence(whole, design, np.arange(sample.n))
-    own_rows = np.zeros(sample.n, dtype=bool)
-    if gram is None and sample.stale.any():
-        own_rows |= sample.stale.any(axis=0)
+def fit_links(
+    panel: Panel,
+    terms: Terms,
+    test: Test = "conditional",
+    gram: Gram | None = None,
+    n_jobs: int = 1,
+) -> Tests:
+    """Test every link. `gram` stands in for the panel's own where there is more data than it."""
+    size = panel.n_variables
+    whole = gram_of(panel, terms.lags) if gram is None else gram
+    check_bandwidth(whole, panel.names)
+    notes = list(gap_notes(panel, terms.lags))
+    likeness = np.zeros(size)
+    if panel.trend_degree is not None:
+        likeness = wandering(whole.sums, size, whole.rows, panel.trend_degree)
+    if np.count_nonzero(likeness) > 1:
+        notes.append(note("wandering", panel.preparation.named(likeness > 0)))
+    wider = widening(likeness)
+    fit, scores = _scores(whole, terms, test, wider, np.arange(size))
+    own_rows = np.zeros(size, dtype=bool)
+    if gram is None and panel.stale.any():
+        own_rows |= panel.stale.any(axis=0)
         alike: dict[bytes, list[int]] = {}
         for target in np.flatnonzero(own_rows).tolist():
-            alike.setdefault(np.packbits(sample.stale[:, target]).tobytes(), []).append(target)
+            alike.setdefault(np.packbits(panel.stale[:, target]).tobytes(), []).append(target)
 
-        def on_fresh_rows(targets: list[int]) -> Evidence:
-            fresh = sample.gram(design.lags, ~sample.stale[:, targets[0]])
-            if fresh.rows < design.windows_needed:
-                return Evidence.none(sample.n, design.tested)
-            return _evidence(fresh, design, np.array(targets))[1]
+        def on_fresh_rows(targets: list[int]) -> Scores:
+            fresh = gram_of(panel, terms.lags, ~panel.stale[:, targets[0]])
+            if fresh.rows < windows_needed(terms, test):
+                return Scores.none(size, len(terms.lags))
+            return _scores(fresh, terms, test, wider, np.array(targets))[1]
 
         groups = list(alike.values())
         found = parallel_map(on_fresh_rows, groups, label="Held tags", n_jobs=n_jobs, local=True)
         for targets, part in zip(groups, found, strict=True):
-            for field, fresh_field in zip(evidence, part, strict=True):
+            for field, fresh_field in zip(scores, part, strict=True):
                 field[targets] = fresh_field[targets]
-    for echo, original, lag in sample.echoes:
-        if lag in design.lags:
-            others = np.arange(sample.n) != original
-            evidence.scores[echo, others], evidence.tested[echo, others] = 0, False
-    return Tests(None if fit is None else design.var(fit), evidence, own_rows)
+    scores.values[~terms.allowed], scores.tested[~terms.allowed] = 0, False
+    var = None if fit is None else Var.of(fit, terms)
+    return Tests(var, scores, ~own_rows & (test == "conditional"), tuple(notes))
 
 
-def _evidence(gram: Gram, design: Design, targets: Ints) -> tuple[Regression | None, Evidence]:
-    """The joint fit, if there is one, and evidence that is filled in at least for `targets`."""
-    if design.test != "pairwise":
-        fit = regress(gram, design.wanted, design.tested)
-        return fit, partial_evidence(fit) if design.test == "partial" else fit.evidence
-    evidence = Evidence.none(gram.n, design.tested)
+def _scores(
+    gram: Gram, terms: Terms, test: Test, wider: Floats, targets: Ints
+) -> tuple[LeastSquares | None, Scores]:
+    """The joint fit, if there is one, and scores that are filled in at least for `targets`."""
+    if test != "pairwise":
+        fit = regress(gram, terms.wanted, wider)
+        return fit, partial_scores(fit) if test == "partial" else fit.scores
+    scores = Scores.none(gram.n, len(terms.lags))
     for target in targets:
         sources = np.delete(np.arange(gram.n), target)
         pairs = np.column_stack([np.full_like(sources, target), sources])
-        found = regress(gram.among(pairs), design.wanted[:, pairs].swapaxes(0, 1), design.tested)
-        for field, by_pair in zip(evidence, found.evidence, strict=True):
+        wanted = terms.wanted[:, pairs].swapaxes(0, 1)
+        found = regress(gram.among(pairs), wanted, wider[pairs[:, :, None], pairs[:, None, :]])
+        for field, by_pair in zip(scores, found.scores, strict=True):
             field[target, sources] = by_pair[:, 0, 1]
-    return None, evidence
+    return None, scores
 
 
-def gap_notes(sample: Sample, lags: Sequence[int]) -> list[str]:
-    if sample.complete.all():
+def gap_notes(panel: Panel, lags: tuple[int, ...] | range) -> list[Note]:
+    if panel.complete.all():
         return []
-    return [
-        f"This method cannot take gaps, so it used the {sample.windows(lags).sum():,} complete "
-        f"windows among {len(sample.values):,} rows. discover uses every reading."
-    ]
+    windows = int(panel.complete_windows(lags).sum())
+    return [note("complete windows", windows=windows, rows=len(panel.values))]

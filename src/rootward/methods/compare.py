@@ -6,20 +6,24 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from rootward.data.screening import screen
+from rootward.data.panel import Panel
+from rootward.data.screening import prepare
+from rootward.data.terms import Terms
 from rootward.io.intake import Data, as_record
+from rootward.linear.gram import gram_of
 from rootward.linear.order import choose_lags
-from rootward.linear.preparation import prepare, trial_bounds
 from rootward.linear.regression import regress
 from rootward.linear.riccati import var_granger
-from rootward.linear.sample import Sample
-from rootward.linear.var import Design, gap_notes
-from rootward.results.graph import Result, link_table, provenance
+from rootward.linear.var import Var, check_terms, gap_notes
+from rootward.links.discoveries import q_values
+from rootward.links.permutations import pooled_p_values, relabellings
+from rootward.links.stationary import stationary
+from rootward.results.finding import provenance
+from rootward.results.graph import Result, link_table
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.errors import DataError, check_count, check_share
+from rootward.runtime.notes import note
 from rootward.runtime.parallel import parallel_map, single_threaded_blas
-from rootward.stats.discoveries import q_values
-from rootward.stats.permutations import pooled_p_values, relabellings
 
 MOST_PERMUTED_LINKS = 100_000_000
 
@@ -57,26 +61,26 @@ def compare(
         n_jobs: Threads; -1 is all. The result does not depend on it.
     """
     fdr, permutations = check_share("fdr", fdr), check_count("permutations", permutations, 19)
-    screened = screen(as_record(data, rate=rate))
-    trials = trial_bounds(screened.record)
+    panel = prepare(as_record(data, rate=rate))
+    trials = panel.trials
     codes, kinds = _per_trial("labels", labels, trials)
     if len(kinds) != 2 or np.bincount(codes).min() < 2:
         raise DataError(
             f"labels has {len(kinds)} different values, the rarest on {np.bincount(codes).min()} "
             "trials. Give two values, each on at least two trials."
         )
-    if permutations * len(screened.columns) ** 2 > MOST_PERMUTED_LINKS:
-        most = MOST_PERMUTED_LINKS // len(screened.columns) ** 2
+    if permutations * panel.n_variables**2 > MOST_PERMUTED_LINKS:
+        most = MOST_PERMUTED_LINKS // panel.n_variables**2
         raise DataError(f"{permutations:,} permutations would take hours. Use at most {most:,}.")
     owners = None if subjects is None else _per_trial("subjects", subjects, trials)[0]
     shuffles = relabellings(codes == 1, owners, permutations, check_count("seed", seed, 0))
 
-    sample, notes = prepare(screened, remove_evoked=remove_evoked, conditions=codes)
-    smaller = min(_halves(sample, trials, codes == 1), key=lambda half: half.complete.sum())
-    order = choose_lags(sample, lags, room=smaller)
-    design = Design.of(sample, order.lags)
-    design.check(smaller)
-    refit = partial(_strengths, sample, trials, design)
+    panel = stationary(panel, remove_evoked=remove_evoked, conditions=codes)
+    smaller = min(_halves(panel, trials, codes == 1), key=lambda half: half.complete.sum())
+    order = choose_lags(panel, lags, room=smaller)
+    terms = Terms.of(panel, order.lags)
+    check_terms(smaller, terms)
+    refit = partial(_strengths, panel, trials, terms)
     found = parallel_map(refit, shuffles, label="Permutations", n_jobs=n_jobs, local=True)
     first, second = next(found)
     # The square root of F has nearly the same spread whether or not there is a link.
@@ -84,7 +88,7 @@ def compare(
     p = pooled_p_values(np.array([observed, *(np.sqrt(b) - np.sqrt(a) for a, b in found)]))
 
     links = link_table(
-        screened,
+        panel,
         strength=np.maximum(first, second),
         first=first,
         second=second,
@@ -93,14 +97,14 @@ def compare(
         q=q_values(p),
         significant=q_values(p) <= fdr,
     )
-    meaning = f"A significant link is one that differs between {kinds[0]} (first) and {kinds[1]}."
+    meaning = note("comparison", first=str(kinds[0]), second=str(kinds[1]))
     settings = {"permutations": permutations, "remove_evoked": remove_evoked, "fdr": fdr}
     return Result(
         method="compare",
         links=links,
         lags=order.reported,
         settings={"first": str(kinds[0]), "second": str(kinds[1]), **settings, "seed": seed},
-        **provenance(screened, meaning, *notes, *order.notes, *gap_notes(sample, design.lags)),
+        **provenance(panel, meaning, *order.notes, *gap_notes(panel, terms.lags)),
     )
 
 
@@ -120,11 +124,11 @@ def _per_trial(option: str, values: Iterable[Hashable], trials: Ints) -> tuple[I
     return codes, kinds
 
 
-def _halves(sample: Sample, trials: Ints, in_second: Bools) -> list[Sample]:
+def _halves(panel: Panel, trials: Ints, in_second: Bools) -> list[Panel]:
     rows = in_second.repeat(np.diff(trials))
-    return [sample.take(np.flatnonzero(side)) for side in (~rows, rows)]
+    return [panel.select(np.flatnonzero(side)) for side in (~rows, rows)]
 
 
-def _strengths(sample: Sample, trials: Ints, design: Design, in_second: Bools) -> list[Floats]:
-    grams = (half.gram(design.lags) for half in _halves(sample, trials, in_second))
-    return [var_granger(*design.var(regress(gram, design.wanted, 1))) for gram in grams]
+def _strengths(panel: Panel, trials: Ints, terms: Terms, in_second: Bools) -> list[Floats]:
+    grams = (gram_of(half, terms.lags) for half in _halves(panel, trials, in_second))
+    return [var_granger(*Var.of(regress(gram, terms.wanted), terms)) for gram in grams]

@@ -7,21 +7,23 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from rootward.data.lags import lag_set
 from rootward.data.record import Name, Record
 from rootward.data.spans import Span, rows_of
+from rootward.data.stretches import rows_with_history
 from rootward.io.intake import Data, as_record
-from rootward.linear.lags import lag_set
-from rootward.linear.moments import rows_with_history
 from rootward.methods.diagnosis.account import EventAccount
 from rootward.methods.diagnosis.analysis import EventAnalysis, baseline_links
 from rootward.methods.diagnosis.oscillation import oscillation_fields
 from rootward.methods.diagnosis.spans import Spans, choose_spans, fewest_normal_rows
 from rootward.methods.diagnosis.study import EventStudy, part_of
 from rootward.results.diagnosis import Diagnosis
-from rootward.results.graph import provenance
+from rootward.results.finding import provenance
 from rootward.runtime.errors import DataError, check_count
 from rootward.runtime.parallel import single_threaded_blas
+from rootward.switching.limits import check_size
 from rootward.switching.search import MOST_MODES, fit_modes
+from rootward.text.notes import sentence
 from rootward.text.phrases import duration, quoted
 
 # Rows before the event that are read as its history.
@@ -149,23 +151,25 @@ def _event_fields(
         other or part_of(record, spans.baseline or slice(0)),
         part_of(record, slice(origin, spans.event.stop)),
     )
-    screened = study.baseline.screened
-    if target is not None and target not in screened.columns:
+    panel = study.baseline
+    if target is not None and target not in panel.preparation.columns:
         raise DataError(
-            f"target is {record.names[target]!r}, which was set aside. {' '.join(screened.notes)} "
+            f"target is {record.names[target]!r}, which was set aside. "
+            f"{' '.join(map(sentence, panel.notes))} "
             "Choose another variable."
         )
-    study.baseline.check_size(lags or (1,), 3)
-    model = fit_modes(study.baseline.series, lags, MOST_MODES, seed=seed, n_jobs=n_jobs)
+    check_size(panel, lags or (1,), 3)
+    model = fit_modes(study.baseline, lags, MOST_MODES, seed=seed, n_jobs=n_jobs)
     first, depth = spans.event.start - origin, max(model.design.lags)
     if not (rows_with_history(study.event.bounds, depth) >= first).any():
         raise DataError(f"No row of the event has {depth} rows before it. Give a longer event.")
-    place = None if target is None else screened.columns.tolist().index(target)
+    place = None if target is None else panel.preparation.columns.tolist().index(target)
     analysis = EventAnalysis.of(study, model, first, place)
     if not analysis.breaks:
         study.check_judged(analysis.comparison)
     fields = EventAccount(record, spans, study, analysis, origin).fields(
-        baseline_links(study, model, n_jobs)
+        baseline_links(study, model)
     )
-    about = provenance(replace(screened, record=record), *study.notes(model, analysis.comparison))
+    about = provenance(replace(panel, record=record))
+    about["notes"] += tuple(study.notes(model, analysis.comparison))
     return fields | about

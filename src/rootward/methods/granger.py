@@ -6,20 +6,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rootward.data.screening import Screened, screen
+from rootward.data.panel import Panel
+from rootward.data.screening import prepare
+from rootward.data.stretches import places
+from rootward.data.terms import Terms
 from rootward.io.intake import Data, as_record
-from rootward.linear.moments import places
 from rootward.linear.order import choose_lags
-from rootward.linear.preparation import prepare, trial_bounds
-from rootward.linear.sample import Sample
-from rootward.linear.var import Design, Tests, fit_links, gap_notes
-from rootward.results.graph import Result, link_table, provenance
+from rootward.linear.var import Test, Tests, check_terms, fit_links, is_supported
+from rootward.links.discoveries import q_values
+from rootward.links.stationary import stationary
+from rootward.links.tests import f_test, sign_and_delay, verdict
+from rootward.results.finding import provenance
+from rootward.results.graph import Result, link_table
 from rootward.results.windowed import WindowedResult
 from rootward.runtime.arrays import Ints
 from rootward.runtime.errors import DataError, check_count, check_share
+from rootward.runtime.notes import Note, note
 from rootward.runtime.parallel import parallel_map, single_threaded_blas
-from rootward.stats.discoveries import q_values
-from rootward.stats.link_tests import f_test, sign_and_delay, verdict
 
 MOST_WINDOW_LINKS = 20_000_000
 
@@ -60,61 +63,65 @@ def granger(
         raise DataError("partial=True conditions on the other variables. Leave conditional=True.")
     if step is not None and window is None:
         raise DataError("step is the distance between sliding windows. Give window= too.")
-    screened = screen(as_record(data, rate=rate))
-    sample, notes = prepare(screened, remove_evoked=remove_evoked, drift=drift)
-    test = "partial" if partial else "conditional" if conditional else "pairwise"
-    windows = None if window is None else _Windows(screened, window, step)
-
-    order = choose_lags(sample, lags, test, room=windows.fullest(sample) if windows else None)
-    design = Design.of(sample, order.lags, test)
-    design.check(sample)
-    tests = fit_links(sample, design, n_jobs=n_jobs)
-    columns = _columns(tests, design)
+    panel = prepare(as_record(data, rate=rate))
+    panel = stationary(panel, remove_evoked=remove_evoked, remove_drift=drift)
+    test: Test = "partial" if partial else "conditional" if conditional else "pairwise"
+    windows = None if window is None else _Windows(panel, window, step)
+    order = choose_lags(panel, lags, test, room=windows.fullest() if windows else None)
+    terms = Terms.of(panel, order.lags)
+    check_terms(panel, terms, test)
+    tests = fit_links(panel, terms, test, n_jobs=n_jobs)
+    columns = _columns(tests, terms)
     columns["q"] = q_values(columns["p"])
     columns["significant"], reasons = verdict(columns["q"], fdr, white=order.white)
-    notes += [*order.notes, *gap_notes(sample, design.lags), *reasons]
-
+    notes = [*order.notes, *tests.notes, *reasons]
     settings = {"test": test, "remove_evoked": remove_evoked, "drift": drift, "fdr": fdr}
-    fields = {
-        "method": "granger",
-        "links": link_table(screened, **columns),
-        "lags": order.reported,
-        "systems": () if tests.var is None else (tests.var.system(screened),),
-    }
+    links = link_table(panel, **columns)
+    systems = () if tests.var is None else (tests.var.system(panel),)
     if windows is None:
-        return Result(**fields, settings=settings, **provenance(screened, *notes))
-    table, skipped = windows.links(sample, design, fdr, n_jobs)
+        return Result(
+            method="granger",
+            links=links,
+            lags=order.reported,
+            systems=systems,
+            settings=settings,
+            **provenance(panel, *notes),
+        )
+    table, skipped = windows.links(terms, test, fdr, n_jobs)
     return WindowedResult(
-        **fields,
+        method="granger",
+        links=links,
+        lags=order.reported,
+        systems=systems,
         window_links=table,
         settings={**settings, "window": windows.length, "step": windows.step},
-        **provenance(screened, *notes, *skipped),
+        **provenance(panel, *notes, *skipped),
     )
 
 
-def _columns(tests: Tests, design: Design) -> dict[str, Any]:
+def _columns(tests: Tests, terms: Terms) -> dict[str, Any]:
     return {
-        "strength": tests.strength(design),
-        **sign_and_delay(tests.evidence, design.lags),
-        "wald": tests.evidence.wald,
-        "p": f_test(tests.evidence),
+        "strength": tests.strength,
+        **sign_and_delay(tests.scores, terms.lags),
+        "wald": tests.scores.wald,
+        "p": f_test(tests.scores),
     }
 
 
 class _Windows:
     """Spans of rows counted from the start of a trial. Each takes those rows of every trial."""
 
-    def __init__(self, screened: Screened, length: int, step: int | None) -> None:
-        self.screened, self.trials = screened, trial_bounds(screened.record)
+    def __init__(self, panel: Panel, length: int, step: int | None) -> None:
+        self.panel, self.trials = panel, panel.trials
         self.length = check_count("window", length, 2)
         self.step = max(self.length // 4, 1) if step is None else check_count("step", step)
         longest = int(np.diff(self.trials).max())
         self.starts = range(0, longest - self.length + 1, self.step)
         if not self.starts:
             raise DataError(f"window is {length:,} rows, and the data have {longest:,}. Use fewer.")
-        if len(self.starts) * len(screened.columns) ** 2 > MOST_WINDOW_LINKS:
+        if len(self.starts) * panel.n_variables**2 > MOST_WINDOW_LINKS:
             raise DataError(
-                f"{len(self.starts):,} windows of {len(screened.columns)} variables make more than "
+                f"{len(self.starts):,} windows of {panel.n_variables} variables make more than "
                 f"{MOST_WINDOW_LINKS:,} links. Use a longer step, or fewer variables."
             )
 
@@ -122,38 +129,38 @@ class _Windows:
         rows = self.trials[:-1, None] + np.arange(start, start + self.length)
         return rows[rows < self.trials[1:, None]]
 
-    def fullest(self, sample: Sample) -> Sample:
+    def fullest(self) -> Panel:
         """The window with the most complete rows."""
-        before = np.append(0, np.bincount(places(self.trials), sample.complete).cumsum())
+        before = np.append(0, np.bincount(places(self.trials), self.panel.complete).cumsum())
         starts = np.array(self.starts)
-        return sample.take(
+        return self.panel.select(
             self.rows(starts[np.argmax(before[starts + self.length] - before[starts])])
         )
 
     def links(
-        self, sample: Sample, design: Design, fdr: float, n_jobs: int
-    ) -> tuple[pd.DataFrame, list[str]]:
+        self, terms: Terms, test: Test, fdr: float, n_jobs: int
+    ) -> tuple[pd.DataFrame, list[Note]]:
         """Every window's links, with false discoveries controlled over them all."""
 
         def fit(start: int) -> pd.DataFrame | None:
-            part = sample.take(self.rows(start))
-            if not design.supported_by(part):
+            part = self.panel.select(self.rows(start))
+            if not is_supported(part, terms, test):
                 return None
-            table = link_table(self.screened, **_columns(fit_links(part, design), design))
+            table = link_table(self.panel, **_columns(fit_links(part, terms, test), terms))
             where = {"start": start, "stop": start + self.length, "time": self._middle(start)}
             return pd.concat([pd.DataFrame(where, index=table.index), table], axis=1)
 
-        design.check(self.fullest(sample))
+        check_terms(self.fullest(), terms, test)
         found = list(parallel_map(fit, self.starts, label="Windows", n_jobs=n_jobs, local=True))
         table = pd.concat(found, ignore_index=True)
         table["q"] = q_values(table["p"].to_numpy())
         table["significant"] = table["q"] <= fdr
         skipped = sum(each is None for each in found)
-        note = f"{skipped:,} of {len(found):,} sliding windows have too few complete rows to fit."
-        return table, [note] if skipped else []
+        notes = [note("unfitted windows", skipped=skipped, windows=len(found))]
+        return table, notes if skipped else []
 
     def _middle(self, start: int) -> Any:
         """The label of the window's middle row, in the longest trial."""
         row = self.trials[np.diff(self.trials).argmax()] + start + self.length // 2
-        label = self.screened.record.index[row]
+        label = self.panel.record.index[row]
         return label[-1] if isinstance(label, tuple) else label

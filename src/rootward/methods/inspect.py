@@ -15,6 +15,7 @@ from rootward.data.survey_notes import relation_notes, tag_notes
 from rootward.io.intake import Data, as_record
 from rootward.runtime.arrays import Floats, Ints
 from rootward.runtime.errors import DataError
+from rootward.text.notes import sentence
 from rootward.text.phrases import in_brief
 
 # A spike leaves both neighbours by this many standard deviations of the tag's steps.
@@ -52,7 +53,7 @@ def inspect(data: Data, *, rate: float | None = None) -> Inspection:
     """
     record = as_record(data, rate=rate)
     tags = survey_tags(record)
-    notes = [*record.notes, *tag_notes(record, tags)]
+    notes = [*record.notes, *map(sentence, tag_notes(record, tags))]
     remarks: dict[int, str] = {column: it.habit or "" for column, it in tags.repeats.items()}
     remarks |= tags.defects
     used = tags.usable
@@ -62,7 +63,7 @@ def inspect(data: Data, *, rate: float | None = None) -> Inspection:
         notes.append(str(refusal))
     else:
         relations = survey_relations(record, tags)
-        notes += relation_notes(record, relations)
+        notes += map(sentence, relation_notes(record, relations))
         remarks |= _relation_remarks(record, relations)
         used = relations.kept
 
@@ -112,7 +113,9 @@ def _describe(record: Record, tags: Tags, column: int) -> dict[str, Any]:
 
 def _relation_remarks(record: Record, relations: Relations) -> dict[int, str]:
     names = record.names
-    remarks = {it.column: f"delayed copy of {names[it.original]}" for it in relations.echoes}
+    remarks = {
+        it.column: f"delayed copy of {names[it.original]}" for it in relations.delayed_copies
+    }
     remarks |= {it.column: f"copy of {names[it.original]}" for it in relations.copies}
     for it in relations.dependences:
         others = [names[member] for member in sorted(it.members) if member != it.column]

@@ -1,30 +1,28 @@
 """The published method: a mixture of vector autoregressions under one sparse prior."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from numbers import Real
 from typing import Literal
 
 import numpy as np
 
+from rootward.data.lags import lag_set, reported
+from rootward.data.screening import prepare
 from rootward.io.intake import Data, as_record
-from rootward.linear.lags import lag_set, reported
-from rootward.methods.modes.notes import fit_notes
-from rootward.methods.modes.study import ModeStudy
-from rootward.methods.modes.tables import (
-    Columns,
-    appearance_order,
-    describe_modes,
-    first_strong_lag,
-    mode_link_table,
-    strengths,
-)
-from rootward.results.graph import link_table, provenance
+from rootward.linear.riccati import var_granger
+from rootward.links.columns import Columns, first_strong_lag
+from rootward.links.systems import mode_var
+from rootward.published.mixture import TOLERANCE, Mixture, finish
+from rootward.results.finding import provenance
+from rootward.results.graph import link_table
+from rootward.results.mode_tables import mode_fields, mode_link_table
 from rootward.results.switching import SwitchingResult
 from rootward.runtime.arrays import Floats
 from rootward.runtime.errors import DataError, check_choice, check_count
 from rootward.runtime.parallel import single_threaded_blas
-from rootward.switching.mixture import TOLERANCE, Mixture, finish
+from rootward.switching.chain import appearance_order
+from rootward.switching.limits import check_size
+from rootward.switching.notes import fit_notes
 
 _PRIOR_SHAPE = 1.0
 
@@ -69,14 +67,14 @@ def mixture_granger(
         n_jobs=n_jobs,
     )
     threshold, seed = _positive("threshold", threshold), check_count("seed", seed, 0)
-    study = ModeStudy.prepare(as_record(data, rate=rate))
-    study.check_size(model.lags, 30 * model.n_modes)
-    fit = model.fit(study.series, seed)
+    panel = prepare(as_record(data, rate=rate))
+    check_size(panel, model.lags, 30 * model.n_modes)
+    fit = model.fit(panel, seed)
     if prior_shape == "tune":
         model = model.tuned(fit, seed)
         fit = finish(model.start(fit.design, fit.probability, fit.regression.noise))
 
-    size, n_targets = fit.design.n_variables, study.series.n_targets
+    size, n_targets = fit.design.n_variables, panel.n_targets
     order, posterior = appearance_order(fit.probability), fit.regression
 
     def by_link(entries: Floats) -> Floats:
@@ -89,10 +87,11 @@ def mixture_granger(
     coefs *= (posterior.noise[:, None] / posterior.noise)[:, :, None]
     precisions = posterior.noise_precision * fit.tails.level
     noises = np.diag(posterior.noise[:n_targets] ** 2) / precisions[order, None, None]
-    strength = strengths(study, coefs[:, :n_targets], noises, model.lags)
+    vars = [mode_var(fit.design, *each) for each in zip(coefs[:, :n_targets], noises, strict=True)]
+    strength = np.array([var_granger(*var) for var in vars])
     lag = first_strong_lag(relevance)
     gains = np.take_along_axis(coefs, lag[None, :, :, None], axis=-1)[..., 0]
-    gains *= study.screened.scale[:, None] / study.screened.scale
+    gains *= panel.preparation.scale[:, None] / panel.preparation.scale
 
     def columns(weights: Floats) -> Columns:
         gain = np.tensordot(weights, gains, 1)
@@ -106,16 +105,12 @@ def mixture_granger(
         }
 
     probability, converged = fit.probability[:, order], fit.settled(TOLERANCE)
-    per_row = study.per_row(replace(fit, probability=probability))
     return SwitchingResult(
         method="mixture",
-        links=link_table(study.screened, **columns(probability.mean(axis=0))),
-        mode_links=mode_link_table(study, [columns(row) for row in np.eye(model.n_modes)]),
+        links=link_table(panel, **columns(probability.mean(axis=0))),
+        mode_links=mode_link_table(panel, [columns(row) for row in np.eye(model.n_modes)]),
         lags=reported(model.lags),
-        systems=tuple(
-            study.system(*each, model.lags)
-            for each in zip(coefs[:, :n_targets], noises, strict=True)
-        ),
+        systems=tuple(var.system(panel) for var in vars),
         converged=converged,
         bound=fit.bound,
         settings={
@@ -127,9 +122,8 @@ def mixture_granger(
             "prior_rate": model.prior_rate,
             "seed": seed,
         },
-        **per_row,
-        **describe_modes(study, per_row),
-        **provenance(study.screened, *fit_notes(study, fit, converged)),
+        **mode_fields(fit.design, fit.cells, probability),
+        **provenance(panel, *fit_notes(fit, converged)),
     )
 
 

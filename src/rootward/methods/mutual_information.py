@@ -5,12 +5,14 @@ from typing import Literal
 
 import numpy as np
 
+from rootward.data.lags import lag_set
 from rootward.entropy.links import Mutual
+from rootward.entropy.measuring import Measurement
 from rootward.io.intake import Data
-from rootward.linear.lags import lag_set
-from rootward.methods.information import Study
-from rootward.results.graph import provenance
+from rootward.results.finding import provenance
+from rootward.results.graph import link_table
 from rootward.results.information import MutualInformationResult
+from rootward.runtime.notes import note
 from rootward.runtime.parallel import single_threaded_blas
 
 
@@ -40,31 +42,28 @@ def mutual_information(
         lag), p, q, significant and rows (used), and whose `by_lag` has every lag's value.
     """
     tried = lag_set(lags, least=0)
-    study = Study.of(
+    measurement = Measurement.of(
         data, rate, estimator=estimator, k=k, surrogates=surrogates, fdr=fdr, seed=seed
     )
-    into = Mutual(study.signals, study.estimator, study.test, tried)
-    links = study.run(into, "Mutual information", len(tried), n_jobs)
-    table = study.table(links)
+    into = Mutual(measurement.signals, measurement.estimator, measurement.test, tried)
+    links = measurement.run(into, "Mutual information", len(tried), n_jobs)
+    panel = measurement.panel
+    table = link_table(panel, **measurement.columns(links))
 
-    screened = study.screened
-    place = {name: position for position, name in enumerate(screened.names)}
+    place = {name: position for position, name in enumerate(panel.names)}
     pairs = table[["source", "target"]]
     curves = [links[place[target]][place[source]].by_lag for source, target in pairs.to_numpy()]
     by_lag = pairs.loc[pairs.index.repeat(len(tried))].reset_index(drop=True)
     by_lag = by_lag.assign(lag=tried * len(pairs), information=np.maximum(curves, 0).ravel())
 
-    notes = [*study.notes(table)]
-    if study.test and len(wandering := study.signals.wandering) > 1:
-        notes.append(
-            f"{study.named(wandering)} drift too slowly for"
-            " their levels to show a link, so links among them are tested on their changes."
-        )
+    notes = [*measurement.notes(links)]
+    if measurement.test and len(wandering := measurement.signals.wandering) > 1:
+        notes.append(note("tested on changes", panel.preparation.named(np.array([*wandering]))))
     return MutualInformationResult(
         method="mutual_information",
         links=table,
         by_lag=by_lag,
         lags=tried,
-        settings={"lags": list(tried), **study.settings},
-        **provenance(screened, *notes),
+        settings={"lags": list(tried), **measurement.settings},
+        **provenance(panel, *notes),
     )

@@ -7,30 +7,32 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rootward.data.screening import Screened, screen
+from rootward.data.lags import lag_set
+from rootward.data.panel import Panel
+from rootward.data.screening import apply, prepare
+from rootward.data.terms import Terms
 from rootward.io.intake import Data
-from rootward.linear import trials
 from rootward.linear.chandrasekhar import state_space_strength
-from rootward.linear.lags import lag_set
+from rootward.linear.gram import Gram, gram_of
 from rootward.linear.order import FIRST_DEPTH, best_order, choose_lags, deepest
-from rootward.linear.preparation import input_order, prepare
 from rootward.linear.regression import check_bandwidth
 from rootward.linear.riccati import StateSpace, standardised
-from rootward.linear.sample import Gram, Sample
 from rootward.linear.subspace import identify
 from rootward.linear.system import LinearSystem, labelled
-from rootward.linear.trials import Batch, TrialFitter
-from rootward.linear.var import Design, fit_links, gap_notes
-from rootward.results.graph import Result, link_table, provenance
+from rootward.linear.var import check_terms, fit_links, gap_notes
+from rootward.links.discoveries import q_values
+from rootward.links.stationary import stationary
+from rootward.links.tests import lag_resolved_test, sign_and_delay, verdict
+from rootward.published import clustering, trials
+from rootward.published.trials import TrialFitter
+from rootward.results.finding import provenance
+from rootward.results.graph import Result, link_table
 from rootward.results.trials import TrialsResult
 from rootward.runtime.arrays import Floats
 from rootward.runtime.errors import DataError, check_choice, check_count, check_share
+from rootward.runtime.notes import Note, note
 from rootward.runtime.parallel import single_threaded_blas
 from rootward.runtime.progress import stage
-from rootward.stats import mixture
-from rootward.stats.discoveries import q_values
-from rootward.stats.link_tests import lag_resolved_test, sign_and_delay, verdict
-from rootward.text.phrases import in_brief
 
 METHOD = "state_space_granger"
 # A VAR this much longer than AIC's leaves too little out to bias the tests.
@@ -70,8 +72,8 @@ def state_space_granger(
         seed: For the starts of the mixture.
         n_jobs: Threads; -1 is all. The result does not depend on it.
     """
-    check_choice("selection", selection, ("calibrated", *mixture.SELECTIONS, "t-test"))
-    check_choice("null", null, mixture.NULL_RULES)
+    check_choice("selection", selection, ("calibrated", *clustering.SELECTIONS, "t-test"))
+    check_choice("null", null, clustering.NULL_RULES)
     fdr, group_size = check_share("fdr", fdr), check_count("group_size", group_size)
     seed = check_count("seed", seed, 0)
     sizes = _Sizes(
@@ -79,19 +81,16 @@ def state_space_granger(
         None if horizon == "auto" else check_count("horizon", horizon),
     )
     records = trials.batches(data, rate)
-    screened = screen(next(records))
-    sample, notes = prepare(screened, remove_evoked=remove_evoked)
-    first = Batch.of(screened, sample)
+    panel = stationary(prepare(next(records)), remove_evoked=remove_evoked)
     later = (
-        Batch.of(each, prepare(each, remove_evoked=remove_evoked)[0])
-        for each in (trials.screened_like(screened, record) for record in records)
+        stationary(apply(panel.preparation, each), remove_evoked=remove_evoked) for each in records
     )
     settings = {"selection": selection, "remove_evoked": remove_evoked}
     if selection == "calibrated":
-        return _pooled(screened, sample, later, sizes, {**settings, "fdr": fdr}, notes, n_jobs)
+        return _pooled(panel, later, sizes, {**settings, "fdr": fdr}, n_jobs)
     settings |= {"fdr": fdr} if selection == "t-test" else {"null": null, "seed": seed}
     settings["group_size"] = group_size
-    return _trial_by_trial(screened, first, later, sizes, settings, notes, n_jobs)
+    return _trial_by_trial(panel, later, sizes, settings, n_jobs)
 
 
 class _Sizes(NamedTuple):
@@ -100,100 +99,95 @@ class _Sizes(NamedTuple):
     order: int | None
     horizon: int | None
 
-    def horizon_for(self, sample: Sample, automatic: int) -> int:
-        """The horizon to use: one that holds `order` states and that the sample can support."""
-        least = math.ceil((self.order or 1) / sample.n)
+    def horizon_for(self, panel: Panel, automatic: int) -> int:
+        """The horizon to use: one that holds `order` states and that the panel can support."""
+        least = math.ceil((self.order or 1) / panel.n_variables)
         horizon = self.horizon or max(automatic, least)
         if horizon < least:
             raise DataError(
                 f"order is {self.order}, but a horizon of {horizon} holds at most "
-                f"{horizon * sample.n} states. Use a horizon of at least {least}."
+                f"{horizon * panel.n_variables} states. Use a horizon of at least {least}."
             )
-        Design.of(sample, lag_set(2 * horizon - 1)).check(sample)
+        check_terms(panel, Terms.of(panel, lag_set(2 * horizon - 1)))
         return horizon
 
 
 def _pooled(
-    screened: Screened,
-    sample: Sample,
-    later: Iterator[Batch],
+    panel: Panel,
+    later: Iterator[Panel],
     sizes: _Sizes,
     settings: dict[str, Any],
-    notes: list[str],
     n_jobs: int,
 ) -> Result:
     """One model of all trials, and the lag-resolved test on a long VAR."""
-    pilot = choose_lags(sample, "aic", reach=2)
+    pilot = choose_lags(panel, "aic", reach=2)
     aic, white, gram = len(pilot.lags), pilot.white, None
-    horizon = sizes.horizon_for(sample, aic)
+    horizon = sizes.horizon_for(panel, aic)
     if more := list(islice(later, 1)):
         # More data will ask for a higher order, and one pass must allow for it.
-        depth = max(min(max(3 * aic, FIRST_DEPTH), deepest(sample)), 2 * horizon - 1)
-        gram = _summed((batch.sample for batch in chain(more, later)), sample, depth)
+        depth = max(min(max(3 * aic, FIRST_DEPTH), deepest(panel)), 2 * horizon - 1)
+        gram = _summed(chain(more, later), panel, depth)
         best = best_order(gram)
         aic, white = max(min(best, depth // 2), 1), best == 0
-        horizon = sizes.horizon_for(sample, aic)
-    longest = deepest(sample) if gram is None else len(gram.sums) // gram.n - 1
-    lags = max(min(math.ceil(TEST_ORDER_FACTOR * aic), longest - int(sample.wandering.any())), 1)
-    design = Design.of(sample, range(1, lags + 1))
-    design.check(sample)
-    evidence = fit_links(sample, design, gram and gram.up_to(len(design.lags)), n_jobs).evidence
-    model = identify(gram or sample.gram(range(1, 2 * horizon)), horizon, sizes.order)
+        horizon = sizes.horizon_for(panel, aic)
+    longest = deepest(panel) if gram is None else len(gram.sums) // gram.n - 1
+    lags = max(min(math.ceil(TEST_ORDER_FACTOR * aic), longest), 1)
+    terms = Terms.of(panel, range(1, lags + 1))
+    check_terms(panel, terms)
+    tests = fit_links(panel, terms, gram=gram and gram.up_to(lags), n_jobs=n_jobs)
+    model = identify(gram or gram_of(panel, range(1, 2 * horizon)), horizon, sizes.order)
 
-    p = lag_resolved_test(evidence)
+    p = lag_resolved_test(tests.scores)
     # Benjamini and Yekutieli's factor makes the control hold for tests that are dependent.
     q = np.minimum(q_values(p) * np.sum(1 / np.arange(1, p.size - len(p) + 1)), 1)
     significant, reasons = verdict(q, settings["fdr"], white=white)
     links = link_table(
-        screened,
+        panel,
         strength=state_space_strength(standardised(model), n_jobs),
-        **sign_and_delay(evidence, design.lags),
+        **sign_and_delay(tests.scores, terms.lags),
         p=p,
         q=q,
         significant=significant,
     )
-    notes += [*pilot.notes, *gap_notes(sample, design.lags), *reasons, *_first_batch_note(more)]
+    notes = [*pilot.notes, *tests.notes, *reasons, *_first_batch_note(more)]
     return Result(
         method=METHOD,
         links=links,
         lags=lags,
-        systems=(_system(model, screened),),
+        systems=(_system(model, panel),),
         settings={**settings, "order": len(model.A), "horizon": horizon},
-        **provenance(screened, *notes),
+        **provenance(panel, *notes),
     )
 
 
-def _summed(later: Iterable[Sample], first: Sample, depth: int) -> Gram:
-    gram = first.gram(range(1, depth + 1))
+def _summed(later: Iterable[Panel], first: Panel, depth: int) -> Gram:
+    gram = gram_of(first, range(1, depth + 1))
     with stage("Batches of trials") as advance:
-        for sample in later:
-            gram = gram.plus(sample.gram(range(1, depth + 1)))
+        for panel in later:
+            gram = gram.plus(gram_of(panel, range(1, depth + 1)))
             advance()
     return gram
 
 
 def _trial_by_trial(
-    screened: Screened,
-    first: Batch,
-    later: Iterator[Batch],
+    panel: Panel,
+    later: Iterator[Panel],
     sizes: _Sizes,
     settings: dict[str, Any],
-    notes: list[str],
     n_jobs: int,
 ) -> TrialsResult:
     """The published scheme: a model of each trial, means over groups, and a decision on those."""
-    pilot = trials.typical_order(first)
-    horizon = sizes.horizon_for(first.sample, len(pilot.lags))
-    if pilot.notes and sizes.horizon is None:
-        notes += [*pilot.notes, "Single trials are too short: selection='calibrated' pools them."]
+    pilot = trials.typical_order(panel)
+    horizon = sizes.horizon_for(panel, len(pilot.lags))
+    notes = [*pilot.notes, note("short trials")] if pilot.notes and sizes.horizon is None else []
     fitter = TrialFitter(horizon, sizes.order)
     parts, pooled = [], None
     with stage("Batches of trials") as advance:
-        for batch in chain([first], later):
-            gram = batch.sample.gram(range(1, 2 * horizon))
-            check_bandwidth(gram, screened.names)
+        for batch in chain([panel], later):
+            gram = gram_of(batch, range(1, 2 * horizon))
+            check_bandwidth(gram, panel.names)
             pooled = gram if pooled is None else pooled.plus(gram)
-            parts.append(fitter.strengths(batch.split(), n_jobs))
+            parts.append(fitter.strengths(trials.split(batch), n_jobs))
             advance()
     assert pooled is not None
     per_trial = np.concatenate(parts)
@@ -201,64 +195,62 @@ def _trial_by_trial(
     if fitted.sum() < 2:
         raise DataError(
             f"selection={settings['selection']!r} fits trials singly. It needs many trials, each "
-            f"of more than {2 * horizon * (first.sample.n + 1):,} complete rows, and these data "
+            f"of more than {2 * horizon * (panel.n_variables + 1):,} complete rows, and these data "
             f"have {fitted.sum()}. Use the default, selection='calibrated', which pools them."
         )
     if not fitted.all():
-        left_out = in_brief(map(str, np.flatnonzero(~fitted)))
-        notes.append(f"Trials left out as too short or partly flat, counting from 0: {left_out}.")
+        notes.append(note("unfitted trials", trials=np.flatnonzero(~fitted).tolist()))
     per_trial = per_trial[fitted]
-    groups = mixture.group_means(per_trial, settings["group_size"])
-    strength, pairs = per_trial.mean(axis=0), ~np.eye(first.sample.n, dtype=bool)
+    groups = clustering.group_means(per_trial, settings["group_size"])
+    strength, pairs = per_trial.mean(axis=0), ~np.eye(panel.n_variables, dtype=bool)
 
     components = None
     if settings["selection"] == "t-test":
-        p = np.where(pairs, mixture.t_test(per_trial), np.nan)
+        p = np.where(pairs, clustering.t_test(per_trial), np.nan)
         decision = {"p": p, "q": q_values(p), "significant": q_values(p) <= settings["fdr"]}
-        notes.append("Estimates are never negative, so the t-test calls most pairs links.")
+        notes.append(note("t-test"))
     else:
         anchored = settings["null"] == "anchored"
-        settings["unlinked"] = fitter.unlinked_level(first, n_jobs) if anchored else None
-        candidates = mixture.Candidates.fit(groups[:, pairs], settings["seed"])
+        settings["unlinked"] = fitter.unlinked_level(panel, n_jobs) if anchored else None
+        candidates = clustering.Candidates.fit(groups[:, pairs], settings["seed"])
         components = candidates.components(settings["selection"], settings["unlinked"])
-        probability = mixture.link_probability(components, strength)
+        probability = clustering.link_probability(components, strength)
         decision = {"probability": probability, "significant": probability > 0.5}
 
-    notes += [*gap_notes(first.sample, range(1, 2 * horizon)), *_first_batch_note(parts[1:])]
+    notes += [*gap_notes(panel, range(1, 2 * horizon)), *_first_batch_note(parts[1:])]
     return TrialsResult(
         method=METHOD,
-        links=link_table(screened, strength=strength, **decision),
-        systems=(_system(identify(pooled, horizon, sizes.order), screened),),
-        trial_strength=_by_pair(per_trial, screened, trial=np.flatnonzero(fitted)),
-        group_strength=_by_pair(groups, screened, group=np.arange(len(groups))),
+        links=link_table(panel, strength=strength, **decision),
+        systems=(_system(identify(pooled, horizon, sizes.order), panel),),
+        trial_strength=_by_pair(per_trial, panel, trial=np.flatnonzero(fitted)),
+        group_strength=_by_pair(groups, panel, group=np.arange(len(groups))),
         components=components,
         settings={**settings, "order": sizes.order or "auto", "horizon": horizon},
-        **provenance(screened, *notes),
+        **provenance(panel, *notes),
     )
 
 
-def _first_batch_note(later_batches: list[Any]) -> list[str]:
-    note = (
-        "The trials were read in batches. The other notes describe the first, which was screened."
-    )
-    return [note] if later_batches else []
+def _first_batch_note(later_batches: list[Any]) -> list[Note]:
+    return [note("batches")] if later_batches else []
 
 
-def _by_pair(values: Floats, screened: Screened, **first_axis: Any) -> Any:
-    order, names = input_order(screened)
+def _by_pair(values: Floats, panel: Panel, **first_axis: Any) -> Any:
+    order = panel.preparation.input_order
+    names = panel.preparation.named(order)
     ordered = values[:, order][:, :, order]
     return labelled("strength", ordered, **first_axis, target=names, source=names)
 
 
-def _system(model: StateSpace, screened: Screened) -> LinearSystem:
+def _system(model: StateSpace, panel: Panel) -> LinearSystem:
     """The model in the user's units and column order."""
-    (A, C, K, V), scale = model, screened.scale
-    order, names = input_order(screened)
+    (A, C, K, V), scale = model, panel.preparation.scale
+    order = panel.preparation.input_order
+    names = panel.preparation.named(order)
     return LinearSystem.from_innovations(
         A,
         (C * scale[:, None])[order],
         (K / scale)[:, order],
         (V * np.outer(scale, scale))[np.ix_(order, order)],
         names=names,
-        rate=screened.record.rate,
+        rate=panel.record.rate,
     )

@@ -5,12 +5,14 @@ from typing import Literal
 
 import numpy as np
 
+from rootward.data.lags import lag_set, reported
 from rootward.entropy.estimators import Kraskov
 from rootward.entropy.links import MOST_LAGS, Transfer, find_oversampled
+from rootward.entropy.measuring import Measurement
 from rootward.io.intake import Data
-from rootward.linear.lags import lag_set, reported
-from rootward.methods.information import Study
-from rootward.results.graph import Result, provenance
+from rootward.results.finding import provenance
+from rootward.results.graph import Result, link_table
+from rootward.runtime.notes import note
 from rootward.runtime.parallel import single_threaded_blas
 
 LONGEST_AUTOMATIC_LAG = 8
@@ -53,29 +55,36 @@ def transfer_entropy(
     """
     automatic = isinstance(lags, str) and lags == "auto"
     asked = () if automatic else lag_set(lags, least=1)  # type: ignore[arg-type]
-    study = Study.of(
+    measurement = Measurement.of(
         data, rate, estimator=estimator, k=k, surrogates=surrogates, fdr=fdr, seed=seed
     )
     # Short trials keep most of their rows.
-    longest = int(np.clip(study.signals.depth.mean() // 4, 1, LONGEST_AUTOMATIC_LAG))
+    longest = int(np.clip(measurement.signals.depth.mean() // 4, 1, LONGEST_AUTOMATIC_LAG))
     history = asked or tuple(range(1, longest + 1))
-    choose = automatic or (isinstance(study.estimator, Kraskov) and len(history) > MOST_LAGS)
+    choose = automatic or (isinstance(measurement.estimator, Kraskov) and len(history) > MOST_LAGS)
 
-    into = Transfer(study.signals, study.estimator, study.test, history, choose, conditional)
-    links = study.run(into, "Transfer entropy", len(history) * (4 if conditional else 1.5), n_jobs)
-    names = study.screened.names
+    into = Transfer(
+        measurement.signals, measurement.estimator, measurement.test, history, choose, conditional
+    )
+    links = measurement.run(
+        into, "Transfer entropy", len(history) * (4 if conditional else 1.5), n_jobs
+    )
+    names = measurement.panel.names
     given = [[", ".join(str(names[each]) for each in link.given) for link in row] for row in links]
-    table = study.table(links, **({"given": np.array(given, dtype=object)} if conditional else {}))
-    notes = [*study.notes(table)]
-    if smooth := find_oversampled(study.signals):
-        notes.append(
-            "Oversampled or heavily filtered, so that one row brings little news and links into"
-            f" them may be missed: {study.named(smooth)}. Use resample= for a coarser grid."
-        )
+    columns = measurement.columns(links)
+    if conditional:
+        columns["given"] = np.array(given, dtype=object)
+    notes = [*measurement.notes(links)]
+    if smooth := find_oversampled(measurement.signals):
+        notes.append(note("little news", measurement.panel.preparation.named(np.array(smooth))))
     return Result(
         method="transfer_entropy",
-        links=table,
+        links=link_table(measurement.panel, **columns),
         lags=reported(history),
-        settings={"lags": list(asked) or "auto", "conditional": conditional, **study.settings},
-        **provenance(study.screened, *notes),
+        settings={
+            "lags": list(asked) or "auto",
+            "conditional": conditional,
+            **measurement.settings,
+        },
+        **provenance(measurement.panel, *notes),
     )

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
+from rootward.data.panel import Panel
 from rootward.data.record import Name
 from rootward.runtime.files import PathLike
+from rootward.runtime.notes import Note
+from rootward.text.notes import sentence
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,6 +28,8 @@ class Finding:
     """Seconds from one row to the next, where known."""
     subject: str = ""
     """What was analysed, for the head of the report. The command puts the file's name here."""
+    note_data: tuple[Note, ...] = ()
+    """The notes of the analysis, which follow the reader's, each as kind, variables and numbers."""
 
     def plot(self, kind: str | None = None) -> "Figure":
         """One of the report's figures, by name; by default the main one."""
@@ -54,3 +59,23 @@ class Finding:
         from rootward import views
 
         return views.describe(self)
+
+
+class Provenance(TypedDict):
+    variables: tuple[Name, ...]
+    notes: tuple[str, ...]
+    note_data: tuple[Note, ...]
+    units: Mapping[Name, str]
+    interval: float | None
+
+
+def provenance(panel: Panel, *notes: Note) -> Provenance:
+    """The fields of a Finding that come from its data, with a method's own notes added."""
+    record, notes = panel.record, (*panel.notes, *notes)
+    return Provenance(
+        variables=record.names,
+        notes=(*record.notes, *map(sentence, notes)),
+        note_data=notes,
+        units=dict(record.units),
+        interval=record.interval,
+    )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from rootward.data.screening import Screened
+from rootward.data.panel import Panel
 from rootward.results.finding import Finding
 from rootward.runtime.errors import DataError, check_choice
 
@@ -75,30 +75,21 @@ class Result(Finding):
             raise DataError(f"There is no mode {mode!r}. Use a number from 0 to {count - 1}.")
 
 
-def link_table(screened: Screened, **columns: np.ndarray[Any, Any]) -> pd.DataFrame:
+def link_table(panel: Panel, **columns: np.ndarray[Any, Any]) -> pd.DataFrame:
     """[target, source] arrays in the internal order, as one row a pair, strongest first.
 
     `strength` is required. `delay` is in rows, and gains `delay_time` where the interval is known.
     """
-    by_input = np.argsort(screened.columns)
+    by_input = panel.preparation.input_order
     target, source = (by_input[each] for each in np.nonzero(~np.eye(len(by_input), dtype=bool)))
     order = np.argsort(-columns["strength"][target, source], kind="stable")
     target, source = target[order], source[order]
-    names = pd.Index(screened.names)
+    names = pd.Index(panel.names)
     table = {"source": names[source], "target": names[target]}
     for column, values in columns.items():
         table[column] = values[target, source]
-        if column == "delay" and screened.record.interval is not None:
-            table["delay_time"] = pd.to_timedelta(table[column] * screened.record.interval, "s")
+        if column == "delay" and panel.record.interval is not None:
+            table["delay_time"] = pd.to_timedelta(table[column] * panel.record.interval, "s")
+    if "delay" in table and not np.isnan(table["delay"]).any():
+        table["delay"] = table["delay"].astype(np.int64)
     return pd.DataFrame(table)
-
-
-def provenance(screened: Screened, *notes: str) -> dict[str, Any]:
-    """The fields of a Finding that come from its data, with a method's own notes added."""
-    record = screened.record
-    return {
-        "variables": record.names,
-        "notes": (*screened.notes, *notes),
-        "units": dict(record.units),
-        "interval": record.interval,
-    }

@@ -17,4 +17,5 @@ class Investigation(Diagnosis):
     def of(cls, found: Diagnosis, graph: Result, subject: str) -> Self:
         parts = {it.name: getattr(found, it.name) for it in fields(found)}
         parts |= {"notes": tuple(dict.fromkeys(found.notes + graph.notes)), "subject": subject}
+        parts["note_data"] += tuple(it for it in graph.note_data if it not in found.note_data)
         return cls(**parts, graph=graph)

@@ -12,6 +12,7 @@ from rootward.results.investigation import Investigation
 from rootward.results.switching import SwitchingResult
 from rootward.results.trials import TrialsResult
 from rootward.results.windowed import WindowedResult
+from rootward.runtime.notes import Note
 
 KINDS: dict[str, type] = {
     "Diagnosis": Diagnosis,
@@ -19,6 +20,7 @@ KINDS: dict[str, type] = {
     "Investigation": Investigation,
     "LinearSystem": LinearSystem,
     "MutualInformationResult": MutualInformationResult,
+    "Note": Note,
     "Result": Result,
     "SwitchingResult": SwitchingResult,
     "TrialsResult": TrialsResult,

@@ -13,7 +13,7 @@ from rootward.results.kinds import KINDS
 from rootward.runtime.errors import DataError
 from rootward.runtime.files import PathLike, atomic_path
 
-FORMAT = 1
+FORMAT = 2
 """Raised whenever an earlier release would misread the file or lack one of its fields."""
 _MANIFEST = "rootward.json"
 # The archive opens with this empty member, so that even a stump of it can be recognised.

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from rootward.published.clustering import link_probability
 from rootward.results.graph import Result
 from rootward.runtime.arrays import Floats
 from rootward.runtime.errors import DataError
-from rootward.stats.mixture import link_probability
 
 if TYPE_CHECKING:
     from xarray import DataArray

@@ -11,9 +11,9 @@ from rootward.runtime.compiled import kernel
 
 # Pseudo-counts of staying in a mode, and of leaving it for any other.
 STAYS, LEAVES = 50.0, 0.5
-# Modes flicker if this share of their stays are this few rows; a toll then brings it down to calm.
+# Modes flicker if this share of their stays are this few rows; a penalty then calms them.
 _FLICKER, _BLINK, _CALM = 0.25, 10.0, 0.1
-_TOLLS, _COLD = (0.0, *(10.0 * 2.0 ** np.arange(8))), 200.0
+_PENALTIES, _COLD = (0.0, *(10.0 * 2.0 ** np.arange(8))), 200.0
 
 
 class Assignment(NamedTuple):
@@ -63,36 +63,47 @@ class Sticky:
     """A Markov chain with Dirichlet rows that favour staying. Each stretch starts in any mode.
 
     On a real record no mode fits exactly, and a few odd rows can outweigh any prior on staying.
-    Where the modes flicker, each switch therefore also pays a toll.
+    Where the modes flicker, each switch therefore also pays a switch penalty.
     """
 
     transitions: Floats
     """(from, to): expected counts."""
-    toll: float = 0.0
+    penalty: float = 0.0
     """Nats a switch."""
     reviewing: bool = False
-    """The next assignment sets the toll, to no less than half of what it is."""
+    """The next assignment sets the penalty, to no less than half of what it is."""
 
     @classmethod
-    def following(cls, probability: Floats, toll: float = 0.0) -> Self:
-        return cls(probability[:-1].T @ probability[1:], toll, reviewing=not toll)
+    def following(cls, probability: Floats, penalty: float = 0.0) -> Self:
+        return cls(probability[:-1].T @ probability[1:], penalty, reviewing=not penalty)
+
+    @property
+    def log_transition(self) -> Floats:
+        """(from, to): the log weight of each move, its penalty included."""
+        return np.asarray(self._posterior()[0] - self.penalty * (1 - np.eye(len(self.transitions))))
+
+    def _posterior(self) -> tuple[Floats, float]:
+        staying = np.eye(len(self.transitions), dtype=bool)
+        prior = np.where(staying, STAYS, LEAVES / max(len(staying) - 1, 1))
+        return _dirichlet(self.transitions, prior)
 
     def assign(self, log_likelihood: Floats, starts: Ints) -> Assignment:
         staying = np.eye(len(self.transitions), dtype=bool)
-        prior = np.where(staying, STAYS, LEAVES / max(len(staying) - 1, 1))
-        log_transition, divergence = _dirichlet(self.transitions, prior)
-        tolls = (
-            [toll for toll in _TOLLS if toll >= self.toll / 2] if self.reviewing else [self.toll]
+        log_transition, divergence = self._posterior()
+        penalties = (
+            [penalty for penalty in _PENALTIES if penalty >= self.penalty / 2]
+            if self.reviewing
+            else [self.penalty]
         )
-        for toll in tolls:
-            # Beyond what exp can hold, a toll is paid by scaling the likelihoods down.
-            heat = max(toll / _COLD, 1.0)
+        for penalty in penalties:
+            # Beyond what exp can hold, a switch penalty is paid by scaling the likelihoods down.
+            heat = max(penalty / _COLD, 1.0)
             probability, counts, total = forward_backward(
-                log_likelihood / heat, (log_transition - toll * ~staying) / heat, starts
+                log_likelihood / heat, (log_transition - penalty * ~staying) / heat, starts
             )
-            if not self.reviewing or not flickers(probability, starts, strictly=toll > 0):
+            if not self.reviewing or not flickers(probability, starts, strictly=penalty > 0):
                 break
-        return Assignment(probability, heat * total - divergence, Sticky(counts, toll))
+        return Assignment(probability, heat * total - divergence, Sticky(counts, penalty))
 
 
 def flickers(probability: Floats, starts: Ints, *, strictly: bool = False) -> bool:
@@ -119,6 +130,15 @@ class Given:
 
     def assign(self, log_likelihood: Floats, starts: Ints) -> Assignment:
         return Assignment(self.probability, float(np.vdot(self.probability, log_likelihood)), self)
+
+
+def appearance_order(probability: Floats) -> Ints:
+    """The modes in the order in which each is first the likeliest; those that never are, last."""
+    labels = probability.argmax(axis=1)
+    first = np.full(probability.shape[1], len(labels))
+    present, first_rows = np.unique(labels, return_index=True)
+    first[present] = first_rows
+    return np.argsort(first, kind="stable")
 
 
 def forward_backward(

@@ -16,7 +16,7 @@ from scipy.special import digamma, gammaln
 
 from rootward.runtime.arrays import Floats, Ints
 from rootward.switching.emission import Emission, inverse_root, log_determinant, residual_map
-from rootward.switching.series import Series
+from rootward.switching.scales import Scales
 
 _RIDGE_RANGE = 1e-6, 1e7
 _FREE_INTERCEPT = 1e-3
@@ -26,7 +26,8 @@ _STRENGTHS = 2.0 ** np.arange(6)
 
 @dataclass(frozen=True, eq=False)
 class Prior:
-    series: Series
+    scales: Scales
+    n_rows: int
     memory: Floats
     """(lag, target): the diagonals of W_0."""
     ridge: Floats
@@ -37,16 +38,16 @@ class Prior:
     learns: bool = True
 
     @classmethod
-    def vague(cls, series: Series, n_lags: int, n_modes: int) -> Self:
-        size = series.n_targets
-        covariance = np.tile(np.diag(series.change[:size] ** 2), (n_modes, 1, 1))
+    def vague(cls, scales: Scales, n_rows: int, n_lags: int, n_modes: int) -> Self:
+        size = scales.n_targets
+        covariance = np.tile(np.diag(scales.change[:size] ** 2), (n_modes, 1, 1))
         ridge = np.ones((n_modes, n_lags + 1))
         ridge[:, -1] = _FREE_INTERCEPT
-        return cls(series, np.zeros((n_lags, size)), ridge, covariance, size + 2.0)
+        return cls(scales, n_rows, np.zeros((n_lags, size)), ridge, covariance, size + 2.0)
 
     def for_modes(self, parents: Ints) -> Self:
         """The prior of new modes, loosened: they may need terms that their parent did without."""
-        ridge = np.minimum(self.ridge[parents], len(self.series.values))
+        ridge = np.minimum(self.ridge[parents], self.n_rows)
         ridge[:, -1] = _FREE_INTERCEPT
         return replace(self, ridge=ridge, covariance=self.covariance[parents])
 
@@ -58,20 +59,20 @@ class Prior:
             np.ones((len(self.ridge), n_lags + 1)),
         )
         memory[:kept], ridge[:, :kept] = self.memory[:kept], self.ridge[:, :kept]
-        ridge[:, kept:-1], ridge[:, -1] = len(self.series.change), _FREE_INTERCEPT
+        ridge[:, kept:-1], ridge[:, -1] = len(self.scales.change), _FREE_INTERCEPT
         return replace(self, memory=memory, ridge=ridge)
 
     @property
     def precision(self) -> Floats:
         """(mode, M): the ridge in each regressor's units."""
-        lagged = self.ridge[:, :-1, None] * self.series.change**2
+        lagged = self.ridge[:, :-1, None] * self.scales.change**2
         return np.hstack([lagged.reshape(len(lagged), -1), self.ridge[:, -1:]])
 
     @property
     def own(self) -> tuple[Ints, Ints]:
         """The (target, regressor) places of W_0's entries, in the order of `memory`."""
         lag, target = np.indices(self.memory.shape).reshape(2, -1)
-        return target, lag * len(self.series.change) + target
+        return target, lag * len(self.scales.change) + target
 
     def updated(self, grams: Floats, counts: Floats) -> "Conjugate":
         """The posterior under this prior, or under a revised one if that has more evidence."""
@@ -102,7 +103,7 @@ class Conjugate:
     def fit(cls, prior: Prior, grams: Floats, counts: Floats) -> Self:
         # Sums over smooth variables are singular to within their rounding errors.
         grams = grams * (1 + _ROUNDING * np.eye(grams.shape[1]))
-        precision, size = prior.precision, prior.series.n_targets
+        precision, size = prior.precision, prior.scales.n_targets
         n_regressors = precision.shape[1]
         own = np.zeros((1, size, n_regressors))
         own[0][prior.own] = prior.memory.ravel()
@@ -111,7 +112,7 @@ class Conjugate:
         root = inverse_root(grams[:, -n_regressors:, -n_regressors:] + _diagonal(precision))
         explained = cross[:, :, -n_regressors:] @ root.mT
         scatter = cross @ to_residual.T - explained @ explained.mT
-        scatter += grams[:, -1:, -1:] * np.diag(prior.series.noise_floor)
+        scatter += grams[:, -1:, -1:] * np.diag(prior.scales.noise_floor)
         noise_root = inverse_root(scatter + prior.strength * prior.covariance)
         evidence = size / 2 * (np.log(precision).sum(axis=1) - log_determinant(root))
         evidence += _noise_evidence(
@@ -147,8 +148,8 @@ class Conjugate:
         log_precision -= log_determinant(self.noise_root)
         return Emission(
             whitener=whitening @ residual_map(self.coefs, self.grams.shape[1]),
-            doubt=np.sqrt(size) * self.root,
-            offset=(whitening**2).sum(axis=1) @ self.prior.series.noise_floor,
+            covariance_root=np.sqrt(size) * self.root,
+            offset=(whitening**2).sum(axis=1) @ self.prior.scales.noise_floor,
             log_norm=0.5 * (log_precision - size * np.log(np.pi)),
         )
 
@@ -186,7 +187,7 @@ class Conjugate:
         precision, size = self.prior.precision, self.shift.shape[1]
         determined = size * (1 - precision * (self.root**2).sum(axis=1))
         energy = precision * ((self.noise_precision @ self.shift) * self.shift).sum(axis=1)
-        groups = np.arange(0, precision.shape[1], len(self.prior.series.change))
+        groups = np.arange(0, precision.shape[1], len(self.prior.scales.change))
         determined, energy = (
             np.add.reduceat(each, groups, axis=1) for each in (determined, energy)
         )

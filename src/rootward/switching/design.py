@@ -1,17 +1,19 @@
-"""Which cells of a series are unknown, and the lagged windows with their estimates filled in."""
+"""Which cells of a panel are unknown, and the lagged windows with their estimates filled in."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self, TypeVar
 
 import numpy as np
 
+from rootward.data.panel import Panel
+from rootward.data.terms import Terms
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.compiled import kernel
 from rootward.runtime.parallel import parallel_map
 from rootward.switching.banded import NEGLIGIBLE
-from rootward.switching.series import Series
+from rootward.switching.scales import Scales
 
 Outcome = TypeVar("Outcome")
 
@@ -22,10 +24,11 @@ _THREADED_WORK = 3e7
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """A series at a set of lags. Gaps, spikes and stale readings are its unknown cells."""
+    """A panel under some terms. Gaps, spikes and stale readings are its unknown cells."""
 
-    series: Series
-    lags: tuple[int, ...]
+    panel: Panel
+    terms: Terms
+    scales: Scales
     spikes: Bools
     """(row, target): readings that are treated as gaps."""
     n_jobs: int
@@ -40,27 +43,31 @@ class Design:
     """(cell,): the reading is stale, so it is unknown as a response and known as a regressor."""
 
     @classmethod
-    def build(cls, series: Series, lags: Sequence[int], spikes: Bools, n_jobs: int) -> Self:
-        hidden = np.isnan(series.values[:, : series.n_targets]) | spikes
-        unknown = hidden | series.stale[:, : series.n_targets]
+    def build(cls, panel: Panel, terms: Terms, scales: Scales, spikes: Bools, n_jobs: int) -> Self:
+        hidden = np.isnan(panel.values[:, : panel.n_targets]) | spikes
+        unknown = hidden | panel.stale[:, : panel.n_targets]
         first = np.concatenate([[0], np.cumsum(unknown.sum(axis=1))])
-        column = np.flatnonzero(unknown) % series.n_targets
-        rows = series.modelled_rows(max(lags))
+        column = np.flatnonzero(unknown) % panel.n_targets
+        rows = panel.modelled_rows(terms.depth)
         held = ~hidden[unknown]
-        return cls(series, tuple(lags), spikes, n_jobs, rows, unknown, first, column, held)
+        return cls(panel, terms, scales, spikes, n_jobs, rows, unknown, first, column, held)
+
+    def at(self, lags: Iterable[int]) -> Self:
+        """The same cells at other lags."""
+        terms = Terms.of(self.panel, lags, self.terms.allowed)
+        return self.build(self.panel, terms, self.scales, self.spikes, self.n_jobs)
+
+    @property
+    def lags(self) -> tuple[int, ...]:
+        return self.terms.lags
 
     @property
     def n_variables(self) -> int:
-        return int(self.series.values.shape[1])
+        return self.terms.n_variables
 
     @property
     def width(self) -> int:
-        return (len(self.lags) + 1) * self.n_variables + 1
-
-    @property
-    def by_source(self) -> Ints:
-        """(variable, lag): where each stands among the regressors, which go lag by lag."""
-        return np.arange(self.n_variables * len(self.lags)).reshape(-1, self.n_variables).T
+        return self.terms.width
 
     @property
     def cell_rows(self) -> Ints:
@@ -73,9 +80,9 @@ class Design:
         return [slice(at, at + length) for at in range(0, len(self.rows), length)]
 
     def span(self, block: slice) -> slice:
-        """The rows of the series that belong to a block, those with no equation included."""
+        """The rows of the panel that belong to a block, those with no equation included."""
         begin = self.rows[block.start] if block.start else 0
-        end = self.rows[block.stop] if block.stop < len(self.rows) else len(self.series.values)
+        end = self.rows[block.stop] if block.stop < len(self.rows) else len(self.panel.values)
         return slice(int(begin), int(end))
 
     def map(
@@ -94,11 +101,11 @@ class Design:
 
     def windows(self, block: slice | Ints, cells: Floats, scales: Floats | None = None) -> Floats:
         """z_t for some of `rows`, with `cells` in place of the unknown values, times `scales`."""
-        rows, offsets = self.rows[block], np.array([0, *self.lags])
+        rows, offsets = self.rows[block], self.terms.offsets
         z = np.empty((len(rows), self.width))
         scales = np.ones(len(rows)) if scales is None else scales
         _fill(
-            z, self.series.values, rows, offsets, self.first, self.column, self.held, cells, scales
+            z, self.panel.values, rows, offsets, self.first, self.column, self.held, cells, scales
         )
         return z
 
@@ -117,21 +124,21 @@ class Design:
 
     def seen(self, rows: Ints) -> Bools:
         """(row, variable): there is a reading, and it is no spike."""
-        seen = ~np.isnan(self.series.values[rows])
-        seen[:, : self.series.n_targets] &= ~self.spikes[rows]
+        seen = ~np.isnan(self.panel.values[rows])
+        seen[:, : self.panel.n_targets] &= ~self.spikes[rows]
         return seen
 
     def read(self, rows: Ints) -> Bools:
         """(row, target): the reading is seen, and new."""
-        return (self.seen(rows) & ~self.series.stale[rows])[:, : self.series.n_targets]
+        return (self.seen(rows) & ~self.panel.stale[rows])[:, : self.panel.n_targets]
 
     def interpolated(self) -> Floats:
         """A first guess at the cells: straight lines across gaps, and stale readings as read."""
         rows = self.cell_rows
-        cells = self.series.values[rows, self.column]
+        cells = self.panel.values[rows, self.column]
         for variable in np.unique(self.column[~self.held]):
             mine = np.flatnonzero((self.column == variable) & ~self.held)
-            readings = self.series.values[:, variable]
+            readings = self.panel.values[:, variable]
             known = np.delete(np.arange(len(readings)), rows[mine])
             cells[mine] = np.interp(rows[mine], known, readings[known]) if len(known) else 0.0
         return cells

@@ -17,14 +17,14 @@ _PANEL = 24
 
 @dataclass(frozen=True, eq=False)
 class Emission:
-    """E[ln p(y_t | x_t, mode)] = log_norm - Q / 2, Q = |whitener z|² + |doubt x|² + offset.
+    """E[ln p(y_t | x_t, mode)] = log_norm - Q / 2, Q = |whitener z|² + |root x|² + offset.
 
     z = (y, x) is a window, with M regressors x.
     """
 
     whitener: Floats
     """(mode, target, width): takes a window to its residual, whitened."""
-    doubt: Floats
+    covariance_root: Floats
     """(mode, M, M), lower triangular: what the coefficients' uncertainty adds."""
     offset: Floats
     log_norm: Floats
@@ -33,21 +33,21 @@ class Emission:
     def forms(self) -> Floats:
         """(mode, width, width): H with Q = z' H z."""
         forms = self.whitener.mT @ self.whitener
-        size = self.doubt.shape[1]
-        forms[:, -size:, -size:] += self.doubt.mT @ self.doubt
+        size = self.covariance_root.shape[1]
+        forms[:, -size:, -size:] += self.covariance_root.mT @ self.covariance_root
         forms[:, -1, -1] += self.offset
         return forms
 
     @cached_property
     def _panels(self) -> list[NDArray[np.float32]]:
-        """`doubt` without most of its zeros. It is a small term, so single precision will do."""
-        size = self.doubt.shape[1]
+        """`covariance_root` without most of its zeros. It is small, so single precision will do."""
+        size = self.covariance_root.shape[1]
         edges = np.linspace(0, size, int(np.sqrt(size / _PANEL)) + 2).astype(int)
-        return [self.doubt[:, a:b, :b].astype(np.float32) for a, b in pairwise(edges)]
+        return [self.covariance_root[:, a:b, :b].astype(np.float32) for a, b in pairwise(edges)]
 
     def distances(self, z: Floats) -> Floats:
         """Q for each window and mode: (row, mode)."""
-        x = z[:, -self.doubt.shape[1] :].astype(np.float32)
+        x = z[:, -self.covariance_root.shape[1] :].astype(np.float32)
         total = np.tile(self.offset, (len(z), 1))
         pairs: list[tuple[NDArray[np.floating], NDArray[np.floating]]] = [(z, self.whitener)]
         pairs += [(x[:, : panel.shape[2]], panel) for panel in self._panels]

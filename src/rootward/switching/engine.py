@@ -9,12 +9,11 @@ from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
-from rootward.runtime.arrays import Bools, Floats, Ints
+from rootward.runtime.arrays import Floats, Ints
 from rootward.switching.cells import update_cells
 from rootward.switching.chain import Chain
 from rootward.switching.design import Design
 from rootward.switching.emission import Regression
-from rootward.switching.series import Series
 from rootward.switching.tails import Tails
 
 Posterior = TypeVar("Posterior", bound=Regression)
@@ -60,12 +59,12 @@ class Fit(Generic[Posterior]):
     def settled(self, tolerance: float) -> bool:
         """The bound has never fallen, and last rose by under `tolerance` nats a reading."""
         gains = np.diff(self.bounds)
-        readings = len(self.design.rows) * self.design.series.n_targets
+        readings = len(self.design.rows) * self.design.panel.n_targets
         return bool(len(gains) and gains[-1] < tolerance * readings) and not self.fell
 
     @property
     def fell(self) -> bool:
-        rounding = 1e-6 * len(self.design.rows) * self.design.series.n_targets
+        rounding = 1e-6 * len(self.design.rows) * self.design.panel.n_targets
         return not (np.diff(self.bounds) > -rounding).all()
 
 
@@ -89,7 +88,7 @@ def begin(
         design=design,
         regression=prior.updated(design.grams(cells, probability), probability.sum(axis=0)),
         chain=chain,
-        tails=Tails.of(dof, probability.shape[1], design.series.n_targets),
+        tails=Tails.of(dof, probability.shape[1], design.panel.n_targets),
         volatility=ones,
         cells=cells,
         probability=probability,
@@ -98,24 +97,29 @@ def begin(
     )
 
 
-def applied(fit: Fit[Posterior], series: Series, spikes: Bools) -> Fit[Posterior]:
-    """A fit's parameters applied to other rows, whose modes and cells are then estimated."""
-    design = Design.build(series, fit.design.lags, spikes, fit.design.n_jobs)
-    even = np.full((len(design.rows), fit.n_modes), 1 / fit.n_modes)
-    moved = replace(
-        fit,
+def applied(regression: Posterior, chain: Chain, tails: Tails, design: Design) -> Fit[Posterior]:
+    """Parameters applied to other rows, whose modes and cells are then estimated."""
+    even, ones = (
+        np.full((len(design.rows), len(tails.dof)), 1 / len(tails.dof)),
+        np.ones(len(design.rows)),
+    )
+    start = Fit(
         design=design,
-        volatility=np.ones(len(design.rows)),
+        regression=regression,
+        chain=chain,
+        tails=tails,
+        volatility=ones,
         cells=design.interpolated(),
         probability=even,
         weights=even,
+        distance=ones,
     )
-    return replace(expect(moved), bounds=())
+    return replace(expect(start), bounds=())
 
 
 def expect(fit: Fit[Posterior]) -> Fit[Posterior]:
     """Update the cells, ν, the modes and the row scales, and evaluate the bound."""
-    design, emission, size = fit.design, fit.regression.emission, fit.design.series.n_targets
+    design, emission, size = fit.design, fit.regression.emission, fit.design.panel.n_targets
     cells = update_cells(design, fit.cells, emission.forms, fit.weights, traces=True)
     parts = design.map(lambda block: emission.distances(design.windows(block, cells.mean)))
     distance = np.concatenate(list(parts))

@@ -3,21 +3,21 @@
 import numpy as np
 from scipy.special import logsumexp
 
+from rootward.data.panel import Panel
 from rootward.runtime.arrays import Floats
 from rootward.switching.cells import update_cells
 from rootward.switching.conjugate import Conjugate
 from rootward.switching.design import Design
 from rootward.switching.engine import Fit
-from rootward.switching.series import Series
 
 MOST_LAGS, MOST_REGRESSORS = 20, 600
 # Nats of evidence that a lag needs, and the least Granger causality that is worth a lag.
 _CONVINCING, _WORTHWHILE = 7.0, 0.002
 
 
-def deepest_lag(series: Series) -> int:
+def deepest_lag(panel: Panel) -> int:
     """The highest order that the rows can support, short trials keeping most of theirs."""
-    lengths, size = np.diff(series.bounds), series.values.shape[1]
+    lengths, size = np.diff(panel.bounds), panel.values.shape[1]
     depths = np.arange(1, MOST_LAGS + 1)
     rows = np.maximum(lengths - depths[:, None], 0).sum(axis=1)
     allowed = (rows >= 0.75 * rows[0]) & (size * depths <= np.minimum(rows / 2.2, MOST_REGRESSORS))
@@ -30,14 +30,14 @@ def choose_order(fit: Fit[Conjugate], rng: np.random.Generator) -> int:
     Information criteria charge a lag for all its D² coefficients in every mode, and so miss one
     link with a long delay. Here a lag's evidence allows most of them to be zero.
     """
-    design, depth = fit.design, deepest_lag(fit.design.series)
+    design, depth = fit.design, deepest_lag(fit.design.panel)
     if depth == 1:
         return 1
     # Estimates of unknown cells are smoother than readings, and would suggest more lags than draws.
     noise = rng.standard_normal(len(fit.cells))
     forms = fit.regression.emission.forms
     drawn = update_cells(design, fit.cells, forms, fit.weights, noise=noise).mean
-    deep = Design.build(design.series, range(1, depth + 1), design.spikes, design.n_jobs)
+    deep = design.at(range(1, depth + 1))
     shared = np.minimum(np.searchsorted(design.rows, deep.rows), len(design.rows) - 1)
     counts = fit.probability[shared].sum(axis=0)
     grams = deep.grams(drawn, fit.weights[shared])
@@ -64,11 +64,11 @@ def _squared_scores(deep: Design, gram: Floats, count: float) -> Floats:
 
     NaN at lags that this mode has too few rows for.
     """
-    size, n_targets = deep.n_variables, deep.series.n_targets
+    size, n_targets = deep.n_variables, deep.panel.n_targets
     order = np.r_[deep.width - 1, size : deep.width - 1, :n_targets]
     matrix = gram[np.ix_(order, order)]
-    floor = np.r_[0.0, np.tile(1e-3 * deep.series.change**2, len(deep.lags))]
-    floor = np.r_[floor, deep.series.noise_floor * gram[-1, -1]]
+    floor = np.r_[0.0, np.tile(1e-3 * deep.scales.change**2, len(deep.lags))]
+    floor = np.r_[floor, deep.scales.noise_floor * gram[-1, -1]]
     root = np.linalg.cholesky(matrix + np.diag(floor + 1e-11 * np.diag(matrix) + 1e-12))
     drops = root[-n_targets:, 1:].T ** 2
     used = size * np.arange(1, len(deep.lags) + 1)

@@ -4,17 +4,28 @@ from dataclasses import replace
 
 import numpy as np
 
-from rootward.runtime.arrays import Floats, Ints
+from rootward.data.panel import Panel
+from rootward.data.terms import Terms
+from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.parallel import parallel_map
 from rootward.runtime.progress import stage
 from rootward.switching import spikes, tails
-from rootward.switching.chain import Given, Sticky, flickers
+from rootward.switching.chain import Given, Sticky, appearance_order, flickers
 from rootward.switching.conjugate import Conjugate, Prior
 from rootward.switching.design import Design
-from rootward.switching.engine import Fit, applied, begin, converge, expect, maximise, sweep
+from rootward.switching.engine import (
+    Fit,
+    Posterior,
+    applied,
+    begin,
+    converge,
+    expect,
+    maximise,
+    sweep,
+)
 from rootward.switching.order import MOST_LAGS, choose_order, deepest_lag
 from rootward.switching.sampling import sample_rows
-from rootward.switching.series import Series
+from rootward.switching.scales import Scales
 from rootward.switching.starts import by_restlessness, closest_pair, splits
 
 DenseFit = Fit[Conjugate]
@@ -32,44 +43,59 @@ _PARALLEL_STARTS = 3e7, 2e9
 
 
 def fit_modes(
-    series: Series,
+    panel: Panel,
     lags: tuple[int, ...] | None,
     modes: int | Floats,
     *,
+    allowed: Bools | None = None,
     seed: int,
     n_jobs: int,
 ) -> DenseFit:
-    """Fit at `lags`, or choose them. `modes` is the most to find, or (row, mode) known shares."""
+    """Fit at `lags`, or choose them. `modes` is the most to find, or (row, mode) known shares.
+
+    The modes are numbered by first appearance.
+    """
     with stage("Finding the modes and lags"):
-        sample = sample_rows(series, max(lags or [MOST_LAGS]))
-        if sample is None:
-            fit = _search(series, lags, modes, seed, n_jobs)
-        else:
-            some = modes if isinstance(modes, int) else modes[sample]
-            pilot = _search(series.select(sample), lags, some, seed, n_jobs)
-            fit = _settle(_extended(pilot, series, modes), rounds=1 if _toll(pilot) else 3)
+        scales = Scales.of(panel)
+        sample = sample_rows(panel, scales, max(lags or [MOST_LAGS]))
+        searched = panel if sample is None else panel.select(sample)
+        # Two lags are enough to tell most modes apart, and far cheaper than many.
+        terms = Terms.of(panel, (lags or range(1, deepest_lag(searched) + 1))[:2], allowed)
+        design = Design.build(searched, terms, scales, spikes.suspects(searched, scales), n_jobs)
+        some = modes if isinstance(modes, int) or sample is None else modes[sample]
+        fit = _search(design, lags, some, np.random.default_rng(seed))
+        if sample is not None:
+            fit = settle(_extended(fit, panel, modes), rounds=1 if _penalty(fit) else 3)
         fit = converge(fit, TOLERANCE, _MOST_SWEEPS)
-        # Modes can learn to flicker under a toll that was enough when it was set.
+        # Modes can learn to flicker under a switch penalty that was enough when it was set.
         for _ in range(3):
             if isinstance(fit.chain, Sticky) and flickers(fit.probability, fit.starts):
                 fit = converge(_reopened(fit), TOLERANCE, _MOST_SWEEPS)
-    return fit if _is_plausible(fit) else converge(_prune(fit), TOLERANCE, _MOST_SWEEPS)
+    fit = fit if _is_plausible(fit) else converge(_prune(fit), TOLERANCE, _MOST_SWEEPS)
+    return _renumbered(fit, appearance_order(fit.probability))
+
+
+def _renumbered(fit: DenseFit, order: Ints) -> DenseFit:
+    old, chain, probability = fit.regression, fit.chain, fit.probability.take(order, axis=1)
+    prior = replace(old.prior, ridge=old.prior.ridge[order], covariance=old.prior.covariance[order])
+    if isinstance(chain, Sticky):
+        chain = replace(chain, transitions=chain.transitions[np.ix_(order, order)])
+    return replace(
+        fit,
+        regression=Conjugate.fit(prior, old.grams[order], old.counts[order]),
+        chain=Given(probability) if isinstance(chain, Given) else chain,
+        tails=fit.tails.for_modes(order),
+        probability=probability,
+        weights=fit.weights.take(order, axis=1),
+    )
 
 
 def _search(
-    series: Series,
-    lags: tuple[int, ...] | None,
-    modes: int | Floats,
-    seed: int,
-    n_jobs: int,
+    design: Design, lags: tuple[int, ...] | None, modes: int | Floats, rng: np.random.Generator
 ) -> DenseFit:
-    rng = np.random.default_rng(seed)
-    # Two lags are enough to tell most modes apart, and far cheaper than many.
-    pilot = (lags or tuple(range(1, deepest_lag(series) + 1)))[:2]
-    design = Design.build(series, pilot, spikes.suspects(series), n_jobs)
     most = modes if isinstance(modes, int) else 0
     probability = np.ones((len(design.rows), 1)) if isinstance(modes, int) else modes[design.rows]
-    fit = _settle(_open(design, probability, known=not most))
+    fit = settle(_open(design, probability, known=not most))
     fit = _grow(fit, most, rng)
     for _ in range(2):
         chosen = lags or tuple(range(1, choose_order(fit, rng) + 1))
@@ -77,28 +103,32 @@ def _search(
             break
         count, deeper = fit.n_modes, len(chosen) > len(fit.design.lags)
         # Where no mode fits exactly, a new search would be slow and would only move their edges.
-        if _toll(fit):
-            return _settle(_at_lags(fit, chosen), rounds=1)
-        fit = _settle(_at_lags(fit, chosen), rounds=4 * _spiky(fit))
+        if _penalty(fit):
+            return settle(_at_lags(fit, chosen), rounds=1)
+        fit = settle(_at_lags(fit, chosen), rounds=4 * _spiky(fit))
         fit = _grow(fit, most, rng) if deeper else _prune(fit)
         if fit.n_modes == count:
             break
     return fit
 
 
-def _extended(pilot: DenseFit, series: Series, modes: int | Floats) -> DenseFit:
+def _extended(pilot: DenseFit, panel: Panel, modes: int | Floats) -> DenseFit:
     """A fit to a sample, applied to every row."""
-    clean = np.zeros((len(series.values), series.n_targets), dtype=bool)
-    suspects = spikes.suspects(series) if pilot.design.spikes.any() else clean
+    clean = np.zeros((len(panel.values), panel.n_targets), dtype=bool)
+    old, chain = pilot.design, pilot.chain
+    suspects = spikes.suspects(panel, old.scales) if old.spikes.any() else clean
+    design = Design.build(panel, old.terms, old.scales, suspects, old.n_jobs)
     if not isinstance(modes, int):
-        pilot = replace(pilot, chain=Given(modes[series.modelled_rows(max(pilot.design.lags))]))
-    return applied(pilot, series, suspects)
+        chain = Given(modes[design.rows])
+    return applied(pilot.regression, chain, pilot.tails, design)
 
 
 def _open(design: Design, probability: Floats, *, known: bool) -> DenseFit:
     fit = begin(
         design,
-        Prior.vague(design.series, len(design.lags), probability.shape[1]),
+        Prior.vague(
+            design.scales, len(design.panel.values), len(design.lags), probability.shape[1]
+        ),
         Given(probability) if known else Sticky.following(probability),
         probability,
         dof=_FIRST_DOF,
@@ -116,7 +146,7 @@ def _with_learnt_prior(regression: Conjugate) -> Conjugate:
 def _at_lags(fit: DenseFit, lags: tuple[int, ...]) -> DenseFit:
     """The same modes, cells and row scales, with coefficients at other lags."""
     old = fit.design
-    design = Design.build(old.series, lags, old.spikes, old.n_jobs)
+    design = old.at(lags)
     nearest = np.minimum(np.searchsorted(old.rows, design.rows), len(old.rows) - 1)
     probability, weights = fit.probability[nearest], fit.weights[nearest]
     prior = fit.regression.prior.for_lags(len(lags))
@@ -134,10 +164,14 @@ def _at_lags(fit: DenseFit, lags: tuple[int, ...]) -> DenseFit:
     return expect(moved)
 
 
-def _reopened(fit: DenseFit, *, toll: bool = True) -> DenseFit:
-    """The fit with its volatility and its toll set afresh; the bound takes both as given."""
+def _reopened(fit: Fit[Posterior], *, penalty: bool = True) -> Fit[Posterior]:
+    """The fit with its volatility and its penalty set afresh; the bound takes both as given."""
     volatility, chain = tails.volatility(fit.distance, fit.probability, fit.starts), fit.chain
-    if toll and isinstance(chain, Sticky) and (chain.toll or flickers(fit.probability, fit.starts)):
+    if (
+        penalty
+        and isinstance(chain, Sticky)
+        and (chain.penalty or flickers(fit.probability, fit.starts))
+    ):
         chain = replace(chain, reviewing=True)
     elif np.array_equal(volatility, fit.volatility):
         return fit
@@ -145,7 +179,7 @@ def _reopened(fit: DenseFit, *, toll: bool = True) -> DenseFit:
     return replace(fit, volatility=volatility, weights=weights, chain=chain, bounds=())
 
 
-def _settle(fit: DenseFit, rounds: int = 4) -> DenseFit:
+def settle(fit: Fit[Posterior], rounds: int = 4) -> Fit[Posterior]:
     """Converge, revising the spikes and the volatility, which the bound takes as given."""
     for _ in range(rounds):
         before = fit.design.spikes
@@ -169,7 +203,7 @@ def _restart(fit: DenseFit, parents: Ints, probability: Floats) -> DenseFit:
         regression=Conjugate.fit(
             old.prior.for_modes(parents), old.grams[parents], old.counts[parents]
         ),
-        chain=Sticky.following(probability, _toll(fit)),
+        chain=Sticky.following(probability, _penalty(fit)),
         tails=fit.tails.for_modes(parents),
         volatility=volatility,
         probability=probability,
@@ -177,7 +211,7 @@ def _restart(fit: DenseFit, parents: Ints, probability: Floats) -> DenseFit:
         bounds=(),
     )
     # The first pass puts the edges right. What was set on the rough ones is then set again.
-    again = sweep(_reopened(expect(maximise(start)), toll=not _toll(fit)))
+    again = sweep(_reopened(expect(maximise(start)), penalty=not _penalty(fit)))
     return again if len(again.bounds) > 1 else sweep(again)
 
 
@@ -185,12 +219,12 @@ def _reaches(fit: DenseFit, goal: float) -> DenseFit | None:
     """The fit refined, if its bound comes to exceed `goal`. Clear cases are decided early."""
     for count in range(_TRIAL_SWEEPS):
         if len(fit.bounds) > 1:
-            if fit.bound > goal + _DECISIVE * _margin(fit) and not _toll(fit):
+            if fit.bound > goal + _DECISIVE * _margin(fit) and not _penalty(fit):
                 return fit
             if fit.bound + 10 * (fit.bound - fit.bounds[-2]) < goal:
                 return None
         if count == _TRIAL_SWEEPS // 3:
-            fit = _reopened(fit, toll=not _toll(fit))
+            fit = _reopened(fit, penalty=not _penalty(fit))
         fit = converge(fit, TOLERANCE, 1)
     return fit if fit.bound > goal else None
 
@@ -204,18 +238,19 @@ def _is_plausible(fit: DenseFit) -> bool:
 def _margin(fit: DenseFit) -> float:
     """The nats that a mode must add to the bound, beyond the cost of its parameters.
 
-    A toll shows that no mode fits exactly. Any further mode then adds a little, so ask for more.
+    A switch penalty shows that no mode fits exactly. Any further mode then adds a little,
+    so ask for more.
     """
-    readings = len(fit.design.rows) * fit.design.series.n_targets
-    return _MARGIN + (_WORTHWHILE * readings if _toll(fit) else 0.0)
+    readings = len(fit.design.rows) * fit.design.panel.n_targets
+    return _MARGIN + (_WORTHWHILE * readings if _penalty(fit) else 0.0)
 
 
 def _spiky(fit: DenseFit) -> bool:
     return bool(fit.design.spikes.mean() > _FEW_SPIKES)
 
 
-def _toll(fit: DenseFit) -> float:
-    return fit.chain.toll if isinstance(fit.chain, Sticky) else 0.0
+def _penalty(fit: DenseFit) -> float:
+    return fit.chain.penalty if isinstance(fit.chain, Sticky) else 0.0
 
 
 def _grow(fit: DenseFit, most: int, rng: np.random.Generator) -> DenseFit:
@@ -224,14 +259,14 @@ def _grow(fit: DenseFit, most: int, rng: np.random.Generator) -> DenseFit:
     for _ in range(2):
         while fit.n_modes < most and (larger := _split(fit)):
             # A record with few spikes so far is searched for them again only at the end.
-            fit = _settle(larger, rounds=4 * _spiky(larger))
-            if _toll(fit) and not leapt and fit.n_modes < most:
+            fit = settle(larger, rounds=4 * _spiky(larger))
+            if _penalty(fit) and not leapt and fit.n_modes < most:
                 fit, leapt = _leap(fit, most, rng), True
         pruned = _prune(fit)
         if pruned is fit:
             break
         fit = pruned
-    return fit if fit is first or _spiky(fit) else _settle(fit)
+    return fit if fit is first or _spiky(fit) else settle(fit)
 
 
 def _leap(fit: DenseFit, most: int, rng: np.random.Generator) -> DenseFit:
@@ -240,7 +275,7 @@ def _leap(fit: DenseFit, most: int, rng: np.random.Generator) -> DenseFit:
     parents = (probability.T @ fit.probability).argmax(axis=1)
     goal = fit.bound + _margin(fit) * (len(parents) - fit.n_modes)
     reached = _reaches(_restart(fit, parents, probability), goal)
-    return _prune(_settle(reached)) if reached else fit
+    return _prune(settle(reached)) if reached else fit
 
 
 def _split(fit: DenseFit) -> DenseFit | None:
@@ -267,7 +302,7 @@ def _prune(fit: DenseFit) -> DenseFit:
     while fit.n_modes > 1 and not isinstance(fit.chain, Given):
         kept, gone, loss = closest_pair(fit.regression)
         switches = np.count_nonzero(np.diff(fit.probability.argmax(axis=1)))
-        most_saved = _margin(fit) + switches * (_MARGIN + _toll(fit))
+        most_saved = _margin(fit) + switches * (_MARGIN + _penalty(fit))
         if loss > 1.5 * most_saved and _is_plausible(fit):
             break
         probability = fit.probability.copy()

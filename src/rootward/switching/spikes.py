@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 from scipy.ndimage import median_filter
 
+from rootward.data.panel import Panel
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.switching.cells import update_cells
 from rootward.switching.design import Design
 from rootward.switching.engine import Fit, Posterior, expect
-from rootward.switching.series import Series
+from rootward.switching.scales import Scales
 
 _WINDOW = 21
 _SUSPECT, _GROSS, _CHANCE = 4.0, 8.0, 0.01
@@ -24,20 +25,20 @@ _SHOCK_SHARE = 0.005
 _MOST_PASSES = 4
 
 
-def suspects(series: Series) -> Bools:
+def suspects(panel: Panel, scales: Scales) -> Bools:
     """(row, target): readings far from their rolling median, before there is any model."""
-    found = np.zeros((len(series.values), series.n_targets), dtype=bool)
-    for variable in range(series.n_targets):
-        column = series.values[:, variable]
-        rows = np.flatnonzero(~np.isnan(column) & ~series.stale[:, variable])
+    found = np.zeros((len(panel.values), panel.n_targets), dtype=bool)
+    for variable in range(panel.n_targets):
+        column = panel.values[:, variable]
+        rows = np.flatnonzero(~np.isnan(column) & ~panel.stale[:, variable])
         readings = column[rows]
         deviation = np.abs(readings - median_filter(readings, _WINDOW, mode="mirror"))
         usual = median_filter(deviation, 3 * _WINDOW, mode="mirror") / 0.6745
-        usual = np.maximum(usual, max(series.step[variable], series.change[variable] / 4))
+        usual = np.maximum(usual, max(scales.step[variable], scales.change[variable] / 4))
         # Where chance explains the count, only the gross ones need be kept from the first fit.
         many = np.count_nonzero(deviation > _SUSPECT * usual) > _CHANCE * len(rows)
         found[rows[deviation > (_SUSPECT if many else _GROSS) * usual], variable] = True
-    return _with_repeats(series, found)
+    return _with_repeats(panel, found)
 
 
 def revise(fit: Fit[Posterior]) -> Fit[Posterior]:
@@ -76,9 +77,9 @@ def _near(design: Design, marks: Bools) -> Bools:
 
 def _with_spikes(fit: Fit[Posterior], spikes: Bools) -> Fit[Posterior]:
     old = fit.design
-    new = Design.build(old.series, old.lags, spikes, old.n_jobs)
+    new = Design.build(old.panel, old.terms, old.scales, spikes, old.n_jobs)
     rows = new.cell_rows
-    cells = old.series.values[rows, new.column]
+    cells = old.panel.values[rows, new.column]
     cells[old.unknown[rows, new.column]] = fit.cells[new.unknown[old.cell_rows, old.column]]
     # Rows around a new spike were discounted for it, and now deserve their full weight.
     full = (
@@ -90,7 +91,7 @@ def _with_spikes(fit: Fit[Posterior], spikes: Bools) -> Fit[Posterior]:
 
 
 def _suspected(fit: Fit[Posterior], threshold: Floats) -> Bools:
-    series = fit.design.series
+    panel = fit.design.panel
     found = np.zeros_like(fit.design.spikes)
 
     def mark(block: slice) -> None:
@@ -100,20 +101,20 @@ def _suspected(fit: Fit[Posterior], threshold: Floats) -> Bools:
         row += seen.mine.start
         miss = seen.slope[row, column] / seen.bend[row, column]
         likely = score[row, column] > _PAIRED * seen.shock(row, column, 0.0)
-        likely &= np.abs(miss) > _STEPS * series.step[column]
+        likely &= np.abs(miss) > _STEPS * fit.design.scales.step[column]
         found[row[likely] + seen.origin, column[likely]] = True
 
     deque(fit.design.map(mark), maxlen=0)
-    return _with_repeats(series, found & ~fit.design.unknown)
+    return _with_repeats(panel, found & ~fit.design.unknown)
 
 
-def _with_repeats(series: Series, marks: Bools) -> Bools:
+def _with_repeats(panel: Panel, marks: Bools) -> Bools:
     """The marked readings, and the stale ones that repeat them."""
     rows, columns = np.nonzero(marks)
     for _ in range(_WINDOW // 2):
         inside = rows + 1 < len(marks)
         rows, columns = rows[inside] + 1, columns[inside]
-        repeats = series.stale[rows, columns]
+        repeats = panel.stale[rows, columns]
         rows, columns = rows[repeats], columns[repeats]
         marks[rows, columns] = True
     return marks
@@ -121,7 +122,7 @@ def _with_repeats(series: Series, marks: Bools) -> Bools:
 
 def _confirmed(fit: Fit[Posterior], threshold: Floats, favour: Floats) -> Bools:
     """The spikes that are far from their estimate, unlike their neighbours, and no shock."""
-    design, series = fit.design, fit.design.series
+    design, panel = fit.design, fit.design.panel
     cells = update_cells(design, fit.cells, fit.regression.emission.forms, fit.weights)
     cell_rows, kept = design.cell_rows, np.zeros_like(design.spikes)
 
@@ -130,7 +131,7 @@ def _confirmed(fit: Fit[Posterior], threshold: Floats, favour: Floats) -> Bools:
         cell = np.arange(design.first[seen.origin], design.first[seen.origin + len(seen.slope)])
         cell = cell[design.spikes[cell_rows[cell], design.column[cell]]]
         row, column = cell_rows[cell] - seen.origin, design.column[cell]
-        miss = series.values[cell_rows[cell], column] - cells.mean[cell]
+        miss = panel.values[cell_rows[cell], column] - cells.mean[cell]
         score = seen.slope**2 / seen.bend
         score[row, column] = miss**2 * np.minimum(seen.bend[row, column], 1 / cells.variance[cell])
         middle = np.clip(row, _WINDOW, len(score) - 1 - _WINDOW)
@@ -140,7 +141,7 @@ def _confirmed(fit: Fit[Posterior], threshold: Floats, favour: Floats) -> Bools:
         spike = miss**2 > threshold[column] * unrest * cells.variance[cell]
         gain = miss**2 * seen.bend[row, column] + favour[column]
         spike &= gain > _ALONE * seen.shock(row, column, miss)
-        spike &= np.abs(miss) > _STEPS * series.step[column]
+        spike &= np.abs(miss) > _STEPS * fit.design.scales.step[column]
         spike &= (row >= seen.mine.start) & (row < seen.mine.stop)
         kept[row[spike] + seen.origin, column[spike]] = True
 
@@ -157,8 +158,8 @@ class _Residuals:
     """
 
     def __init__(self, fit: Fit[Posterior], cells: Floats, block: slice) -> None:
-        design, size = fit.design, fit.design.series.n_targets
-        self.offsets, self.stride = np.array([0, *design.lags]), design.n_variables
+        design, size = fit.design, fit.design.panel.n_targets
+        self.offsets, self.stride = design.terms.offsets, design.n_variables
         margin = self.offsets[-1] + _WINDOW
         wide = slice(max(block.start - margin, 0), block.stop + margin)
         self.origin = design.rows[wide.start] - self.offsets[-1]

@@ -62,7 +62,7 @@ def by_restlessness(fit: Fit[Conjugate], n_modes: int, rng: np.random.Generator)
     moves = []
     for block in design.blocks:
         z = design.windows(block, fit.cells)
-        moves.append(np.abs(z[:, :size] - z[:, size : 2 * size]) / design.series.change)
+        moves.append(np.abs(z[:, :size] - z[:, size : 2 * size]) / design.scales.change)
     length = _spell_length(len(design.rows))
     spells = np.add.reduceat(np.vstack(moves), np.arange(0, len(design.rows), length)[:-1])
     features = np.log(spells / length + 0.1)
@@ -95,7 +95,7 @@ def closest_pair(regression: Conjugate) -> tuple[int, int, float]:
 
 def _describe(fit: Fit[Conjugate], mode: int, members: Ints, length: int) -> list[Floats]:
     """Three (spell, feature) descriptions of the spells of `length` rows in one mode."""
-    design, size = fit.design, fit.design.series.n_targets
+    design, size = fit.design, fit.design.panel.n_targets
     regression = fit.regression
     whitener, coefs = regression.emission.whitener[mode], regression.coefs[mode]
     n_regressors = min(coefs.shape[1] - 1, max(_MOST_PRODUCTS // size, 1))
@@ -148,7 +148,7 @@ def _cut_by_row(fit: Fit[Conjugate], members: Ints) -> Bools:
     """Levels that lie far apart need exact edges: a few rows of the other level spoil a mode."""
     design = fit.design
     rows = design.rows[members]
-    levels, seen = (design.series.values[rows] / design.series.change), design.seen(rows)
+    levels, seen = (design.panel.values[rows] / design.scales.change), design.seen(rows)
     if not seen.all():
         levels = pd.DataFrame(levels).where(seen).ffill().bfill().fillna(0).to_numpy()
     return np.asarray(median_filter(_cut(levels.astype(np.float32)).astype(np.uint8), 5) > 0)

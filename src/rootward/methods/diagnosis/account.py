@@ -41,7 +41,7 @@ class EventAccount:
     study: EventStudy
     analysis: EventAnalysis
     origin: int
-    """The record's row at which the study's event series begins."""
+    """The record's row at which the study's event panel begins."""
 
     def fields(self, links: pd.DataFrame) -> dict[str, Any]:
         analysis, record = self.analysis, self.record
@@ -50,7 +50,7 @@ class EventAccount:
         paths, links = routes(links, pairs if target is not None else [], record.interval)  # type: ignore[arg-type]
         marks = np.zeros(record.values.shape, dtype=bool)
         spikes = analysis.comparison.event.spikes
-        columns = self.study.baseline.screened.columns[: spikes.shape[1]]
+        columns = self.study.baseline.preparation.columns[: spikes.shape[1]]
         marks[np.ix_(self._rows, columns)] = spikes
         if self.spans.baseline is not None:
             normal = analysis.comparison.normal
@@ -94,11 +94,11 @@ class EventAccount:
         return slice(int(self._rows[first]), self.spans.event.stop)
 
     def _name(self, tag: int) -> Any:
-        return self.study.baseline.screened.names[tag]
+        return self.study.baseline.names[tag]
 
     def _ranking(self) -> pd.DataFrame:
-        analysis, screened = self.analysis, self.study.baseline.screened
-        size, tags = len(screened.columns), [each.tag for each in analysis.breaks]
+        analysis, panel = self.analysis, self.study.baseline
+        size, tags = len(panel.preparation.columns), [each.tag for each in analysis.breaks]
         onset = np.full(size, -1)
         explains = analysis.shares(np.zeros((size, len(self._rows))))
         onset[tags] = self._rows[[each.onset for each in analysis.breaks]]
@@ -107,14 +107,14 @@ class EventAccount:
         since = self._rows >= self._event.start
         return ranked(
             self.record,
-            screened,
+            panel,
             order=np.argsort(-analysis.weight, kind="stable"),
             score=analysis.weight / analysis.weight.sum() if tags else np.zeros(size),
             onset=onset,
             reason=self._reasons(),
             blamed=blamed,
             explains=explains,
-            shift=analysis.departure[since].mean(axis=0) * screened.scale,
+            shift=analysis.departure[since].mean(axis=0) * panel.preparation.scale,
         )
 
     def _reasons(self) -> list[str]:
@@ -211,21 +211,23 @@ class EventAccount:
         return f"The event {taken}{told}"
 
     def _normal(self) -> pd.DataFrame:
-        screened = self.study.baseline.screened
-        levels = screened.record.frame.quantile([0.005, 0.5, 0.995]).to_numpy(copy=True)
+        panel = self.study.baseline
+        levels = panel.record.frame.quantile([0.005, 0.5, 0.995]).to_numpy(copy=True)
         cleaned = np.quantile(self.analysis.comparison.normal.values, [0.005, 0.5, 0.995], axis=0)
-        levels[:, screened.columns] = cleaned * screened.scale + screened.centre
+        levels[:, panel.preparation.columns] = (
+            cleaned * panel.preparation.scale + panel.preparation.centre
+        )
         names = pd.Index(self.record.names, name="variable")
         return pd.DataFrame(levels.T, index=names, columns=["low", "typical", "high"])
 
     def _decomposition(self) -> dict[str, Any]:
-        analysis, screened = self.analysis, self.study.baseline.screened
+        analysis, panel = self.analysis, self.study.baseline
         if analysis.target is None or not self._blamed:
             return {}
-        scale, index = screened.scale[analysis.target], self.record.index[self._rows]
+        scale, index = panel.preparation.scale[analysis.target], self.record.index[self._rows]
         moved = scale * analysis.contributions[self._blamed].T
         actual = analysis.comparison.event.values[:, analysis.target] * scale
-        rest = actual + screened.centre[analysis.target] - moved.sum(axis=1)
+        rest = actual + panel.preparation.centre[analysis.target] - moved.sum(axis=1)
         names = pd.Index([self._name(analysis.breaks[at].tag) for at in self._blamed], name="cause")
         return {
             "contributions": pd.DataFrame(moved, index=index, columns=names),

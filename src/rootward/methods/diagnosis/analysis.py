@@ -11,12 +11,10 @@ from rootward.faults.breaks import Break, Findings, find_breaks
 from rootward.faults.evidence import Comparison
 from rootward.faults.propagation import Dynamics
 from rootward.faults.residuals import WINDOW, Residuals, window_sums
+from rootward.links.graph import graph_of
 from rootward.methods.diagnosis.study import EventStudy
-from rootward.methods.modes.link_columns import link_columns
 from rootward.results.graph import link_table
 from rootward.runtime.arrays import Bools, Floats
-from rootward.switching.links import weigh_links
-from rootward.switching.sandwich import moments_of, release
 from rootward.switching.search import DenseFit
 
 _LINK_FDR = 0.05
@@ -51,7 +49,7 @@ class EventAnalysis:
         normal = Residuals.of_baseline(model)
         event = Residuals.of_event(model, study.event, first)
         comparison, dynamics = Comparison.of(model, normal, event), Dynamics.of(model)
-        found = find_breaks(comparison, study.baseline.series, study.event.values[event.rows])
+        found = find_breaks(comparison, study.baseline, study.event.values[event.rows])
         breaks, owed = found.breaks, trace_back(found.breaks, comparison, dynamics)
         departure = event.values - _level_before(study, comparison, breaks)
         weight = _weights(found, owed, departure, np.ones(len(breaks)))
@@ -96,15 +94,10 @@ class EventAnalysis:
         return _projections(movements, self.departure[:, self.target])
 
 
-def baseline_links(study: EventStudy, model: DenseFit, n_jobs: int) -> pd.DataFrame:
+def baseline_links(study: EventStudy, model: DenseFit) -> pd.DataFrame:
     """The significant links of normal operation, as `discover` would find them."""
-    baseline = study.baseline
-    moments = moments_of(release(model, np.arange(model.n_modes)))
-    tested = ~np.eye(baseline.series.n_targets, len(baseline.screened.columns), dtype=bool)
-    links = weigh_links(baseline.series, moments, tested, n_jobs)
-    share = moments.counts / moments.counts.sum()
-    overall, _ = link_columns(baseline, links, share, model.design.lags, _LINK_FDR)
-    table = link_table(baseline.screened, **{it: overall[it] for it in _LINK_COLUMNS})
+    overall = graph_of(model, _LINK_FDR).overall
+    table = link_table(study.baseline, **{it: overall[it] for it in _LINK_COLUMNS})
     return table[table.pop("significant")].reset_index(drop=True)
 
 

@@ -6,40 +6,42 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rootward.data.panel import Panel
 from rootward.data.record import Name, Record
-from rootward.data.screening import Screened, screen
+from rootward.data.screening import prepare
 from rootward.faults.cycle_source import NONLINEAR, Flow
 from rootward.faults.cycles import FEWEST_CYCLES, Cycle, Spectrum
 from rootward.faults.residuals import lone_spikes
 from rootward.faults.routes import routes
+from rootward.links.discoveries import q_values
+from rootward.links.tests import f_test
 from rootward.methods.diagnosis.ranking import blameless, input_span, ranked
 from rootward.methods.diagnosis.study import part_of
-from rootward.results.graph import link_table, provenance
+from rootward.results.finding import provenance
+from rootward.results.graph import link_table
 from rootward.results.phrases import listing, span
 from rootward.runtime.arrays import Bools, Floats
-from rootward.stats.discoveries import q_values
-from rootward.stats.link_tests import f_test
-from rootward.switching.series import Series
-from rootward.text.phrases import counted
+from rootward.runtime.notes import Note, note
+from rootward.switching.scales import Scales
 
 _LINK_FDR = 0.01
 
 
 def oscillation_fields(record: Record, rows: slice, target: int | None) -> dict[str, Any]:
-    screened = screen(part_of(record, rows))
-    values, notes = _cleaned(screened)
-    spectrum = Spectrum.of(values, screened.record.bounds)
+    panel = prepare(part_of(record, rows))
+    values, notes = _cleaned(panel)
+    spectrum = Spectrum.of(values, panel.record.bounds)
     frequencies, shares = spectrum.bands()
-    by_input = np.argsort(screened.columns)
+    by_input = np.argsort(panel.preparation.columns)
     common = {
         "event": input_span(record, rows),
         "target": None if target is None else record.names[target],
         "spectra": pd.DataFrame(
             shares[:, by_input],
             index=pd.Index(frequencies * (record.rate or 1.0), name="frequency"),
-            columns=[screened.names[at] for at in by_input],
+            columns=[panel.names[at] for at in by_input],
         ),
-        **provenance(replace(screened, record=record), *notes),
+        **provenance(replace(panel, record=record), *notes),
     }
     cycle = spectrum.strongest_cycle()
     if cycle is None:
@@ -48,32 +50,31 @@ def oscillation_fields(record: Record, rows: slice, target: int | None) -> dict[
             "No oscillation stands out in any variable, so none is blamed.",
             f"A period longer than {longest} would need a longer record.",
         )
-        empty = blameless(record, screened, "It does not oscillate.", "power", "harmonics", "lead")
+        empty = blameless(record, panel, "It does not oscillate.", "power", "harmonics", "lead")
         return {"verdict": verdict, **empty, **common}
-    flow = Flow.of(values[:, cycle.sharing], screened.record.bounds, cycle.frequency)
-    traced = _traced(record, screened, cycle, spectrum.harmonics(cycle), flow, common["target"])
+    flow = Flow.of(values[:, cycle.sharing], panel.record.bounds, cycle.frequency)
+    traced = _traced(record, panel, cycle, spectrum.harmonics(cycle), flow, common["target"])
     return {"period": 1 / cycle.frequency, **traced, **common}
 
 
-def _cleaned(screened: Screened) -> tuple[Floats, list[str]]:
+def _cleaned(panel: Panel) -> tuple[Floats, list[Note]]:
     """Straight lines across gaps and spikes. A valve that sticks is flat, so repeats are kept."""
-    size = len(screened.columns)
-    series = Series.measure(screened.values, screened.record.bounds, screened.stale, size)
-    hidden = np.isnan(series.values) | lone_spikes(series)
-    values = pd.DataFrame(series.values).mask(hidden).interpolate(limit_direction="both")
-    note = f"Gaps and spikes ({counted(hidden.sum(), 'reading')}) are bridged by straight lines."
-    return (values / values.std().clip(lower=1e-12)).to_numpy(), [note] * bool(hidden.any())
+    hidden = np.isnan(panel.values)
+    hidden[:, : panel.n_targets] |= lone_spikes(panel, Scales.of(panel))
+    values = pd.DataFrame(panel.values).mask(hidden).interpolate(limit_direction="both")
+    notes = [note("bridged", readings=int(hidden.sum()))] if hidden.any() else []
+    return (values / values.std().clip(lower=1e-12)).to_numpy(), notes
 
 
 def _traced(
     record: Record,
-    screened: Screened,
+    panel: Panel,
     cycle: Cycle,
     harmonics: Floats,
     flow: Flow,
     target: Name | None,
 ) -> dict[str, Any]:
-    sharing, names = np.flatnonzero(cycle.sharing), screened.names
+    sharing, names = np.flatnonzero(cycle.sharing), panel.names
     score, lead = np.zeros((2, len(names)))
     score[sharing], lead[sharing] = flow.scores(harmonics[sharing]), flow.lead
     blamed = np.zeros(len(names), dtype=bool)
@@ -83,7 +84,14 @@ def _traced(
     others = [names[at] for at in order if cycle.sharing[at] and not blamed[at]]
     reached = others if target is None else [target]
     paths, links = routes(
-        _links(replace(screened, columns=screened.columns[sharing]), flow, cycle.frequency),
+        _links(
+            replace(
+                panel,
+                preparation=replace(panel.preparation, columns=panel.preparation.columns[sharing]),
+            ),
+            flow,
+            cycle.frequency,
+        ),
         [(source[0], each) for each in reached],
         record.interval,
     )
@@ -97,7 +105,7 @@ def _traced(
         verdict.append(f"{target} does not share it.")
     ranking = ranked(
         record,
-        screened,
+        panel,
         order=order,
         score=score,
         onset=np.full(len(names), -1),
@@ -123,8 +131,8 @@ def _waveform(frequency: float, harmonics: float) -> str:
     )
 
 
-def _links(sharing: Screened, flow: Flow, frequency: float) -> pd.DataFrame:
-    evidence = flow.fit.evidence
+def _links(sharing: Panel, flow: Flow, frequency: float) -> pd.DataFrame:
+    evidence = flow.fit.scores
     table = link_table(
         sharing,
         strength=np.log1p(evidence.wald / evidence.dof),

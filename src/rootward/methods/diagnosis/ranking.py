@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rootward.data.panel import Panel
 from rootward.data.record import Record
-from rootward.data.screening import Screened
 from rootward.faults.routes import routes
 from rootward.results.phrases import moment
 from rootward.runtime.arrays import Ints
@@ -15,14 +15,14 @@ _SAME_SIGNAL = 0.999
 
 
 def ranked(
-    record: Record, screened: Screened, *, order: Ints, onset: Ints, **columns: Any
+    record: Record, panel: Panel, *, order: Ints, onset: Ints, **columns: Any
 ) -> pd.DataFrame:
-    """Every variable of the record, from `columns` in the screened order.
+    """Every variable of the record, from `columns` in the panel order.
 
     `onset` holds rows of the record, or -1. A copy that was set aside follows its original, and
     other variables that were set aside come last.
     """
-    table = pd.DataFrame({"variable": pd.Index(screened.names), **columns})
+    table = pd.DataFrame({"variable": pd.Index(panel.names), **columns})
     labels = pd.Series(record.index.get_level_values(-1)[onset])
     table.insert(2, "onset", labels.convert_dtypes().mask(onset < 0))
     table.index = np.argsort(order)
@@ -40,14 +40,14 @@ def ranked(
     return pd.concat([table, *aside]).sort_index(kind="stable").reset_index(drop=True)
 
 
-def blameless(record: Record, screened: Screened, reason: str, *measures: str) -> dict[str, Any]:
+def blameless(record: Record, panel: Panel, reason: str, *measures: str) -> dict[str, Any]:
     """The tables of a diagnosis that found nothing to explain."""
     ranking = ranked(
         record,
-        screened,
-        order=np.argsort(screened.columns),
+        panel,
+        order=np.argsort(panel.preparation.columns),
         score=0.0,
-        onset=np.full(len(screened.columns), -1),
+        onset=np.full(len(panel.preparation.columns), -1),
         reason=reason,
         blamed=False,
         **dict.fromkeys(measures, np.nan),

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from rootward.data.record import Record
+from rootward.data.screening import prepare
 from rootward.faults.events import NEAR, departure, excursion, strangest_mode
-from rootward.methods.modes.study import ModeStudy
 from rootward.runtime.errors import DataError
+from rootward.switching.limits import check_size
 from rootward.switching.search import MOST_MODES, fit_modes
 
 _FEWEST_NORMAL_ROWS = 50
@@ -66,15 +67,15 @@ def fewest_normal_rows(record: Record) -> int:
 
 
 def _found(record: Record, target: int | None, seed: int, n_jobs: int) -> tuple[slice | None, str]:
-    study = ModeStudy.prepare(record)
+    panel = prepare(record)
     # A tag that steps early and stays seems to have its excursion at the start, before the step.
     if target is not None and (rows := excursion(record.values[:, target])) and rows.start:
         return rows, f"the largest excursion of {record.names[target]}"
-    study.check_size((1,), 3)
+    check_size(panel, (1,), 3)
     lags = (1, 2) if len(record.values) > 10 * len(record.names) else (1,)
-    fit = fit_modes(study.series, lags, MOST_MODES, seed=seed, n_jobs=n_jobs)
+    fit = fit_modes(panel, lags, MOST_MODES, seed=seed, n_jobs=n_jobs)
     rows, length = strangest_mode(fit), len(record.values)
-    sound = np.where(fit.design.spikes, np.nan, study.series.values[:, : study.series.n_targets])
+    sound = np.where(fit.design.spikes, np.nan, panel.values[:, : panel.n_targets])
     upset = departure(sound, fewest_normal_rows(record) + _LEAST_LEAD)
     # The strangest mode may be a late stage of an upset, such as the shutdown that ends it.
     if upset and (rows is None or upset.start < rows.start < upset.stop + NEAR * length):

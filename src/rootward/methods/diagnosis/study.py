@@ -1,4 +1,4 @@
-"""A baseline and an event made ready for the engine: screened together, scaled by the baseline."""
+"""A baseline and an event made ready for the engine: panel together, scaled by the baseline."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -7,16 +7,16 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from rootward.data.panel import Panel
 from rootward.data.record import Record
 from rootward.data.redundancy import FEWEST_READINGS
+from rootward.data.screening import prepare
+from rootward.data.stretches import bounds_within, trial_bounds
 from rootward.faults.events import standstill
 from rootward.faults.evidence import Comparison
-from rootward.linear.moments import bounds_within
 from rootward.linear.regression import oversampled_error
-from rootward.methods.modes.study import ModeStudy
 from rootward.runtime.errors import DataError
 from rootward.switching.search import DenseFit
-from rootward.switching.series import Series
 from rootward.text.phrases import counted, in_brief
 
 # A tag with fewer changes than this in the baseline can be given no equation.
@@ -29,8 +29,8 @@ _OVERSAMPLED = 0.3
 
 @dataclass(frozen=True, eq=False)
 class EventStudy:
-    baseline: ModeStudy
-    event: Series
+    baseline: Panel
+    event: Panel
     """In the baseline's order and scale."""
     still_rows: int
     """Rows of the event that were made gaps, as most tags stood still."""
@@ -48,20 +48,20 @@ class EventStudy:
             index=baseline.index.get_level_values(-1).append(event.index.get_level_values(-1)),
             bounds=np.r_[baseline.bounds, split + event.bounds[1:]],
         )
-        study = ModeStudy.prepare(both)
-        screened = study.screened
-        changes = [np.count_nonzero(np.diff(it[~np.isnan(it)])) for it in screened.values[:split].T]
+        panel = prepare(both)
+        changes = [np.count_nonzero(np.diff(it[~np.isnan(it)])) for it in panel.values[:split].T]
         inputs = np.array(changes) < _FEWEST_CHANGES
-        inputs[study.series.n_targets :] = True
+        inputs[panel.n_targets :] = True
         if inputs.all():
             raise DataError(
-                f"No variable moves in the baseline ({in_brief(screened.names)}), so there is no "
+                f"No variable moves in the baseline ({in_brief(panel.names)}), so there is no "
                 "normal behaviour to learn. Give a longer baseline, or another."
             )
         order, n_targets = np.argsort(inputs, kind="stable"), int((~inputs).sum())
-        columns, stale = screened.columns[order], screened.stale.take(order, axis=1)
+        columns, stale = panel.preparation.columns[order], panel.stale.take(order, axis=1)
         values, centre, scale = (
-            each.take(order, axis=-1) for each in (screened.values, screened.centre, screened.scale)
+            each.take(order, axis=-1)
+            for each in (panel.values, panel.preparation.centre, panel.preparation.scale)
         )
         given = (both.values[:, columns[n_targets:]] - centre[n_targets:]) / scale[n_targets:]
         values[:, n_targets:] = pd.DataFrame(given).ffill().bfill()
@@ -77,22 +77,29 @@ class EventStudy:
         values[split:][still, :n_targets] = np.nan
         stale[split:][still] = False
 
-        normal = Series.measure(values[:split], baseline.bounds, stale[:split], n_targets)
-        screened = replace(
-            screened,
-            record=baseline,
+        preparation = replace(
+            panel.preparation,
             columns=columns,
-            values=normal.values,
             centre=centre + shift * scale,
             scale=scale * spread,
-            stale=normal.stale,
-            echoes=(),
+            roles=tuple(panel.preparation.roles[at] for at in order),
+            n_targets=n_targets,
+            delayed_copies=(),
         )
-        return cls(
-            ModeStudy(baseline, np.arange(split), screened, normal),
-            replace(normal, values=values[split:], bounds=event.bounds, stale=stale[split:]),
-            int(still.sum()),
-        )
+
+        def part(record: Record, rows: slice) -> Panel:
+            return Panel(
+                record=record,
+                preparation=preparation,
+                rows=np.arange(len(record.values)),
+                values=values[rows],
+                stale=stale[rows],
+                bounds=record.bounds,
+                trials=trial_bounds(record),
+                notes=panel.notes,
+            )
+
+        return cls(part(baseline, slice(split)), part(event, slice(split, None)), int(still.sum()))
 
     def check_judged(self, comparison: Comparison) -> None:
         """Refuse where silence would be no sign of health."""
@@ -100,7 +107,7 @@ class EventStudy:
             raise DataError("The event holds no readings, only gaps. Give another event.")
         smooth = np.mean(comparison.sizes(comparison.normal, 0) ** 2, axis=0) < _OVERSAMPLED
         if smooth.mean() > 0.5:
-            names = self.baseline.screened.names
+            names = self.baseline.names
             raise oversampled_error(in_brief(names[at] for at in np.flatnonzero(smooth)))
 
     def notes(self, model: DenseFit, comparison: Comparison) -> Iterator[str]:
@@ -113,11 +120,11 @@ class EventStudy:
                 f"Most variables stand still for {counted(self.still_rows, 'row')} of the event, "
                 "as after a shutdown or a lost connection. Those rows are taken as missing."
             )
-        parts = {"baseline": self.baseline.series, "event": self.event}
-        for (part, series), rows in zip(
+        parts = {"baseline": self.baseline, "event": self.event}
+        for (part, panel), rows in zip(
             parts.items(), (comparison.normal, comparison.event), strict=True
         ):
-            gaps, spikes = np.isnan(series.values[rows.rows]).sum(), rows.spikes.sum()
+            gaps, spikes = np.isnan(panel.values[rows.rows]).sum(), rows.spikes.sum()
             if gaps or spikes:
                 counts = {"missing reading": gaps, "sensor spike": spikes}
                 what = " and ".join(counted(it, noun) for noun, it in counts.items() if it)

@@ -1,0 +1,1 @@
+"""From a fit to links: their evidence, tests, shrinkage and verdict."""

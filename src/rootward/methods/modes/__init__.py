@@ -1,1 +1,0 @@
-"""The parts that the switching estimators share: preparing a record, and describing a fit."""

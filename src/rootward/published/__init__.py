@@ -1,0 +1,1 @@
+"""The thesis's method and the slides' decision, as published."""

@@ -1,0 +1,126 @@
+"""The published fit: its starts, and the choice of a* by the held-out likelihood."""
+
+import warnings
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import logsumexp
+
+from rootward.data.panel import Panel
+from rootward.data.terms import Terms
+from rootward.published.relevance import Relevance
+from rootward.runtime.arrays import Floats
+from rootward.runtime.errors import import_extra
+from rootward.runtime.parallel import parallel_map
+from rootward.runtime.progress import stage
+from rootward.switching.chain import Independent
+from rootward.switching.design import Design
+from rootward.switching.engine import Fit, begin, converge
+from rootward.switching.scales import Scales
+from rootward.switching.search import DenseFit, fit_modes
+
+TOLERANCE = 1e-6
+_MOST_SWEEPS, _TRIAL_SWEEPS, _RANDOM_STARTS = 1000, 10, 3
+_THREADED_WORK = 1e7
+_STRETCHES, _HELD_OUT_EVERY, _TUNING_FITS = 25, 5, 15
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """The published model's settings."""
+
+    lags: tuple[int, ...]
+    n_modes: int
+    student: bool
+    prior_shape: float
+    prior_rate: float
+    n_jobs: int
+
+    def design(self, panel: Panel) -> Design:
+        no_spikes = np.zeros((len(panel.values), panel.n_targets), dtype=bool)
+        return Design.build(
+            panel, Terms.of(panel, self.lags), Scales.of(panel), no_spikes, self.n_jobs
+        )
+
+    def start(self, design: Design, probability: Floats, noise: Floats) -> Fit[Relevance]:
+        sizes = self.n_modes, design.panel.n_targets, noise, len(self.lags)
+        return begin(
+            design,
+            Relevance.prior(self.prior_shape, self.prior_rate, *sizes),
+            Independent(probability.sum(axis=0)),
+            probability,
+            dof=5.0 if self.student else np.inf,
+            cells=design.interpolated(),
+        )
+
+    def fit(self, panel: Panel, seed: int) -> Fit[Relevance]:
+        """The best by its bound of a few starts: persistent modes, and spells of the record."""
+        design, rng = self.design(panel), np.random.default_rng(seed)
+        persistent = fit_modes(panel, self.lags, self.n_modes, seed=seed, n_jobs=self.n_jobs)
+        found = np.zeros((len(design.rows), self.n_modes))
+        found[:, : persistent.n_modes] = persistent.probability
+        noise = _innovation_sizes(persistent)
+        place = np.arange(len(design.rows)) / len(design.rows)
+        labels = [(place * self.n_modes).astype(int)]
+        for _ in range(_RANDOM_STARTS):
+            spells = rng.permutation(4 * self.n_modes) % self.n_modes
+            labels.append(spells[(place * len(spells)).astype(int)])
+        guesses = [found, *(np.eye(self.n_modes)[each] for each in labels)]
+
+        def trial(probability: Floats) -> Fit[Relevance]:
+            return converge(self.start(design, probability, noise), TOLERANCE, _TRIAL_SWEEPS)
+
+        jobs, small = self.n_jobs, design.work < _THREADED_WORK
+        trials = parallel_map(trial, guesses, label="Trying starts", n_jobs=jobs, small=small)
+        return finish(max(trials, key=lambda each: each.bound))
+
+    def tuned(self, fit: Fit[Relevance], seed: int) -> "Mixture":
+        """These settings with the a* in [1e-8, 1e8] that best predicts held-out stretches."""
+        skopt = import_extra("skopt", "tune", 'prior_shape="tune"')
+        panel = fit.design.panel
+        rows = np.arange(len(panel.values))
+        held_out = rows * _STRETCHES // len(rows) % _HELD_OUT_EVERY == _HELD_OUT_EVERY // 2
+        kept = rows[~held_out]
+        training, validation = (self.design(panel.select(each)) for each in (kept, rows[held_out]))
+        probability = fit.probability[np.searchsorted(fit.design.rows, kept[training.rows])]
+
+        def loss(point: list[float]) -> float:
+            start = replace(self, prior_shape=10 ** point[0]).start(
+                training, probability, fit.regression.noise
+            )
+            advance()
+            return -held_out_likelihood(converge(start, 10 * TOLERANCE, 100), validation)
+
+        with stage("Tuning the prior", _TUNING_FITS) as advance, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The objective has been evaluated")
+            best = skopt.gp_minimize(
+                loss, [(-8.0, 8.0)], n_calls=_TUNING_FITS, n_initial_points=6, random_state=seed
+            )
+        return replace(self, prior_shape=float(10 ** best.x[0]))
+
+
+def _innovation_sizes(fit: DenseFit) -> Floats:
+    """(variable,): each target's residual standard deviation; an input's usual change."""
+    regression, sizes = fit.regression, fit.design.scales.change.copy()
+    variances = np.einsum("sii->si", regression.scatter) / regression.grams[:, -1, -1:]
+    sizes[: variances.shape[1]] = np.sqrt(np.average(variances, axis=0, weights=regression.counts))
+    return sizes
+
+
+def finish(fit: Fit[Relevance]) -> Fit[Relevance]:
+    with stage("Fitting the mixture"):
+        return converge(fit, TOLERANCE, _MOST_SWEEPS)
+
+
+def held_out_likelihood(fit: Fit[Relevance], validation: Design) -> float:
+    """The mean log density of the complete windows of other rows, at the posterior means."""
+    emission = fit.regression.emission
+    plain = replace(emission, covariance_root=np.zeros_like(emission.covariance_root))
+    unknown = np.full(len(validation.column), np.nan)
+    distance = np.vstack(
+        [plain.distances(validation.windows(block, unknown)) for block in validation.blocks]
+    )
+    distance = distance[~np.isnan(distance[:, 0])]
+    log_share = np.log(fit.probability.mean(axis=0) + 1e-300)
+    joint = log_share + emission.log_norm + fit.tails.log_density(distance)
+    return float(logsumexp(joint, axis=1).sum() / max(len(joint), 1))

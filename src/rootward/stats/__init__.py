@@ -1,1 +1,0 @@
-"""Tests, false-discovery control and mixtures over Granger values."""

@@ -1,0 +1,27 @@
+"""What a switching fit did to the data, and whether it settled."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from rootward.data.panel import Panel
+from rootward.runtime.arrays import Bools
+from rootward.runtime.notes import Note, note
+from rootward.switching.engine import Fit, Posterior
+
+
+def fit_notes(fit: Fit[Posterior], converged: bool) -> Iterator[Note]:
+    panel = fit.design.panel
+    if gaps := int(np.count_nonzero(np.isnan(panel.values))):
+        yield note("gaps", gaps=gaps, share=gaps / panel.values.size, rows=len(fit.design.rows))
+    yield from spike_notes(panel, fit.design.spikes)
+    if fit.fell:
+        yield note("bound fell")
+    elif not converged:
+        yield note("unsettled")
+
+
+def spike_notes(panel: Panel, spikes: Bools) -> Iterator[Note]:
+    counts = spikes.sum(axis=0)
+    if worst := [at for at in np.argsort(-counts) if counts[at]]:
+        yield note("spikes", (panel.names[at] for at in worst), counts=counts[worst].tolist())

@@ -1,0 +1,114 @@
+"""Notes on what was found in the data, and done about it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+from rootward.runtime.notes import Note
+from rootward.text.phrases import counted, in_brief
+
+
+def _grouped(note: Note, details: Iterable[str]) -> str:
+    """Variables with the same detail are listed together, before it."""
+    groups = defaultdict(list)
+    for name, words in zip(note.variables, details, strict=True):
+        groups[words].append(name)
+    return in_brief(f"{in_brief(names)} ({words})" for words, names in groups.items())
+
+
+def _interpolated(note: Note) -> str:
+    details = (
+        f"stored every {period} rows" if period else f"{points:,} points"
+        for period, points in zip(note.numbers["periods"], note.numbers["points"], strict=True)
+    )
+    heading = "Points drawn in by linear interpolation hold the future, and are gaps"
+    return f"{heading}: {_grouped(note, details)}."
+
+
+def _held(note: Note) -> str:
+    holds = (f"{it} rows at a time" if it > 1 else "now and then" for it in note.numbers["rows"])
+    return f"Held between samples, so only the changes are new readings: {_grouped(note, holds)}."
+
+
+def _clipped(note: Note) -> str:
+    rows = (f"{count:,} rows" for count in note.numbers["rows"])
+    return f"Clipped at a limit, where repeats are not new readings: {_grouped(note, rows)}."
+
+
+def _stretches(note: Note) -> str:
+    def words(rows: int, stretches: int, first: object, last: object) -> str:
+        if stretches > 1:
+            return f"{rows:,} rows in {stretches:,} stretches"
+        if isinstance(first, tuple):
+            return f"{rows:,} rows of trial {first[0]}"
+        return f"{first} to {last}"
+
+    columns = (note.numbers[name] for name in ("rows", "stretches", "first", "last"))
+    return _grouped(note, map(words, *columns))
+
+
+def _copies(note: Note) -> str:
+    pairs = zip(note.variables, note.numbers["originals"], strict=True)
+    listed = in_brief(f"{copy} (copy of {original})" for copy, original in pairs)
+    return f"Set aside as the same signal as another, up to scale and offset: {listed}."
+
+
+def _delayed_copies(note: Note) -> str:
+    found = zip(note.variables, note.numbers["originals"], note.numbers["lags"], strict=True)
+    listed = (f"{copy} is {original} {counted(lag, 'row')} later" for copy, original, lag in found)
+    return f"Deterministic links, up to scale and offset: {in_brief(listed)}."
+
+
+_DEPENDENCES = {
+    "sum": "they sum to a constant, as after an average reference or for shares of a whole",
+    "projection": "likely after an average reference, interpolated channels or removed components",
+    "computed": "likely a total, a difference or another computed tag",
+}
+
+
+def _dependent(note: Note) -> str:
+    members = note.numbers["members"]
+    return (
+        f"The {len(members)} variables {in_brief(members)} have rank "
+        f"{len(members) - len(note.variables)}: {_DEPENDENCES[note.numbers['reason']]}. "
+        f"Set aside, to leave an identifiable set: {in_brief(note.variables)}."
+    )
+
+
+def _spikes(note: Note) -> str:
+    counts = note.numbers["counts"]
+    worst = (f"{name} ({count:,})" for name, count in zip(note.variables, counts, strict=True))
+    return f"{counted(sum(counts), 'reading')} taken for sensor spikes: {in_brief(worst)}."
+
+
+SENTENCES: dict[str, str | Callable[[Note], str]] = {
+    "empty": "Set aside as empty: {names}.",
+    "nearly empty": "Set aside for having too few readings: {names}.",
+    "constant": "Set aside as constant: {names}.",
+    "counter": (
+        "Set aside as a counter or clock, which rises or falls in one straight line: {names}."
+    ),
+    "error codes": "Values too large to be readings are error codes, and are gaps: {names}.",
+    "interpolated": _interpolated,
+    "compressed": (
+        "The record looks compressed by a historian, with straight lines between stored points in "
+        "{names}. The lines are kept as readings, but can blur which tag leads over a few rows: "
+        "export uncompressed data, or use resample= to average over them."
+    ),
+    "on/off": "On/off, so only the changes are new readings: {names}.",
+    "set point": "Stepped like a set point, so only the changes are new readings: {names}.",
+    "held": _held,
+    "clipped": _clipped,
+    "flat": lambda it: f"Flat for a stretch, where repeats are not new readings: {_stretches(it)}.",
+    "copies": _copies,
+    "delayed copies": _delayed_copies,
+    "dependent": _dependent,
+    "inputs": "Taken as inputs, which can drive other variables but are not explained: {names}.",
+    "excluded": "{rows:,} rows are left out by exclude_rows.",
+    "spikes": _spikes,
+    "evoked": "The mean across trials, the evoked response, was removed from each trial.",
+    "trial levels": "The trials sit at different levels, so each trial's own mean was removed.",
+    "trend": "A trend in {names} would pass for links, so every variable's trend was removed.",
+    "wandering": (
+        "These wander like random walks, so links among their levels need more evidence: {names}."
+    ),
+}
