@@ -231,7 +231,7 @@ def test_status_words_in_a_large_file(read):
     values = np.random.default_rng(0).normal(size=(25_000, 10))
     values[::7, 3] = np.nan
     frame = pd.DataFrame(values, pd.date_range("2024", periods=len(values), freq="s"))
-    record = read(frame.to_csv(na_rep="I/O Timeout") + "2025-01-01 00:00:00" + ",Kaputt" * 10)
+    record = read(frame.to_csv(na_rep="I/O Timeout") + "2024-01-01 06:56:40" + ",Kaputt" * 10)
     assert_array_equal(record.values, np.r_[values, np.full((1, 10), np.nan)])
     assert all(part in " ".join(record.notes) for part in ("'I/O Timeout'", "3,572", "'Kaputt'"))
 
@@ -340,7 +340,8 @@ def test_pickled_array_is_not_loaded(tmp_path):
         (TEXT, "a.xlsx", "kind that its name says"),
         (TEXT, "a.parquet", "kind that its name says"),
         (TEXT, "a.npz", "kind that its name says"),
-        (TEXT, "a.mat", "not read"),
+        (TEXT, "a.mat", "kind that its name says"),
+        (TEXT, "a.h5", "not read"),
         (lines(HEADER, *LINES, LINES[0] + ",7"), "a.csv", "more cells"),
         (lines(HEADER, *(line.replace(".", ",") for line in LINES)), "a.csv", "more cells"),
         (

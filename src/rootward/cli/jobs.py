@@ -45,7 +45,7 @@ def estimator(method: str, chosen: Table, n_jobs: int | None) -> Callable[["Reco
 
 def read(files: list[Path], chosen: Table) -> "Record":
     options: dict[str, Any] = dict(chosen)
-    for name in ("time", "trial"):
+    for name in ("time", "trial", "header"):
         if options.pop(f"no_{name}", False) and options.setdefault(name, False):
             raise DataError(f"--{name} and --no-{name} contradict each other. Use one.")
     return rootward.read(files[0] if len(files) == 1 else files, **options)

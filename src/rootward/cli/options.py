@@ -59,7 +59,10 @@ READER: Table = {
     "no_time": _option(bool, None, "Take the rows as they come.", "--no-time"),
     "trial": _option(list[str], "COLUMN", "The column that labels trials. Repeatable."),
     "no_trial": _option(bool, None, "Read each file as one recording.", "--no-trial"),
-    "tag": _option(str, "COLUMN", "In a long table, the column that names the variable."),
+    "tag": _option(list[str], "COLUMN", "In a long table, what names the variable. Repeatable."),
+    "value": _option(str, "COLUMN", "In a long table, the column of readings."),
+    "header": _option(int, "LINE", "The line of the names, counted from 1."),
+    "no_header": _option(bool, None, "The table has no names.", "--no-header"),
     "columns": _option(list[str], "NAME", "Keep this variable; * and ? are wild. Repeatable."),
     "rate": _option(
         float, "HZ", "Rows a second, such as 256 or 1/60, without times.", parser=_rate
@@ -68,7 +71,7 @@ READER: Table = {
     "sheet": _option(str, "NAME", "The sheet of a workbook."),
     "dayfirst": _option(bool, None, "How to read 01/02/2024.", "--dayfirst/--monthfirst"),
     "decimal": _option(str, "MARK", "The decimal mark, . or ,"),
-    "encoding": _option(str, "NAME", "The text encoding, if not UTF-8, UTF-16 or Windows-1252."),
+    "encoding": _option(str, "NAME", "The text encoding, if names look garbled."),
 }
 
 ESTIMATOR: Table = {

@@ -8,11 +8,12 @@ from typing import Any
 
 import pandas as pd
 
-from rootward.data.record import Record
+from rootward.data.record import Name, Record
 from rootward.io.arrays import from_array_like
 from rootward.io.codes import without_codes
 from rootward.io.options import Options
 from rootward.io.tables.frames import from_frame
+from rootward.io.tables.roles import TIME, names_tags, names_trials, words
 from rootward.io.timing.resampling import Period, resampled
 from rootward.io.trials import joined, like_first
 from rootward.runtime.errors import DataError
@@ -81,7 +82,7 @@ def _record_of(data: Data, options: Options) -> Record:
             return data
         names = tuple(data.names[position] for position in picked)
         return replace(data, values=data.values.take(picked, axis=1), names=names)
-    if isinstance(data, str | os.PathLike):
+    if isinstance(data, str | os.PathLike) or hasattr(data, "read"):
         from rootward.io.files.opening import from_file
 
         return from_file(data, options)
@@ -91,9 +92,8 @@ def _record_of(data: Data, options: Options) -> Record:
         return from_mne(data, options)
     if _library(data) & {"polars", "pyarrow"} and hasattr(data, "to_pandas"):
         data = data.to_pandas()
-    elif "xarray" in _library(data) and getattr(data, "ndim", 2) == 2:
-        data = data.to_pandas() if hasattr(data, "ndim") else data.to_dataframe()
-        data = data.T if data.columns.name == "time" else data
+    elif "xarray" in _library(data) and getattr(data, "ndim", 2) in (2, 3):
+        data = _frame_of_cube(data) if hasattr(data, "ndim") else data.to_dataframe()
     if isinstance(data, pd.DataFrame | pd.Series):
         return from_frame(pd.DataFrame(data), options)
     if isinstance(data, list | tuple) or hasattr(data, "__array__"):
@@ -102,6 +102,28 @@ def _record_of(data: Data, options: Options) -> Record:
         f"The data is a {type(data).__name__}. Give a path, a pandas or polars frame, an array, "
         "MNE Raw or Epochs, or a list of them as trials."
     )
+
+
+def _frame_of_cube(cube: Data) -> pd.DataFrame:
+    """An xarray DataArray, whose dimensions may have any names and order."""
+
+    def like_time(dim: Name) -> tuple[bool, bool, bool, int]:
+        kind = cube[dim].dtype.kind
+        named = TIME.fullmatch(words(dim)) is not None and not names_trials(dim)
+        return kind in "mM", named, kind in "iuf" and not names_tags(dim), cube.sizes[dim]
+
+    def like_tags(dim: Name) -> tuple[bool, bool, bool, int]:
+        text = cube[dim].dtype.kind in "OUS"
+        return names_tags(dim), not names_trials(dim), text, cube.dims.index(dim)
+
+    time = max(cube.dims, key=like_time)
+    *trial, tag = sorted(set(cube.dims) - {time}, key=like_tags)
+    rows = cube.get_index(time).rename(time)
+    if trial:
+        rows = pd.MultiIndex.from_product([cube.get_index(*trial), rows], names=["trial", time])
+    values = cube.transpose(*trial, time, tag).to_numpy().reshape(len(rows), cube.sizes[tag])
+    names = cube.get_index(tag) if tag in cube.coords else [f"x{n}" for n in range(cube.sizes[tag])]
+    return pd.DataFrame(values, rows, names)
 
 
 def _at_rate(record: Record, rate: float | None) -> Record:

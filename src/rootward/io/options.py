@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from numbers import Real
+from numbers import Integral, Real
 from typing import Literal
 
 from rootward.data.record import Name, unknown_name
@@ -19,7 +19,9 @@ class Options:
 
     time: Columns | Literal[False] | None = None
     trial: Columns | Literal[False] | None = None
-    tag: Name | None = None
+    tag: Columns | None = None
+    value: Name | None = None
+    header: int | None = None
     columns: Columns | None = None
     rate: float | None = None
     sheet: str | None = None
@@ -30,6 +32,14 @@ class Options:
     def __post_init__(self) -> None:
         if self.decimal is not None:
             check_choice("decimal", self.decimal, (".", ","))
+        if self.dayfirst not in (None, True, False):
+            raise DataError(f"dayfirst is {self.dayfirst!r}. Use True or False.")
+        line = 1 if self.header is None or self.header is False else self.header
+        if not isinstance(line, Integral) or line is True or line < 1:
+            raise DataError(
+                f"header is {self.header!r}. Give the line of the names, counted from 1 as "
+                "an editor does, or False if there are none."
+            )
         if self.rate is not None and not (isinstance(self.rate, Real) and 0 < self.rate < math.inf):
             raise DataError(f"rate is {self.rate!r}. Use the rows a second, such as 256 or 1/60.")
         if self.columns is not None and not listed(self.columns):
@@ -37,8 +47,13 @@ class Options:
 
     @property
     def names_roles(self) -> bool:
-        """Whether a column is named as the time, the trial or the tag."""
-        return any(listed(role) for role in (self.time, self.trial, self.tag))
+        """Whether a column is named as the time, the trial, the tag or the value."""
+        return any(listed(role) for role in (self.time, self.trial, self.tag, self.value))
+
+    @property
+    def titles(self) -> int:
+        """The lines above the one that `header` names."""
+        return self.header - 1 if self.header else 0
 
     def picked(self, names: Sequence[Name]) -> list[int]:
         """The positions of the variables that `columns` asks for. Each pattern must find one."""

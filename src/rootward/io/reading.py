@@ -14,7 +14,9 @@ def read(
     *,
     time: Columns | Literal[False] | None = None,
     trial: Columns | Literal[False] | None = None,
-    tag: Name | None = None,
+    tag: Columns | None = None,
+    value: Name | None = None,
+    header: int | Literal[False] | None = None,
     rate: float | None = None,
     columns: Columns | None = None,
     resample: Period | None = None,
@@ -29,22 +31,26 @@ def read(
     or changed, and its `frame` shows the result.
 
     Args:
-        data: A path, frame, array or MNE object, or a list of them as trials.
+        data: A path, open file, frame, array or MNE object, or a list of them as trials.
         time: The time column, or a date and a time column. False takes the rows as they come.
         trial: The column or columns that label trials. False reads one recording.
-        tag: The column that names each row's variable, in a long table.
+        tag: The column or columns that name each row's variable, in a long table.
+        value: The column of readings, in a long table.
+        header: The line or row of the names, counted from 1. False says that there are none.
         rate: Rows a second, for data with no times.
         columns: The variables to keep, by name or by pattern with * and ?.
         resample: Average over a duration such as "5min", or over a number of rows.
-        sheet: The sheet of a workbook. By default, the largest.
+        sheet: The sheet of a workbook. By default, the largest that is not hidden.
         dayfirst: Whether 01/02/2024 is the first of February.
         decimal: The decimal mark, "." or ",", where 1,234 could be read either way.
-        encoding: The encoding of a text file that is not UTF-8, UTF-16 or Windows-1252.
+        encoding: The encoding of a text file, where the one detected garbles its names.
     """
     options = Options(
         time=time,
         trial=trial,
         tag=tag,
+        value=value,
+        header=header,
         rate=rate,
         columns=columns,
         sheet=sheet,

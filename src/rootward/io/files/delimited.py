@@ -1,233 +1,254 @@
-"""CSV and its relatives, plain or compressed. Arrow does the parsing."""
+"""CSV and its relatives. Arrow does all the parsing, of the first rows and of the rest."""
 
-import codecs
-import csv
 import io
 import re
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import chardet
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 from clevercsv import Detector
 
-from rootward.data.record import Name
 from rootward.io import limits
 from rootward.io.files.layout import Kind, Layout, find_layout, kind_of, too_many_cells
+from rootward.io.files.lines import rows_of
+from rootward.io.files.unpacking import BLOCK, Text, unpacked
 from rootward.io.options import Options
-from rootward.io.tables.numbers import decimal_mark
+from rootward.io.tables.numbers import FAULT, decimal_mark
 from rootward.io.tables.roles import columns_to_load
-from rootward.runtime.errors import DataError
 from rootward.runtime.progress import stage
-from rootward.text.phrases import counted, quoted
+from rootward.text.phrases import counted, in_brief, quoted
 
-COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
-
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
-_HEAD_ROWS = 500
 _HEAD_CELLS = 5_000
-_BLOCK = 4 * limits.LINE_BYTES
-_KEPT_BYTES = 2**30
 
 
 @dataclass(frozen=True, kw_only=True)
-class Source:
+class Body:
+    """The lines of a file that hold its data."""
+
     path: Path
-    encoding: str
+    start: int
+    stop: int
+    """In bytes."""
+    lines: int
     delimiter: str
     """Empty for columns set apart by spaces."""
-    decimal: str | None
-    skip: int
-    """The lines above the data."""
     width: int
-    """The fields in a row."""
-    blanks: list[str]
-    """Cells that the parser itself takes for gaps."""
+    """The cells in a row."""
+
+    def opened(self) -> Any:
+        return pa.OSFile(str(self.path)).get_stream(self.start, max(self.stop - self.start, 0))
 
 
-def read_delimited(path: Path, options: Options) -> tuple[pd.DataFrame, Layout, str | None]:
+def read_delimited(
+    path: Path, options: Options, scratch: Path
+) -> tuple[pd.DataFrame, Layout, str | None]:
     """The data rows under their names, the layout above them, and the decimal mark if known."""
-    with _opened(path) as stream:
-        head = stream.read(_BLOCK)
-    text, encoding = _decoded(head, options.encoding)
-    lines = list(islice(io.StringIO(text, newline=None), _HEAD_ROWS))
-    if max(map(len, lines), default=0) > limits.LINE_BYTES:
-        raise _long_line()
-    delimiter = _delimiter(lines)
-    rows, ends = _first_rows(lines, delimiter)
-    layout = find_layout(rows)
-    limits.check_size(1, len(layout.names))
+    notes: list[str] = []
+    text = unpacked(path, options.encoding, scratch, notes)
+    titles = options.titles
+    raw = text.head.splitlines(keepends=True)[: titles + limits.HEAD_ROWS]
+    limits.check_line(max(map(len, raw), default=0))
+    lines = [line.decode(errors="replace").removeprefix("\ufeff") for line in raw[titles:]]
+    delimiter, widest = _dialect(lines)
+    starts, rows = _first_rows(lines, delimiter, widest)
+    layout = find_layout(rows, options)
+    layout.notes[:0] = notes
 
-    body = [row for row in rows[layout.start :] if len(row) > 1] or rows[layout.start :] or [[""]]
-    cells = [cell.strip() for row in body for cell in row]
+    data = [row for row in rows[layout.start :] if len(row) > 1] or rows[layout.start :] or [[""]]
+    cells = [cell.strip() for row in data for cell in row]
     # Spreadsheets choose semicolons because their locale has taken the comma for decimals.
     custom = "," if delimiter == ";" and any("," in cell for cell in cells) else None
-    source = Source(
-        path=path,
-        encoding=encoding,
-        delimiter=delimiter,
-        decimal=options.decimal or decimal_mark(cells) or custom,
-        skip=ends[layout.start - 1] if layout.start else 0,
-        blanks=["", *(_status_words(text, layout) if len(head) == _BLOCK else [])],
-        width=min(int(np.median([len(row) for row in body])), len(layout.names)),
-    )
-    stamps = [
-        name for name, kind in zip(layout.names, layout.kinds, strict=True) if kind is Kind.STAMP
-    ]
+    decimal = options.decimal or decimal_mark(cells) or custom
+    stamps = [name for name, kind in layout.kinds.items() if kind is Kind.STAMP]
     wanted = columns_to_load(layout.names, stamps, options)
-    unpacked, tail = _measured(path, len(wanted), "\n" if "\n" in text else "\r")
-    frame = _even_rows(source, layout, wanted, unpacked, tail) if delimiter else None
-    return _ragged_rows(source, layout, wanted) if frame is None else frame, layout, source.decimal
+    limits.check_size(text.line_ends - limits.HEAD_ROWS, len(wanted))
+    converting = pyarrow.csv.ConvertOptions(
+        include_columns=wanted,
+        include_missing_columns=True,
+        column_types=dict.fromkeys(stamps, pa.binary()),
+        null_values=["", *_status_words(text, layout)],
+        strings_can_be_null=True,
+        decimal_point=decimal or ".",
+    )
+    skipped = titles + [*starts, len(lines)][layout.start]
+    start = sum(map(len, raw[:skipped])) or (3 if text.head.startswith(b"\xef\xbb\xbf") else 0)
+    width = min(int(np.median([len(row) for row in data])), len(layout.names))
+    body = _body(text, start, delimiter, width, layout)
+    table = None
+    if delimiter and f'{delimiter} "'.encode() not in text.head:
+        table = _parsed(body, layout, converting)
+    if table is None:
+        table = _parsed(_evened(body, layout, skipped, scratch / "even"), layout, converting)
+    if table is None:
+        raise ValueError("its lines do not all come out as rows of one table")
+    table = pa.table([_as_text(column) for column in table.columns], table.column_names)
+    strings = dict.fromkeys((pa.string(), pa.large_string()), pd.StringDtype("pyarrow"))
+    frame = table.to_pandas(types_mapper=strings.get, split_blocks=True, self_destruct=True)
+    return frame, layout, decimal
 
 
-def _opened(path: Path) -> Any:
-    return pa.input_stream(str(path), compression=COMPRESSIONS.get(path.suffix.lower()))
-
-
-def _decoded(head: bytes, encoding: str | None) -> tuple[str, str]:
-    if encoding is None:
-        encoding = chardet.detect(head, max_bytes=_BLOCK, include_encodings=_ENCODINGS)["encoding"]
-    if encoding is None:
-        raise DataError("It is not text. Save it as CSV, or give it the suffix of its real format.")
-    try:
-        encoding = codecs.lookup(encoding).name
-        return head.decode(encoding, "replace").removeprefix("\ufeff"), encoding
-    except LookupError as error:
-        raise DataError(f"encoding is {encoding!r}. Use a name such as 'cp1251'.") from error
-
-
-def _delimiter(lines: list[str]) -> str:
-    """The dialect of the lines with the most digits, which are data rather than titles."""
+def _dialect(lines: list[str]) -> tuple[str, int]:
+    """The delimiter and width of the lines with the most digits, which are data and not titles."""
     whole = lines[:-1] if len(lines) > 2 else lines
     data = sorted(whole, key=lambda line: -sum(map(line.count, "0123456789")))
-    sample = "".join(
-        line[:2000].replace("\0", "").rstrip("\n") + "\n"
-        for line in data[: min(len(data) // 2 + 1, 20)]
-    )
-    dialect = (
-        Detector().detect(sample, delimiters=[",", ";", "\t", "|"]) if sample.strip() else None
-    )
-    return (dialect and dialect.delimiter) or ""
+    data = [line.rstrip("\r\n") for line in data[: min(len(data) // 2 + 1, 20)]]
+    sample = "".join(re.sub('"[^"]*"|["\0]', "x", line)[:2000] + "\n" for line in data)
+    found = Detector().detect(sample, delimiters=[",", ";", "\t", "|"]) if sample.strip() else None
+    delimiter = (found and found.delimiter) or ""
+    return delimiter, max((count for *_, count in rows_of(data, delimiter, 1, [])), default=1)
 
 
-def _first_rows(lines: list[str], delimiter: str) -> tuple[list[list[str]], list[int]]:
-    """Enough rows to show the layout, and the line on which each ends."""
-    if not delimiter:
-        lines = [line.replace("\t", " ").strip().removeprefix("# ") for line in lines]
-    reader = csv.reader(lines, delimiter=delimiter or " ", skipinitialspace=True)
-    rows, ends, cells, dense = [], [], 0, 0
-    for row in reader:
-        rows.append(row)
-        ends.append(reader.line_num)
-        cells += len(row) - row.count("")
-        limits.check_size(1, len(row))
-        dense += len(row) - row.count("") > 10
-        if cells > _HEAD_CELLS and dense > 40:
+def _first_rows(lines: list[str], delimiter: str, width: int) -> tuple[list[int], list[list[str]]]:
+    """Enough rows to show the layout, and the line on which each starts."""
+    mark, found, dense = delimiter or "\t", [], 0
+    for number, line, count in rows_of(lines, delimiter, width, []):
+        limits.check_size(1, count)
+        found.append((number, line, count))
+        if line.strip(mark).count(mark) >= max(10, width // 2):
+            dense += 1
+        if dense > max(40, _HEAD_CELLS // width):
             break
-    return rows, ends
+    if not found:
+        return [], []
+    names = [str(place) for place in range(max(count for *_, count in found))]
+    padded = "".join(f"{line}{mark * (len(names) - count)}\n" for _, line, count in found).encode()
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(padded),
+        pyarrow.csv.ReadOptions(column_names=names, block_size=len(padded) + 1),
+        pyarrow.csv.ParseOptions(delimiter=mark),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
+    cells = zip(*(column.to_pylist() for column in table.columns), strict=True)
+    starts: list[int] = []
+    rows: list[list[str]] = []
+    for (number, _, count), row in zip(found, cells, strict=True):
+        if starts and starts[-1] != number - 1:
+            # An empty row stands for the blank lines, which part titles from names.
+            starts.append(number)
+            rows.append([])
+        starts.append(number)
+        rows.append(list(row[:count]))
+    return starts, rows
 
 
-def _status_words(text: str, layout: Layout) -> list[str]:
+def _status_words(text: Text, layout: Layout) -> list[str]:
     """The status words at the start of a large file. Named to the parser, they cost no time."""
+    kinds = set(layout.kinds.values())
     # A long table's quality column needs its words, and so does a row with no time to mark it.
-    if Kind.STAMP not in layout.kinds or (Kind.WORD in layout.kinds and len(layout.names) < 10):
+    long = Kind.WORD in kinds and len(layout.names) < 10
+    if text.size <= BLOCK or Kind.STAMP not in kinds or long:
         return []
-    cells = set(re.findall(r'[A-Za-z#][^,;|\t"\r\n]*', text))
+    cells = set(re.findall(r'[A-Za-z#][^,;|\t"\r\n]*', text.head.decode(errors="replace")))
     found = sorted(cell for cell in cells - set(layout.names) if kind_of(cell) is Kind.STATUS)
+    if Kind.WORD in kinds:
+        found = [cell for cell in found if not re.fullmatch(FAULT, cell)]
     if found:
         layout.notes.append(f"Counted these status words as blank cells: {quoted(found)}.")
     return found
 
 
-def _long_line() -> DataError:
-    return DataError(
-        f"It has a line of more than {limits.LINE_BYTES:,} bytes, which is the limit. "
-        "Give a table with one row a time."
+def _body(text: Text, start: int, delimiter: str, width: int, layout: Layout) -> Body:
+    """From `start` to the last whole line."""
+    tail = text.tail[max(len(text.tail) - (text.size - start), 0) :]
+    kept = tail.rstrip(b"\r\n\0\x1a")
+    if not tail[len(kept) :].strip(b"\0") and len(lines := kept.splitlines()) > 2:
+        *others, last = (line.decode(errors="replace") for line in lines[-50:])
+        if _is_data(last, delimiter, layout) and _is_cut(last, others[1:], delimiter):
+            layout.notes.append("Skipped the last line, which is cut short.")
+            kept = kept.removesuffix(lines[-1]).rstrip(b"\r\n")
+    outside = (text.head[:start] + tail[len(kept) :]).count(text.line_end)
+    stop = text.size - len(tail) + len(kept)
+    lines_held = text.line_ends - outside + 1 if stop > start else 0
+    return Body(
+        path=text.path, start=start, stop=stop, lines=lines_held, delimiter=delimiter, width=width
     )
 
 
-def _measured(path: Path, columns: int, line_end: str) -> tuple[Any, bytes]:
-    """Refuse a file past the limits before any of it is parsed.
-
-    Returns the text of a compressed file if it is small enough to keep, to unpack it only once,
-    and whatever follows the last line end.
-    """
-    kept = pa.BufferOutputStream() if path.suffix.lower() in COMPRESSIONS else None
-    rows, size, tail = -_HEAD_ROWS, 0, b""
-    block = np.empty(_BLOCK, dtype=np.uint8)
-    with _opened(path) as stream, stage(f"Reading {path.name}") as advance:
-        while count := stream.readinto(block):
-            lines = np.count_nonzero(block[:count] == ord(line_end))
-            if count == _BLOCK and not lines:
-                raise _long_line()
-            rows, size = rows + int(lines), size + count
-            limits.check_size(rows, columns)
-            if max(size, path.stat().st_size) > limits.TEXT_BYTES:
-                raise DataError(
-                    f"It holds more than {limits.TEXT_BYTES >> 30} GB of text, which is the "
-                    "limit. Export fewer tags or a shorter period."
-                )
-            if kept and size < _KEPT_BYTES:
-                kept.write(block[:count])
-            else:
-                kept = None
-            tail = block[max(count - 2**16, 0) : count].tobytes()
-            advance()
-    return kept and pa.BufferReader(kept.getvalue()), tail.rpartition(line_end.encode())[2]
+def _is_cut(line: str, others: list[str], delimiter: str) -> bool:
+    """Whether a line with no end has fewer cells than those above, or a shorter last number."""
+    own, *rows = (
+        re.sub('"[^"]*[;,][^"]*"', "", it).split(delimiter or None) for it in [line, *others]
+    )
+    if line.count('"') % 2 or len(own) < np.median([len(row) for row in rows]):
+        return True
+    cell, *above = (row[-1].strip(' "-+') for row in [own, *rows] if row)
+    above = [each for each in above if kind_of(each) is Kind.NUMBER]
+    if not above or kind_of(cell) is not Kind.NUMBER:
+        return own[-1].strip() == "-" and bool(above)
+    decimals, *usual = (len(re.sub(r"^\d*", "", each)) for each in [cell, *above])
+    if len(set(usual)) == 1 and usual[0]:
+        return decimals < usual[0]
+    # A whole number may just be a small one, but seldom both shorter and far smaller.
+    shorter = len(cell) < min(map(len, above))
+    sizes = [int(re.split(r"\D", each)[0] or 0) for each in [cell, *above]]
+    return shorter and decimals <= 1 and 3 * sizes[0] < min(sizes[1:])
 
 
-def _even_rows(
-    source: Source, layout: Layout, wanted: list[Name], text: Any, tail: bytes
-) -> pd.DataFrame | None:
-    """The fast way, for rows of one length. None if rows of data differ in length."""
-    names = layout.names[: source.width]
-    odd: list[str] = []
+def _is_data(line: str, delimiter: str, layout: Layout) -> bool:
+    """Whether a line starts as the table's rows do."""
+    cells = re.sub('"[^"]*"', lambda it: it[0][1:-1].replace(delimiter or " ", ""), line)
+    own = cells.split(delimiter or None)[layout.lead : layout.lead + 1]
+    return bool(own) and (
+        kind_of(own[0]) is not Kind.WORD or bool(re.fullmatch(r"[\d\W]+", own[0]))
+    )
+
+
+def _parsed(body: Body, layout: Layout, converting: Any) -> Any:
+    """The rows as an Arrow table, or None unless each line is either one row or a remark."""
+    remarks: list[str] = []
 
     def on_odd_row(row: Any) -> str:
-        if row.text.strip(f" \t{source.delimiter}"):
-            odd.append(row.text)
-        return "skip" if len(odd) < _HEAD_ROWS else "error"
+        if "\n" in row.text or "\r" in row.text or _is_data(row.text, body.delimiter, layout):
+            return "error"
+        remarks.append(row.text)
+        return "skip"
 
-    kinds = dict(zip(layout.names, layout.kinds, strict=True))
-    reading = pyarrow.csv.ReadOptions(
-        column_names=names,
-        skip_rows=source.skip,
-        encoding="utf8" if source.encoding in ("ascii", "utf-8", "utf-8-sig") else source.encoding,
-        block_size=_BLOCK,
-    )
-    parsing = pyarrow.csv.ParseOptions(
-        delimiter=source.delimiter,
-        newlines_in_values=Kind.WORD in layout.kinds,
-        invalid_row_handler=on_odd_row,
-    )
-    converting = pyarrow.csv.ConvertOptions(
-        include_columns=wanted,
-        include_missing_columns=True,
-        column_types={name: pa.binary() for name in names if kinds[name] is Kind.STAMP},
-        null_values=source.blanks,
-        strings_can_be_null=True,
-        decimal_point=source.decimal or ".",
-    )
+    if not body.lines:
+        return pa.table({name: [] for name in converting.include_columns})
     try:
-        table = pyarrow.csv.read_csv(text or _opened(source.path), reading, parsing, converting)
+        table = pyarrow.csv.read_csv(
+            body.opened(),
+            pyarrow.csv.ReadOptions(column_names=layout.names[: body.width], block_size=BLOCK),
+            pyarrow.csv.ParseOptions(delimiter=body.delimiter, invalid_row_handler=on_odd_row),
+            converting,
+        )
     except pa.ArrowInvalid:
         return None
-    last = tail.decode(source.encoding, "replace")
-    if len(odd) == 1 and odd[0] == last and last.count(source.delimiter) < source.width - 1:
-        layout.notes.append("Skipped the last line, which is cut short.")
-        odd.clear()
-    if any(_is_data(row, layout) for row in csv.reader(odd, delimiter=source.delimiter)):
+    if table.num_rows + len(remarks) != body.lines:
         return None
-    if odd:
-        layout.notes.append(f"Skipped {counted(len(odd), 'line')} of remarks.")
-    table = pa.table([_as_text(column) for column in table.columns], table.column_names)
-    strings = dict.fromkeys((pa.string(), pa.large_string()), pd.StringDtype("pyarrow"))
-    return table.to_pandas(types_mapper=strings.get, split_blocks=True, self_destruct=True)
+    if remarks:
+        layout.notes.append(f"Skipped {counted(len(remarks), 'line')} of remarks.")
+    return table
+
+
+def _evened(body: Body, layout: Layout, skipped: int, path: Path) -> Body:
+    """A copy in which every row of data is one line, with a cell for each name."""
+    mark, width, count = body.delimiter or "\t", len(layout.names), 0
+    unclosed: list[int] = []
+    with (
+        io.TextIOWrapper(body.opened(), "utf-8", errors="replace") as lines,
+        path.open("w", encoding="utf-8") as even,
+        stage("Evening out the rows") as advance,
+    ):
+        for number, line, cells in rows_of(lines, body.delimiter, width, unclosed):
+            if cells != width and _is_data(line, mark, layout):
+                if cells > width and not line.rstrip(" ").endswith(mark * (cells - width)):
+                    raise too_many_cells(f"Line {skipped + number + 1:,}")
+                line = line.rstrip(" ")[: width - cells] if cells > width else line
+                line += mark * (width - cells)
+            even.write(line + "\n")
+            count += 1
+            if not count % 10_000:
+                advance()
+    if unclosed:
+        where = in_brief(skipped + number + 1 for number in unclosed)
+        layout.notes.append(f"Ignored a quote that is never closed, on line {where}.")
+    size = path.stat().st_size
+    return replace(body, path=path, start=0, stop=size, lines=count, delimiter=mark, width=width)
 
 
 def _as_text(column: Any) -> Any:
@@ -238,32 +259,3 @@ def _as_text(column: Any) -> Any:
         return column.cast(pa.string())
     except pa.ArrowInvalid:
         return pa.array([cell and cell.decode(errors="replace") for cell in column.to_pylist()])
-
-
-def _is_data(row: list[str], layout: Layout) -> bool:
-    """Whether a row starts as the table's rows do."""
-    pairs = zip(map(kind_of, row), layout.kinds, strict=False)
-    valued = [(own, usual) for own, usual in pairs if usual in (Kind.NUMBER, Kind.STAMP)]
-    return bool(valued) and valued[0][0] is not Kind.WORD and any(a is b for a, b in valued)
-
-
-def _ragged_rows(source: Source, layout: Layout, wanted: list[Name]) -> pd.DataFrame:
-    """Rows that leave off their last cells, or that are set apart by spaces."""
-    spare = object()
-    with io.TextIOWrapper(_opened(source.path), source.encoding, errors="replace") as text:
-        for _ in range(source.skip):
-            text.readline()
-        frame = pd.read_csv(
-            text,
-            sep=source.delimiter or r"\s+",
-            names=[*layout.names, spare],
-            index_col=False,
-            dtype="string",
-            keep_default_na=False,
-            na_values=source.blanks,
-            skipinitialspace=True,
-        )
-    for _, row in frame[frame[spare].notna()].head(_HEAD_ROWS).iterrows():
-        if _is_data(cells := row.fillna("").tolist(), layout):
-            raise too_many_cells(f"The row {source.delimiter.join(cells)[:80]!r}")
-    return frame[wanted]

@@ -5,12 +5,14 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 from itertools import pairwise, zip_longest
 from unicodedata import normalize
 
 import pandas as pd
 
 from rootward.data.record import Name
+from rootward.io.options import Options
 from rootward.io.tables.columns import UNIT, distinct_names, tidy
 from rootward.io.tables.numbers import NUMBER, STATUS
 from rootward.io.tables.roles import TIME, words
@@ -22,6 +24,11 @@ Row = Sequence[object]
 
 _NUMBER, _STATUS = re.compile(NUMBER), re.compile(STATUS)
 _UNIT = re.compile(rf"{UNIT}|[(\[].*[)\]]|units?:?")
+_STATED = re.compile(
+    r"(?i)\W*(?:(sampl\w*[ _]?(?:rate|freq\w*)|fs)|delta[ _]?[xt]|sampl\w*[ _]?(?:interval|period))"
+    r"\W*(?:hz|s)?[^\w.]*(\d+(?:[.,]\d+)?(?:e[-+]?\d+)?) ?(?:hz|s|sec|seconds?)?( [\d .,e+-]*)?"
+)
+"""A title that gives the rows a second, or the seconds a row."""
 
 
 class Kind(Enum):
@@ -37,12 +44,24 @@ class Kind(Enum):
 class Layout:
     start: int
     """The first row of data."""
-    names: list[Name]
-    units: dict[Name, str]
-    kinds: list[Kind]
+    kinds: dict[Name, Kind]
     """What each column mostly holds."""
+    units: dict[Name, str]
     unnamed: list[Name]
+    interval: float | None
+    """The seconds between rows, where a title states them."""
     notes: list[str]
+
+    @cached_property
+    def names(self) -> list[Name]:
+        return list(self.kinds)
+
+    @cached_property
+    def lead(self) -> int:
+        """The first column of numbers or stamps."""
+        return [
+            kind in (Kind.NUMBER, Kind.STAMP) for kind in [*self.kinds.values(), Kind.NUMBER]
+        ].index(True)
 
 
 def kind_of(cell: object) -> Kind:
@@ -60,22 +79,36 @@ def kind_of(cell: object) -> Kind:
     return Kind.STATUS if _STATUS.fullmatch(text[:80]) else Kind.WORD
 
 
-def find_layout(rows: Sequence[Row]) -> Layout:
-    """Read the layout from a file's first rows."""
+def find_layout(rows: Sequence[Row], options: Options) -> Layout:
+    """Read the layout from a file's first rows, which start at the line that `header` names."""
     kinds = {number: [kind_of(cell) for cell in row] for number, row in enumerate(rows)}
     kinds = {number: row for number, row in kinds.items() if set(row) - {Kind.BLANK}}
     if not kinds:
-        raise DataError("It is empty. Export the data again.")
-    valued = [number for number, row in kinds.items() if {Kind.NUMBER, Kind.STAMP} & set(row)]
+        raise DataError(
+            f"header is {options.header}, and nothing is on that line or below it."
+            if options.titles
+            else "It is empty. Export the data again."
+        )
+    named = min(kinds) if options.header else None
+    below = {number: row for number, row in kinds.items() if number != named}
+    valued = [number for number, row in below.items() if {Kind.NUMBER, Kind.STAMP} & set(row)]
     if not valued:
-        raise DataError("It has no rows of numbers. Give each variable a column of readings.")
+        raise DataError(
+            "It has no rows of numbers. Give each variable a column of readings. "
+            "If they start far down, give the line of their names with header=."
+        )
     body = [kinds[number] for number in valued[max(len(valued) // 3, len(valued) - 150) :]]
     columns = [_commonest(column) for column in zip_longest(*body, fillvalue=Kind.BLANK)]
-    start = _first_data_row(kinds, columns, valued[0])
+    start = _first_data_row(below, columns, valued[0])
     above = {number: list(map(tidy, rows[number])) for number in kinds if number < start}
-    if not above and _numbers_columns(rows[start]):
-        above, start = {start: list(map(tidy, rows[start]))}, start + 1
-    return _with_header(above, columns, start, _has_row_labels(rows[start : start + 3], columns))
+    if options.header is None:
+        if not above and _numbers_columns(rows[start]):
+            above, start = {start: list(map(tidy, rows[start]))}, start + 1
+        named = _names_row(above, columns)
+    layout = _with_header(above, named, columns, start, _has_row_labels(rows[start:][:3], columns))
+    if options.titles:
+        layout.notes.insert(0, f"Skipped the {counted(options.titles, 'line')} above the names.")
+    return layout
 
 
 def _commonest(column: Sequence[Kind]) -> Kind:
@@ -99,7 +132,9 @@ def _first_data_row(kinds: dict[int, list[Kind]], columns: list[Kind], otherwise
         lead = Kind.STAMP if Kind.STAMP in columns else Kind.NUMBER
         headed = any(map(is_heading, rows[:place]))
         # "t, 101, 102" has numbers too, but starts with a word where the data has none.
-        labelled = count(row[:1], Kind.WORD, Kind.NUMBER) and not headed
+        labelled = (count(row[:1], Kind.WORD, Kind.NUMBER) and not headed) or (
+            lead is Kind.NUMBER and count(row[:1], Kind.WORD, Kind.BLANK)
+        )
         alike = count(row, lead, lead) or (headed and count(row, Kind.STATUS, lead))
         if is_heading(row) or labelled or not alike:
             continue
@@ -149,17 +184,18 @@ def _names_row(above: dict[int, list[str]], columns: list[Kind]) -> int | None:
     # "Gain, 2.5" is a setting, but "time, 101, 102" names two tags.
     worded = [at for at in above if timed(at) or Kind.NUMBER not in map(kind_of, above[at])]
 
-    def merit(number: int) -> tuple[bool, bool, bool, int, bool, int]:
+    def merit(number: int) -> tuple[bool, bool, bool, int, bool, bool, int]:
         row, cells = above[number], over_data(number)
         under_names = any(
             filled(each) >= max(filled(number), 2) for each in worded if each < number
         )
-        unbroken = all(each in above for each in range(number, max(above)))
+        unbroken = all(any(above.get(each, [])[1:]) for each in range(number, max(above)))
         return (
             len(row) <= len(columns) + 1,
             number in worded and 2 * filled(number) > len(used),
             not (under_names and _is_units(row)),
-            len(set(cells[1:]) - {""}),
+            len(set(cells[used[0] == 0 :]) - {""}),
+            unbroken,
             timed(number),
             # Names stand above their descriptions, and below the groups that repeat.
             (-number if len(set(cells)) == len(cells) else number) if unbroken else -max(above) - 1,
@@ -171,10 +207,13 @@ def _names_row(above: dict[int, list[str]], columns: list[Kind]) -> int | None:
 
 
 def _with_header(
-    above: dict[int, list[str]], columns: list[Kind], start: int, row_labels: bool
+    above: dict[int, list[str]],
+    header: int | None,
+    columns: list[Kind],
+    start: int,
+    row_labels: bool,
 ) -> Layout:
     notes: list[str] = []
-    header = _names_row(above, columns)
     cells: list[str] = []
     units: list[str] = []
     if header is None:
@@ -183,6 +222,10 @@ def _with_header(
         cells = _grouped(above[header], above.get(header - 1, []))
         cells[0] = cells[0].lstrip("#% ") or cells[0]
         units = next((row for at, row in above.items() if at > header and _is_units(row)), [])
+        titled = (
+            ["", *row[1:]] for row in above.values() if re.search(r"\bunits?\b", words(row[0]))
+        )
+        units = units or next((row for row in titled if any(row) and _is_units(row)), [])
         if Kind.NUMBER in columns[len(cells) :]:
             split_stamp = columns[:2] == [Kind.STAMP, Kind.STAMP]
             shifted = split_stamp or (row_labels and not TIME.fullmatch(words(cells[0])))
@@ -194,12 +237,17 @@ def _with_header(
     cells += [""] * (len(columns) - len(cells))
     blank = "x{}" if header is None else "Unnamed: {}"
     names = distinct_names([cell or blank.format(at) for at, cell in enumerate(cells)], notes)
+    stated = (_STATED.fullmatch(" ".join(row).strip()) for row in above.values())
+    interval = None
+    for found in filter(None, stated):
+        if number := float(found[2].replace(",", ".")):
+            interval = 1 / number if found[1] else number
     return Layout(
         start=start,
-        names=names,
+        kinds=dict(zip_longest(names, columns, fillvalue=Kind.BLANK)),  # type: ignore[arg-type]
         units={name: unit.strip("[]() ") for name, unit in zip(names, units, strict=False)},
-        kinds=columns + [Kind.BLANK] * (len(names) - len(columns)),
         unnamed=[name for name, cell in zip(names, cells, strict=True) if not cell],
+        interval=interval,
         notes=notes,
     )
 
@@ -207,7 +255,8 @@ def _with_header(
 def too_many_cells(row: str) -> DataError:
     return DataError(
         f"{row} has more cells than the header. "
-        "If its numbers hold the separator, export them in quotes or with semicolons."
+        "If its numbers hold the separator, export them in quotes or with semicolons. "
+        "If the names are on a later line, give it with header=."
     )
 
 

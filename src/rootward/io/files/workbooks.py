@@ -6,7 +6,7 @@ from functools import reduce
 from pathlib import Path
 
 import pandas as pd
-from python_calamine import CalamineWorkbook, SheetTypeEnum
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from rootward.data.record import unknown_name
 from rootward.io import limits
@@ -17,7 +17,6 @@ from rootward.text.phrases import quoted
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
-_HEAD_ROWS = 500
 _EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
 
 
@@ -25,12 +24,14 @@ def read_workbook(path: Path, options: Options) -> tuple[pd.DataFrame, Layout]:
     """The data rows of one sheet under their names, and the layout above them."""
     _check_size(path)
     with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
-        names = [each.name for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+        sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+        names = [each.name for each in sheets]
+        shown = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible] or names
         if options.sheet is not None and options.sheet not in names:
             raise unknown_name("sheet", options.sheet, names, "a sheet")
         extents = {}
         sheet = None
-        for name in [options.sheet] if options.sheet else names:
+        for name in [options.sheet] if options.sheet else shown:
             each = book.get_sheet_by_name(name, load_merged_cells=False)
             extents[name] = each.height, each.width
             if sheet is None or each.height * each.width > sheet.height * sheet.width:
@@ -38,8 +39,10 @@ def read_workbook(path: Path, options: Options) -> tuple[pd.DataFrame, Layout]:
         if sheet is None:
             raise DataError("It holds only charts. Export the data itself.")
         limits.check_size(sheet.height, sheet.width)
-        rows = sheet.to_python()
-    layout = find_layout(rows[:_HEAD_ROWS])
+        rows = sheet.to_python(skip_empty_area=not options.header)[options.titles :]
+    layout = find_layout(rows[: limits.HEAD_ROWS], options)
+    if not options.sheet and (hidden := quoted(name for name in names if name not in shown)):
+        layout.notes.append(f"Left out the hidden sheets {hidden}. sheet= can pick one.")
     tables = [name for name, (height, width) in extents.items() if height > 10 and width > 1]
     if others := quoted(name for name in tables if name != sheet.name):
         layout.notes.append(f"Read the largest sheet, {sheet.name!r}. sheet= can pick {others}.")

@@ -8,14 +8,14 @@ import pandas as pd
 
 from rootward.data.record import Name
 from rootward.io.options import Options
-from rootward.io.tables.columns import Numbers
+from rootward.io.tables.columns import Numbers, joined_labels
 from rootward.io.tables.roles import Roles, Table, date_parts, words
 from rootward.io.timing.calendars import on_calendar, sessions
-from rootward.io.timing.clock import Clock, clock_of_numbers, follow_daylight_saving
+from rootward.io.timing.clock import Clock, clock_of_numbers, follow_daylight_saving, since_midnight
+from rootward.io.timing.packets import steadied
 from rootward.io.timing.stamps import of_parts, parse_stamps, past_midnight
 from rootward.runtime.arrays import Ints
 from rootward.runtime.errors import DataError
-from rootward.text.phrases import counted
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +67,7 @@ def read_clocks(
     if not dated:
         return {first: _of_stamps(past_midnight(daily[0]), first)}
     name, dates = next(iter(dated.items()))
-    if daily and not (dates.dropna() != dates.dropna().normalize()).any():
+    if daily and (since_midnight(dates.dropna()) == pd.Timedelta(0)).all():
         # Reports often give the date only on the first row of each day.
         return {name: _of_stamps(pd.DatetimeIndex(pd.Series(dates).ffill()) + daily[0], "time")}
     unit = max((each.unit for each in dated.values()), key=["s", "ms", "us", "ns"].index)
@@ -80,13 +80,13 @@ def _of_stamps(stamps: pd.Index, name: Name) -> Clock:
     return Clock.of_stamps(stamps, str(name))
 
 
-def find_axis(clock: Clock, labels: list[pd.Series], tags: Ints | None, notes: list[str]) -> Axis:
+def find_axis(
+    clock: Clock, labels: list[pd.Series], tags: Ints | None, rate: float | None, notes: list[str]
+) -> Axis:
     """Leave out rows with no time, turn newest-first rows round, and number the trials."""
     rows = np.flatnonzero(~np.isnan(clock.ticks))
     if not len(rows):
         raise DataError(f"The time column {clock.name!r} is empty. Pass time=False to ignore it.")
-    if untimed := len(clock.ticks) - len(rows):
-        notes.append(f"Left out {counted(untimed, 'row')} with no time.")
     steps = np.diff(clock.ticks[rows])
     if (steps < 0).sum() > 3 * (steps > 0).sum():
         rows = rows[::-1]
@@ -95,15 +95,14 @@ def find_axis(clock: Clock, labels: list[pd.Series], tags: Ints | None, notes: l
     _refuse_twelve_hours(clock)
 
     if labels:
-        filled = [column.ffill().iloc[rows] for column in labels]
-        if len(filled) > 1:
-            filled = [filled[0].astype(str).str.cat([each.astype(str) for each in filled[1:]], "/")]
-        trials, trial_labels = pd.factorize(filled[0], use_na_sentinel=False)
+        filled = joined_labels([column.ffill().iloc[rows] for column in labels], "/")
+        trials, trial_labels = pd.factorize(filled, use_na_sentinel=False)
     else:
         trials, trial_labels = np.zeros(len(rows), dtype=np.int64), pd.RangeIndex(1)
     axis = Axis(rows=rows, clock=clock, trials=trials, trial_labels=trial_labels)
     if tags is None:
         axis = _split_at_restarts(axis, notes)
+        clock = steadied(clock, axis.trials, rate, notes)
     groups = axis.trials if tags is None else axis.trials * (tags.max() + 1) + tags[rows]
     clock = on_calendar(follow_daylight_saving(clock, groups, notes), notes)
     if (session := sessions(clock, notes)) is None:

@@ -13,13 +13,14 @@ import pyarrow as pa
 from rootward.data.record import Name
 from rootward.io.limits import check_size
 from rootward.io.tables.numbers import decimal_mark, parse_numbers, text_sample
-from rootward.io.tables.roles import Table
+from rootward.io.tables.roles import TIME, Table, names_labels, words
 from rootward.runtime.arrays import Floats
 from rootward.text.phrases import counted, quoted, tallied
 
 UNIT = (
     r"(?i)\S{0,8}[%°º²³].{0,6}|[a-zµμ]{1,5}\d?(/[a-z]{1,4}\d?)+|deg ?[cfk]?"
     r"|[kmµμuh]?(m|s|g|l|v|a|w|pa|hz|bar[ga]?|wh)[23]?|[cfkht-]|psi[ga]?|rpm|ppm|min|sec|ph|[gl]pm"
+    r"|(milli|kilo)?(degree|volt|amp|watt|met[er]{2}|second|lit[er]{2})s?([ /]\w+)?|percent|celsius"
 )
 _BLOCK_CELLS = 200_000
 
@@ -49,6 +50,13 @@ def tidy(cell: object) -> str:
     return " ".join(normalize("NFC", str(cell)).replace("\0", "").split())
 
 
+def joined_labels(columns: list[pd.Series], between: str) -> pd.Series:
+    first, *rest = columns
+    if not rest:
+        return first
+    return first.astype("string").str.cat([each.astype("string") for each in rest], between, "")
+
+
 def units_in(names: Iterable[Name]) -> dict[Name, str]:
     """The unit that ends a name like "duty [MW]" or "top (°C)", but not "x[0]" or "top (raw)"."""
     ends = {name: re.search(r"[(\[]([^()\[\]]+)[)\]]$", str(name)) for name in names}
@@ -74,9 +82,13 @@ class Numbers:
         self.units: dict[Name, str] = {}
         self.switches: list[str] = []
 
-    def read(self, name: Name, column: pd.Series) -> Floats | None:
+    def read(self, name: Name, column: pd.Series, labels: bool = False) -> Floats | None:
+        """None for text. With `labels`, a column named like "operator" has no states to read."""
+        unread = labels and (names_labels(name) or TIME.fullmatch(words(name)))
+        if unread and len(words(name)) > 2 and column.isna().all():
+            return None
         parsed = parse_numbers(column, name, self.decimal)
-        if parsed is None:
+        if parsed is None or (labels and parsed.switch and names_labels(name)):
             return None
         if parsed.words:
             self.words.update(parsed.words)

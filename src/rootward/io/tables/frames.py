@@ -9,6 +9,7 @@ import pandas as pd
 from rootward.data.record import Name, Record
 from rootward.io.limits import check_size
 from rootward.io.options import Options, listed
+from rootward.io.tables.accounts import column_notes, row_notes
 from rootward.io.tables.axis import Axis, find_axis, read_clocks
 from rootward.io.tables.columns import (
     Numbers,
@@ -17,20 +18,25 @@ from rootward.io.tables.columns import (
     units_in,
 )
 from rootward.io.tables.long import Long, from_pairs, from_tags
-from rootward.io.tables.panels import in_blocks, panel_key
-from rootward.io.tables.roles import Roles, Table, find_roles, is_counter, names_rows, names_tags
+from rootward.io.tables.panels import in_blocks, is_whole, panel_key
+from rootward.io.tables.roles import Roles, Table, find_roles, names_tags
+from rootward.io.tables.wide import TEXT, Wide, counts_rows, event_rows, variables
 from rootward.io.timing.alignment import Readings, align, align_wide, on_own_clocks
 from rootward.io.timing.clock import Clock
 from rootward.io.timing.grid import Grid, lay_out
 from rootward.io.timing.stamps import holds_stamps
 from rootward.runtime.arrays import Floats, Ints
 from rootward.runtime.errors import DataError
-from rootward.text.phrases import quoted
+from rootward.text.phrases import duration, quoted
 
 
 def from_frame(
-    frame: pd.DataFrame, options: Options, units: Mapping[Name, str] | None = None
+    frame: pd.DataFrame,
+    options: Options,
+    units: Mapping[Name, str] | None = None,
+    interval: float | None = None,
 ) -> Record:
+    """`units` and `interval` are those that a file states above its table."""
     if frame.empty:
         raise DataError("The data is empty. Give at least two variables, with one row a time.")
     check_size(len(frame), 1)
@@ -41,37 +47,52 @@ def from_frame(
     roles = find_roles(table, options)
     clocks = read_clocks(table, roles, units, options, notes)
     numbers = Numbers(table, options.decimal)
+    rows = np.full(len(frame), -1)
 
     long = from_tags(table, roles, clocks, numbers, options)
     long = long or from_pairs(table, roles, clocks, numbers, options)
     if long:
         names, units = long.names, units | long.units
         axis, grid = _long_grid(long, [table[name] for name in roles.trial], notes)
+        rows[axis.rows] = grid.rows
+        used = [*roles.time, *roles.trial, *roles.tag, *long.columns, *long.consulted]
+        notes += column_notes(table, used, {})
+        notes += row_notes(
+            table, roles, long.columns, rows < 0 if long.placed is None else ~long.placed
+        )
     else:
-        columns, counter = _variables(table, roles, numbers, options, notes)
-        names = list(columns)
         if len(clocks) > 1:
             notes.append(f"Took the time from {next(iter(clocks))!r}. time= picks another column.")
-        clock = next(iter(clocks.values()), None) or counter or _row_labels(frame.index)
-        key = [] if options.trial is False else _panel(table, roles, clock, notes)
-        names = [name for name in names if name not in key]
-        columns = {name: columns[name] for name in names}
-        axis = find_axis(clock, [table[name] for name in [*key, *roles.trial]], None, notes)
-        grid = _wide_grid(stacked(list(columns.values())), names, axis, notes)
+        clock = next(iter(clocks.values()), None)
+        wide = variables(table, roles, clock, numbers, options)
+        clock = clock or wide.counter or _row_labels(frame.index)
+        key = [] if options.trial is False else _panel(table, roles, clock, wide, notes)
+        names = [name for name in wide.columns if name not in key]
+        columns = [wide.columns[name] for name in names]
+        if (events := event_rows(columns, clock.ticks)) is not None:
+            clock = replace(clock, ticks=np.where(events, np.nan, clock.ticks))
+        labels = [table[name] for name in [*key, *roles.trial]]
+        axis = find_axis(clock, labels, None, options.rate, notes)
+        grid = _wide_grid(stacked(columns), names, axis, notes)
+        rows[axis.rows] = grid.rows
+        notes += column_notes(table, {*table} - {*wide.left_out} | {*key}, wide.left_out)
+        notes += row_notes(table, roles, names, rows < 0)
 
-    rows = np.full(len(frame), -1)
-    rows[axis.rows] = grid.rows
     moved = len(grid.values) != len(frame) or (rows != np.arange(len(frame))).any()
     units = units_in(names) | numbers.units | {name: unit for name, unit in units.items() if unit}
-    seconds = axis.clock.tick_seconds
-    if clocks and seconds is None and options.rate is None:
+    if grid.step and axis.clock.tick_seconds:
+        measured = float(f"{grid.step * axis.clock.tick_seconds:.12g}")
+        interval = interval if interval and abs(interval / measured - 1) < 0.01 else measured
+    elif interval:
+        notes.append(f"The titles say that rows are {duration(interval)} apart.")
+    elif clocks and axis.clock.tick_seconds is None and options.rate is None:
         notes.append(f"{axis.clock.name!r} has no unit, so delays are in rows. rate= gives it one.")
     return Record(
         values=grid.values,
         names=tuple(names),
         index=_index(axis, grid),
         bounds=grid.bounds,
-        interval=float(f"{grid.step * seconds:.12g}") if grid.step and seconds else None,
+        interval=interval,
         units={name: units[name] for name in names if name in units},
         notes=(*numbers.notes(), *dict.fromkeys(notes)),
         input_rows=rows if moved else None,
@@ -95,7 +116,7 @@ def _table_of(frame: pd.DataFrame, options: Options, notes: list[str]) -> tuple[
         for place, level in enumerate(levels)
     ]
     names = distinct_names([*frame.columns, *labels], notes if frame.columns.has_duplicates else [])
-    columns = [column for _, column in frame.reset_index(drop=True).items()]
+    columns = [_flat(column) for _, column in frame.reset_index(drop=True).items()]
     own, outer = names[: len(columns)], names[len(columns) :]
     table = dict(zip([*outer, *own], [*levels, *columns], strict=True))
     if not outer:
@@ -103,7 +124,7 @@ def _table_of(frame: pd.DataFrame, options: Options, notes: list[str]) -> tuple[
 
     # The index is never a variable. Its outer levels are trials; its last is time or a row number.
     roles = find_roles(table, options)
-    unused = [name for name in outer if name not in (*roles.time, *roles.trial, roles.tag)]
+    unused = [name for name in outer if name not in (*roles.time, *roles.trial, *roles.tag)]
     counts = [name for name in unused if table[name].dtype.kind in "iuf"]
     if counts and counts[-1] != outer[-1] and not roles.time and options.time is None:
         # Under (period, country) it is the outer level that counts the rows.
@@ -120,46 +141,12 @@ def _table_of(frame: pd.DataFrame, options: Options, notes: list[str]) -> tuple[
     return {name: column for name, column in table.items() if name not in idle}, options
 
 
-def _variables(
-    table: Table, roles: Roles, numbers: Numbers, options: Options, notes: list[str]
-) -> tuple[dict[Name, Floats], Clock | None]:
-    """The variables of a wide table, and the clock of its row numbers if it has them."""
-    rest = [name for name in table if name not in (*roles.time, *roles.trial)]
-    names = list(table)
-    picked = {names[position] for position in options.picked(names)}
-    columns, text, counters, clock = {}, [], [], None
-    for name in rest:
-        if name not in picked and not names_rows(name):
-            continue
-        values = None if name in roles.stamps else numbers.read(name, table[name])
-        if values is None:
-            text.append(name)
-        elif name not in listed(options.columns) and is_counter(name, values):
-            counters.append(name)
-            if clock is None and names_rows(name) and _counts_rows(values):
-                clock = Clock(ticks=values, name=None if "Unnamed" in str(name) else str(name))
-        elif name in picked:
-            columns[name] = values
-    if not columns:
-        raise DataError(
-            f"No column holds readings: {quoted(text + counters or table)} are text, times or "
-            "row numbers. Give each variable a column of numbers, or name the tag column of a "
-            "long table with tag=."
-        )
-    if text:
-        notes.append(f"Left out, as text or dates: {quoted(text)}.")
-    if counters:
-        notes.append(f"Left out, as row numbers or clocks: {quoted(counters)}.")
-    return columns, None if options.time is False else clock
-
-
-def _counts_rows(numbers: Floats) -> bool:
-    """Whether numbers step evenly enough that a hole in them means missing rows."""
-    steps = np.diff(numbers[~np.isnan(numbers)])
-    step = np.median(steps) if len(steps) else 0
-    thinned = len(steps) and (steps >= 1).all() and np.mean(steps == 1) >= 0.2
-    even = step and np.isclose(steps, step, atol=0).mean() >= 0.6
-    return bool((even or thinned) and np.isnan(numbers).mean() < 0.1)
+def _flat(column: pd.Series) -> pd.Series:
+    """Cells that are lists or mappings, as in Parquet, are text to the reader."""
+    if column.dtype.kind != "O" or isinstance(column.dtype, pd.StringDtype):
+        return column
+    nested = any(not pd.api.types.is_scalar(cell) for cell in column.dropna().iloc[:10])
+    return pd.Series("nested", column.index) if nested else column
 
 
 def _row_labels(index: pd.Index) -> Clock:
@@ -167,15 +154,23 @@ def _row_labels(index: pd.Index) -> Clock:
     labels = index.get_level_values(-1)
     if labels.dtype.kind in "iuf":
         ticks = labels.to_numpy(dtype=float, na_value=np.nan)
-        if _counts_rows(ticks) and np.median(np.diff(ticks)) > 0:
+        if counts_rows(ticks) and np.median(np.diff(ticks)) > 0:
             return Clock(ticks=ticks, name=labels.name)
     return Clock(ticks=np.arange(len(index), dtype=float))
 
 
-def _panel(table: Table, roles: Roles, clock: Clock, notes: list[str]) -> list[Name]:
+def _panel(table: Table, roles: Roles, clock: Clock, wide: Wide, notes: list[str]) -> list[Name]:
     """The columns that label records which share their times, and would pass for one record."""
     rest = [name for name in table if name not in (*roles.time, *roles.trial, *roles.stamps)]
     key = panel_key(table, [name for name in rest if name != clock.name], clock.ticks, roles.trial)
+    if not key and not roles.time:
+        # A count that starts again for each country is their time, whatever its name.
+        text = [name for name in rest if wide.left_out.get(name) == TEXT]
+        counts = (name for name in rest if name not in text and is_whole(table[name]))
+        found = (
+            panel_key(table, text, table[name].to_numpy(float), roles.trial) for name in counts
+        )
+        key = next(filter(None, found), []) if text else []
     if not key:
         return []
     if in_blocks(table, [*key, *roles.trial]) and not any(map(names_tags, key)):
@@ -184,7 +179,8 @@ def _panel(table: Table, roles: Roles, clock: Clock, notes: list[str]) -> list[N
     shown = key[0] if len(key) == 1 else key
     raise DataError(
         f"Each time comes once for each value of {quoted(key)}. If those are separate records, "
-        f"pass trial={shown!r}. If they name the variables, pass tag={shown!r}."
+        f"pass trial={shown!r}. If they name the variables, pass tag={shown!r}, "
+        "and value= for their readings."
     )
 
 
@@ -199,7 +195,9 @@ def _wide_grid(values: Floats, names: list[Name], axis: Axis, notes: list[str]) 
 
 def _long_grid(long: Long, trial_columns: list[pd.Series], notes: list[str]) -> tuple[Axis, Grid]:
     notes += long.notes
-    axis = find_axis(long.clock, [each.iloc[long.rows] for each in trial_columns], long.tags, notes)
+    axis = find_axis(
+        long.clock, [each.iloc[long.rows] for each in trial_columns], long.tags, None, notes
+    )
     values = long.values[axis.rows]
     tags: Ints = long.tags[axis.rows]
     readings = Readings(values=values, ticks=axis.clock.ticks, trials=axis.trials, tags=tags)

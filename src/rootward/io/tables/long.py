@@ -1,18 +1,22 @@
 """Tables in which a row is not one time: (time, tag, value), or a time column for each tag."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from rootward.data.record import Name
 from rootward.io.options import Options
-from rootward.io.tables.columns import Numbers, distinct_names, tidy
+from rootward.io.tables.columns import Numbers, distinct_names, joined_labels, tidy
+from rootward.io.tables.panels import panel_key
 from rootward.io.tables.roles import Roles, Table, value_column, words
 from rootward.io.timing.clock import Clock
-from rootward.runtime.arrays import Floats, Ints
+from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.errors import DataError
 from rootward.text.phrases import counted, quoted
+
+_UNIT = {"unit", "units", "uom", "engunits", "eng units"}
+_QUALITY = {"quality", "status"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,20 +30,37 @@ class Long:
     names: list[Name]
     units: dict[Name, str]
     notes: list[str]
+    columns: list[Name]
+    """The table's columns of readings."""
+    consulted: list[Name] = field(default_factory=list)
+    """Its other columns that were used, or that the user left out."""
+    placed: Bools | None = None
+    """Its rows that have both a time and a tag, picked or not."""
 
 
 def from_tags(
     table: Table, roles: Roles, clocks: dict[Name, Clock], numbers: Numbers, options: Options
 ) -> Long | None:
     """The readings of a table whose tag column names each row's variable."""
-    if roles.tag is None:
+    if not roles.tag:
         return None
     if not clocks:
         raise DataError("A table with a tag column needs a time column too. Name it with time=.")
-    column = table[value_column(table, [*roles.time, *roles.stamps, *roles.trial, roles.tag])]
-    clock = next(iter(clocks.values()))
-    codes, distinct = _tag_codes(table[roles.tag], clock.ticks)
-    timed = np.flatnonzero(~np.isnan(clock.ticks) & (codes >= 0))
+    value = value_column(table, roles, options)
+    column, clock = table[value], next(iter(clocks.values()))
+    taken = [*roles.trial, *roles.tag]
+    others = [name for name in table if name not in (*taken, *roles.time, *roles.stamps, value)]
+    if key := panel_key(table, others, clock.ticks, taken):
+        raise DataError(
+            f"Each time and tag comes once for each value of {quoted(key)}. If that is part of a "
+            f"variable's name, pass tag={[*roles.tag, *key]!r} and value={value!r}. "
+            f"If those are separate records, pass trial={[*roles.trial, *key]!r}."
+        )
+    codes, distinct = _tag_codes(
+        joined_labels([table[name] for name in roles.tag], " "), clock.ticks
+    )
+    placed = ~np.isnan(clock.ticks) & (codes >= 0)
+    timed = np.flatnonzero(placed)
     rows_of = pd.Series(timed).groupby(codes[timed]).indices
     names = distinct_names(distinct[list(rows_of)], [])
     rows = {name: timed[each] for name, each in zip(names, rows_of.values(), strict=True)}
@@ -52,18 +73,17 @@ def from_tags(
             text.append(name)
             continue
         series[name] = (rows[name], clock.ticks[rows[name]], values)
-        for role in {"unit", "units", "uom", "engunits", "eng units"} & set(by_role):
+        for role in _UNIT & set(by_role):
             units[name] = next(iter(by_role[role].iloc[rows[name]].dropna().astype(str)), "")
-    long = _gathered(series, clock, units, text)
-    if unplaced := len(codes) - len(timed):
-        long.notes.append(f"Left out {counted(unplaced, 'row')} with no time or no tag.")
-    for role in {"quality", "status"} & set(by_role):
+    long = _gathered(series, clock, units, text, [value])
+    for role in _QUALITY & set(by_role):
         flags = by_role[role].iloc[long.rows].astype("string")
         bad = flags.str.match("(?i)bad")
         if count := int(bad.sum()):
             long.values[bad.to_numpy(dtype=bool, na_value=False)] = np.nan
             long.notes.append(f"Read {counted(count, 'value')} with a bad {role} as gaps.")
-    return long
+    consulted = [name for name in others if words(name) in _UNIT | _QUALITY]
+    return replace(long, consulted=consulted, placed=placed)
 
 
 def _tag_codes(labels: pd.Series, ticks: Floats) -> tuple[Ints, pd.Index]:
@@ -111,7 +131,7 @@ def from_pairs(
         rows = np.flatnonzero(~np.isnan(clock.ticks))
         shift = (clock.origin - first.origin).total_seconds() / first.tick_seconds  # type: ignore[operator]
         series[name] = (rows, clock.ticks[rows] + np.rint(shift), values[rows])
-    return _gathered(series, first, {}, text)
+    return replace(_gathered(series, first, {}, text, list(series)), consulted=rest)
 
 
 def _gathered(
@@ -119,6 +139,7 @@ def _gathered(
     clock: Clock,
     units: dict[Name, str],
     text: list[Name],
+    columns: list[Name],
 ) -> Long:
     if not series:
         raise DataError("No tag has numbers for its values. Check which column tag= names.")
@@ -130,5 +151,6 @@ def _gathered(
         values=values,
         names=list(series),
         units=units,
+        columns=columns,
         notes=[f"Left out, as text: {quoted(text)}."] if text else [],
     )

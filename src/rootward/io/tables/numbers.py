@@ -29,13 +29,12 @@ _DECIMAL = (
     r"^\D*0?{0}\d+\D*$|{0}(\d{{1,2}}|\d{{4,}})(\D*|[eE].*)$|(\d{{4}}|[^\d{1}+−(-]\d{{3}}){0}\d+\D*$"
 )
 _GROUPED = r"^\D*[1-9]\d{{0,2}}({0}\d{{3}}){{2,}}\D*$"
-SWITCHES = (
-    {"false": 0, "true": 1},
-    {"off": 0, "on": 1},
-    {"closed": 0, "open": 1},
-    {"no": 0, "yes": 1},
-    {"stopped": 0, "running": 1},
-)
+ON = r"(?i)true|on|open(ed)?|yes|run(ning)?|start(ed)?|auto(matic)?|active|enabled|alarm|ein"
+OFF = r"(?i)false|off|closed?|no|stop(ped)?|man(ual)?|inactive|disabled|idle|aus"
+FAULT = r"(?i)fail(ed)?|error|shut(down)?"
+"""Status words that may also be one of the two states of a tag."""
+# A valve is on its way between its two states for at most this share of the rows.
+_MOST_BETWEEN = 0.1
 _SAMPLE = 2000
 
 
@@ -127,13 +126,37 @@ def _from_text(
     numbers = values[np.isfinite(values)]
     if known + len(numbers) >= unknown.sum() or known + len(np.unique(numbers)) > 2 * len(unknown):
         return Parsed(values, Counter(words.to_dict()), unit)
-    for states in SWITCHES:
-        if set(unknown.index.str.lower()) <= set(states):
-            state = pc.utf8_lower(text).to_pandas().map(states).to_numpy(float, na_value=np.nan)
-            meaning = " and ".join(f"{word} as {number}" for word, number in states.items())
-            gaps = Counter(words.drop(unknown.index).to_dict())
-            return Parsed(np.where(np.isnan(state), values, state), gaps, switch=meaning)
-    return None
+    states = _states(words, len(column))
+    if states is None:
+        return None
+    state = pc.utf8_lower(pc.utf8_normalize(text, "NFKC")).to_pandas().map(states)
+    state = state.to_numpy(float, na_value=np.nan)
+    if len(state) > 1 and np.mean(np.abs(np.diff(state)) == 1) > 0.9:
+        return None  # Words that take turns label the rows.
+    spelt = dict(zip(words.index.str.lower(), words.index, strict=True))
+    meaning = " and ".join(f"{spelt[word]} as {number}" for word, number in states.items())
+    gaps = Counter(words[~words.index.str.lower().isin(states)].to_dict())
+    return Parsed(np.where(np.isnan(state), values, state), gaps, switch=meaning)
+
+
+def _states(words: pd.Series, rows: int) -> dict[str, int] | None:
+    """The words of an on/off tag as 0 and 1, given how often each word of its column comes."""
+    counts = words.groupby(words.index.str.lower()).sum().sort_values(ascending=False)
+    plain = counts[~counts.index.str.fullmatch(STATUS)]
+    if len(plain) == 1:
+        plain = pd.concat([plain, counts[counts.index.str.fullmatch(FAULT)]])
+    off, on = (list(plain.index[plain.index.str.fullmatch(each)]) for each in (OFF, ON))
+    pair = [off[0], on[0]] if off and on else sorted(plain.index[:2])
+    if plain.drop(pair).sum() > _MOST_BETWEEN * plain.sum():
+        return None
+    if len(pair) == 1:
+        return {pair[0]: 1 if on else 0} if on or off else None
+    if not (off and on) and (plain.sum() < rows / 2 or plain[pair].max() < 3):
+        return None
+    # Otherwise the order of the alphabet decides, so that all files agree.
+    if pair[0] in on or pair[1] in off:
+        pair.reverse()
+    return {pair[0]: 0, pair[1]: 1}
 
 
 def _shared_currency(cells: list[str]) -> str | None:

@@ -27,7 +27,7 @@ def panel_key(table: Table, candidates: list[Name], ticks: Floats, taken: list[N
     if not len(times) or times.max() + 1 > (1 - _LEAST_REPEATS) * len(times):
         return []
     text = [name for name in candidates if table[name].dtype.kind not in "biuf"]
-    whole = [name for name in candidates if name not in text and _is_whole(table[name])]
+    whole = [name for name in candidates if name not in text and is_whole(table[name])]
     text = [name for name in text if 1 < table[name].nunique() <= len(times) / 3]
     for key in [*([name] for name in [*text, *whole]), text]:
         groups = numbered(key, np.zeros_like(times)).max() + 1
@@ -46,5 +46,5 @@ def in_blocks(table: Table, key: list[Name]) -> bool:
     return bool(groups.is_monotonic_increasing)
 
 
-def _is_whole(column: pd.Series) -> bool:
-    return bool((column.iloc[:100].astype(float) % 1 == 0).all())
+def is_whole(column: pd.Series) -> bool:
+    return column.dtype.kind in "iuf" and bool((column.iloc[:100].astype(float) % 1 == 0).all())

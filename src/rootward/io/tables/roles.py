@@ -10,27 +10,34 @@ import pandas as pd
 
 from rootward.data.record import Name, unknown_name
 from rootward.io.options import Columns, Options, listed
-from rootward.io.tables.numbers import NUMBER, STATUS, SWITCHES, text_sample
+from rootward.io.tables.numbers import NUMBER, OFF, ON, STATUS, text_sample
 from rootward.io.timing.clock import UNIT_WORDS
 from rootward.io.timing.stamps import holds_stamps
 from rootward.runtime.arrays import Floats
 from rootward.runtime.errors import DataError
+from rootward.text.phrases import quoted
 
 Table = Mapping[Name, pd.Series]
 
 _NUMBERED = r"( ?(id|no|nr|num|number|index|name))?"
 TIME = re.compile(
     r"((elapsed|relative|local|utc|unix|sample|excel) ?)?"
-    r"(time ?stamp|date ?time|times?|date|elapsed|epoch|ts|t|zeit|datum|temps|tiempo|fecha)"
+    r"(time ?stamps?|x value|date ?time|times?|date|elapsed|epoch|ts|t"
+    r"|zeit|datum|temps|tiempo|fecha)"
     rf"( (utc|local|unix))?( (in )?({UNIT_WORDS}))?|seconds?|secs?|ms|minutes|hours|days|years?"
 )
 _PERHAPS_TIME = re.compile(r".*(time|stamp|clock|elapsed|epoch|\bsec).*|.* at")
 _TRIAL = re.compile(rf"(trial|epoch|subject|participant|session|episode|experiment){_NUMBERED}")
 _PERHAPS_TRIAL = re.compile(rf"(run|batch|segment|simulation ?run|replicate){_NUMBERED}")
 _TAG = re.compile(
-    rf"(tag|variable|signal|sensor|channel|point|item|metric|parameter|field|name){_NUMBERED}"
+    r"(tag|var|variable|signal|sensor|channel|point|item|metric|parameter|field|series|name)s?"
+    rf"{_NUMBERED}"
 )
-_VALUE = re.compile(r"values?|val|reading|measurement|wert|valeur|valor")
+_VALUE = re.compile(r"((var|tag) )?(values?|val|reading|wert|valeur|valor)")
+_LABEL = re.compile(
+    r"(.* )?(operator|user|shift|crew|comment|remark|note|event|marker|annotation|label|condition"
+    rf"|group|class|sex|gender|site|area|unit|quality|source)s?{_NUMBERED}"
+)
 _COUNTER = re.compile(
     rf"(unnamed \d+( level \d+)*|level \d|index|idx|id|no|nr|row|record|sample|step|scan|frame|#)"
     rf"{_NUMBERED}"
@@ -57,8 +64,8 @@ class Roles:
     stamps: list[Name]
     """Every column of dates or times."""
     trial: list[Name]
-    tag: Name | None
-    """In a long table, the column that names each row's variable."""
+    tag: list[Name]
+    """In a long table, the columns that name each row's variable."""
 
 
 def words(name: object) -> str:
@@ -95,7 +102,8 @@ def columns_to_load(names: list[Name], stamps: list[Name], options: Options) -> 
         *stamps,
         *listed(options.time),
         *listed(options.trial),
-        options.tag,
+        *listed(options.tag),
+        options.value,
     }
     return [name for name in names if name in needed or has_role(name)]
 
@@ -105,33 +113,38 @@ def find_roles(table: Table, options: Options) -> Roles:
     # A name in `columns` is a variable, but for the time and the trial, which users list there too.
     asked = {*listed(options.columns)} - {*_named(table, TIME), *_named(table, _TRIAL)}
     named = [name for name in table if has_role(name) and name not in asked]
-    tag = next(iter(_given("tag", options.tag, table)), None)
+    tag = _given("tag", options.tag, table)
     trial = _given("trial", options.trial, table)
     time = _given("time", options.time, table)
-    free = [name for name in named if name not in (*time, *trial, *stamps, tag)]
+    free = [name for name in named if name not in (*time, *trial, *stamps, *tag)]
     if options.trial is None:
         trial = [name for name in free if _labels_trials(name, table[name])]
     if options.time is None:
         rest = [name for name in stamps if name not in trial]
-        numeric = _numeric_time(table, [name for name in free if name not in trial])
+        filled = [name for name in free if name not in trial and table[name].notna().any()]
+        numeric = _numeric_time(table, filled)
         # Beside a time in seconds, a column of dates may only say when the recording was made.
         moving = any(table[name].iloc[:50].nunique() > 1 for name in rest)
         time = rest if moving or not numeric else numeric
     if options.time is None and not time and _named(table, _TAG) and _named(table, _VALUE):
         time = _named(free, _COUNTER)[-1:]
-    if tag is None and time:
-        tag = _tag_column(table, [*time, *trial, *stamps])
+    if not tag and time:
+        tag = _tag_column(table, [*time, *trial, *stamps], options.value is not None)
+    if options.value is not None and not tag:
+        raise DataError("value= is for a long table. Name the column of its tags too, with tag=.")
     return Roles(time=time, stamps=stamps, trial=trial, tag=tag)
 
 
-def value_column(table: Table, others: Iterable[Name]) -> Name:
+def value_column(table: Table, roles: Roles, options: Options) -> Name:
     """The readings of a long table."""
-    rest = [name for name in table if name not in others]
-    found = _named(rest, _VALUE) or _readings(table, rest) or rest
+    taken = (*roles.time, *roles.stamps, *roles.trial, *roles.tag)
+    rest = [name for name in table if name not in taken]
+    found = _given("value", options.value, table) or _named(rest, _VALUE)
+    found = found or _readings(table, rest) or rest
     if len(found) != 1:
         raise DataError(
-            "The table has one row for each time and tag, but no single column of values. "
-            "Name that column 'value'. If the rows are separate records, name them with trial=."
+            f"The table has one row for each time and tag, and its readings could be in any of: "
+            f"{quoted(found)}. Name one with value=. If the tags are separate records, pass trial=."
         )
     return found[0]
 
@@ -159,6 +172,15 @@ def is_counter(name: Name, column: Floats) -> bool:
 
 def names_tags(name: Name) -> bool:
     return _TAG.fullmatch(words(name)) is not None
+
+
+def names_trials(name: Name) -> bool:
+    return _TRIAL.fullmatch(words(name).removesuffix("s")) is not None
+
+
+def names_labels(name: Name) -> bool:
+    """Whether a column's words say whose or which a row is, rather than what state it shows."""
+    return bool(_LABEL.fullmatch(words(name))) or names_tags(name) or names_trials(name)
 
 
 def names_rows(name: Name) -> bool:
@@ -212,6 +234,8 @@ def _is_time(name: Name, column: pd.Series) -> bool:
     numbers = pd.to_numeric(column.iloc[:20_000], errors="coerce").dropna().to_numpy(float)
     steps = np.diff(numbers)
     moving = steps[steps != 0]
+    if len(moving) > 20 and not plain and np.corrcoef(numbers, range(len(numbers)))[0, 1] > 0.9999:
+        return True
     if not len(moving) or not (plain or (steps > 0).all()):
         return False
     if doubtful:
@@ -222,19 +246,31 @@ def _is_time(name: Name, column: pd.Series) -> bool:
     return bool(shuffled or max(np.mean(moving > 0), np.mean(moving < 0)) > 0.8)
 
 
-def _tag_column(table: Table, taken: list[Name]) -> Name | None:
+def _tag_column(table: Table, taken: list[Name], is_long: bool) -> list[Name]:
+    """`taken` starts with the time."""
     rest = [name for name in table if name not in taken]
     named = [name for name in _named(rest, _TAG) if table[name].dtype.kind != "f"]
     floats = [name for name in rest if table[name].dtype.kind == "f"]
-    if named and (len(rest) == 2 or (_named(rest, _VALUE) and len(floats) <= 1)):
-        return named[0]
+    if named and (is_long or len(rest) == 2):
+        return named[:1]
+    if named and _named(rest, _VALUE):
+        repeated = table[taken[0]].iloc[:100_000].duplicated().mean() > 0.3
+        if len(floats) <= 1 or repeated:
+            return named[:1]
     # Whatever its name, a column of repeated words beside the only readings is a column of tags.
-    if len(rest) == 2 or (len(floats) <= 1 and len(_readings(table, rest)) == 1):
+    if is_long or len(rest) == 2 or (len(floats) <= 1 and len(_readings(table, rest)) == 1):
         for name in [*named, *rest]:
             tags = _labels(table[name])
-            if 1 < len(set(tags)) <= len(tags) / 2:
-                return name
-    return None
+            if 1 < len(set(tags)) <= len(tags) / 2 and not _is_state(table[name], table[taken[0]]):
+                return [name]
+    return []
+
+
+def _is_state(column: pd.Series, times: pd.Series) -> bool:
+    """Whether words come back again and again, for a spell each time, on rows of their own."""
+    codes, labels = pd.factorize(column)
+    changes = np.count_nonzero(np.diff(codes))
+    return bool(len(labels) <= changes < len(codes) / 4 and times.duplicated().mean() < 0.1)
 
 
 def _readings(table: Table, names: list[Name]) -> list[Name]:
@@ -245,5 +281,5 @@ def _labels(column: pd.Series) -> list[str]:
     """A sample of a column's words, if it holds words rather than readings."""
     cells = text_sample(column, 5000)
     labels = [cell for cell in cells if not _READING.fullmatch(cell)]
-    states = any(set(map(str.lower, labels)) <= set(each) for each in SWITCHES)
+    states = all(re.fullmatch(ON, word) or re.fullmatch(OFF, word) for word in set(labels))
     return labels if 2 * len(labels) > len(cells) and not states else []

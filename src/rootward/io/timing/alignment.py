@@ -8,7 +8,7 @@ import pandas as pd
 
 from rootward.data.record import Name
 from rootward.io.limits import check_size
-from rootward.io.timing.grid import Grid, lay_out, next_tick, rounded, usual_step
+from rootward.io.timing.grid import Grid, lay_out, next_tick, rounded, spread, usual_step
 from rootward.runtime.arrays import Floats, Ints
 from rootward.text.phrases import counted, quoted
 
@@ -50,9 +50,11 @@ def align_wide(
 
 def align(readings: Readings, names: Sequence[Name], notes: list[str]) -> Grid:
     """Give each row the latest reading of each tag. `rows` says where each reading went."""
-    own = np.full(len(names), np.inf)
-    for tag, rows in pd.Series(readings.ticks).groupby(readings.tags).indices.items():
-        own[tag] = _own_step(readings.ticks[rows])
+    own, ticks = np.full(len(names), np.inf), readings.ticks.copy()
+    for tag, rows in pd.Series(ticks).groupby(readings.tags).indices.items():
+        ticks[rows] = spread(readings.values[rows, None], ticks[rows], readings.trials[rows], notes)
+        own[tag] = _own_step(ticks[rows])
+    readings = replace(readings, ticks=ticks)
     times = len(pd.unique(readings.ticks + 1j * readings.trials))
     shared = np.isinf(own).all() or (
         len(readings.ticks) > _FILLED * times * len(names)

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -46,7 +46,7 @@ class Clock:
     def of_stamps(cls, stamps: pd.Index, name: str | None) -> Self:
         origin = stamps.min()
         if isinstance(origin, pd.Timestamp):
-            origin = origin.normalize()
+            origin -= since_midnight(origin)
         tick = pd.Timedelta(np.timedelta64(1, stamps.unit))
         ticks = np.asarray((stamps - origin) / tick, dtype=float)
         return cls(ticks=ticks, name=name, tick_seconds=tick.value / 1e9, origin=origin)
@@ -65,6 +65,12 @@ class Clock:
         elapsed = np.rint(ticks).astype(np.int64).view(f"m8[{self.origin.unit}]")
         stamps = (self.origin + pd.TimedeltaIndex(elapsed)).rename(self.name)
         return stamps.tz_localize(None) if self.wall else stamps
+
+
+def since_midnight(stamps: pd.Timestamp | pd.DatetimeIndex) -> Any:
+    """By the wall clock, as some zones skip midnight itself for daylight saving."""
+    wall = stamps.tz_localize(None)
+    return wall - wall.normalize()
 
 
 def clock_of_numbers(numbers: Floats, name: str, wording: str, notes: list[str]) -> Clock:
@@ -100,13 +106,16 @@ def clock_of_numbers(numbers: Floats, name: str, wording: str, notes: list[str])
         grain = 1000 if np.median(np.diff(known)) * 86_400 > 4 else 1
         elapsed = np.rint((numbers - _SERIAL_DAYS[0]) * 86_400_000 / grain) * grain
         return Clock.of_stamps(pd.to_datetime(elapsed, unit="ms"), name)
+    if tick_seconds is None and "stamp" in wording and (known % 1 > 0).any():
+        notes.append(f"Read {name!r} as seconds. rate= corrects that.")
+        tick_seconds = 1.0
     return Clock(ticks=numbers, name=name, tick_seconds=tick_seconds)
 
 
 def _steps_like_days(known: Floats, name: str) -> bool:
     """Seconds since midnight have the same range, but step by round decimals."""
     step = float(np.median(np.diff(known)))
-    return bool(re.search("(?i)dat[eu]|stamp", name)) or abs(step * 1e3 - round(step * 1e3)) > 1e-3
+    return bool(re.search("(?i)dat[eu]|stamp$", name)) or abs(step * 1e3 - round(step * 1e3)) > 1e-3
 
 
 def follow_daylight_saving(clock: Clock, groups: Ints, notes: list[str]) -> Clock:

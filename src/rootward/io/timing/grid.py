@@ -11,6 +11,7 @@ from rootward.text.phrases import counted
 
 LONGEST_GAP = 60
 """More missing rows than this in a row are a break, which starts a new stretch."""
+_COARSE = "The stamps are coarser than the rows. Spread the rows evenly between them."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,10 +55,19 @@ def lay_out(
                 "records, label them with trial=. Or pass time=False to take them as they come."
             )
         moves, ticks, step = _spread(ticks, steps)
-        notes.append("The stamps are coarser than the rows. Spread the rows evenly between them.")
+        notes.append(_COARSE)
     else:
         moves, ticks, step = _spaced(ticks, steps, trials, notes)
     return _filled(values, ticks, trials, moves, step, order, notes)
+
+
+def spread(values: Floats, ticks: Floats, trials: Ints, notes: list[str]) -> Floats:
+    """One tag's ticks, with readings that follow one another under one stamp set apart."""
+    steps = _steps(ticks, trials)
+    if (steps < 0).any() or not (steps > 0).any() or not _is_coarse(values, steps):
+        return ticks
+    notes.append(_COARSE)
+    return _spread(ticks, steps)[1]
 
 
 def usual_step(steps: Floats) -> float:

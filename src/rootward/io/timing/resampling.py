@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rootward.data.record import Record
+from rootward.io.timing.clock import since_midnight
 from rootward.runtime.errors import DataError, check_count
 from rootward.text.phrases import counted, duration
 
@@ -23,7 +24,7 @@ def resampled(record: Record, period: Period) -> Record:
     by_clock = isinstance(times, pd.DatetimeIndex) and not str(period).isdigit()
     if by_clock and record.interval:
         starts = times[record.bounds[:-1]]
-        lead = np.asarray((starts - starts.normalize()).total_seconds()) / record.interval % rows
+        lead = np.asarray(since_midnight(starts).total_seconds()) / record.interval % rows
     place = np.arange(len(times)) - np.repeat(record.bounds[:-1] - lead, sizes)
     block = np.floor(place / rows + 1e-9)
     opens = np.r_[True, np.diff(block) != 0]

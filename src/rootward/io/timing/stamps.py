@@ -13,10 +13,12 @@ from pandas.tseries.api import guess_datetime_format
 
 from rootward.runtime.errors import DataError
 
-_CLOCK = r"(\d+ days? )?\d{1,3}:\d\d(:\d\d([.,]\d+)?)?( ?[AaPp][Mm])?"
+_DAYS = r"(\d+) ?(?:days?,? |d |\.(?=\d\d:\d\d:))"
+_CLOCK = rf"(?:{_DAYS})?(\d{{1,6}}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?( ?[AaPp][Mm])?"
 _MONTH = r"[^\W\d_]{3,9}\.?"
 _DATE = (
     rf"([A-Za-z]{{3,9}},? )?(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){{1,2}}"
+    r"|[0-3]?\d [0-3]\d (19|20)\d\d|(19|20)\d\d [01]\d [0-3]\d"
     rf"|(\d\d?\.?|\d{{4}})[-/ ]?{_MONTH}[-/ ,]*\d{{1,4}}|{_MONTH}[- ]\d\d?[-, ]+\d{{2,4}})"
 )
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
@@ -37,6 +39,7 @@ _SHORT_YEAR = re.compile(r"^(\d\d?[-/. ]\w{1,9}[-/. ])(\d\d)\b")
 # Spellings that pandas does not know, and the ones that it does.
 _RESPELLINGS = {
     r"^(\d\d?:[\d:.]+(?: ?[AP]M)?) (\d.*)$": r"\2 \1",
+    r"^(\d+) (\d\d) (\d+)\b": r"\1/\2/\3",
     r"(\d)_(\d)": r"\1 \2",
     r"[T ](\d\d?)[.-](\d\d)[.-](\d\d)\b": r" \1:\2:\3",
     r"(\d{4}):(\d\d:\d\d:\d\d)": r"\1 \2",
@@ -91,6 +94,13 @@ def parse_stamps(column: pd.Series, dayfirst: bool | None, notes: list[str]) -> 
         late = text.str.contains(_END_OF_DAY, na=False).to_numpy(dtype=int)
         midnights = text.str.replace(_END_OF_DAY, " 00:00", regex=True)
         return parse_stamps(midnights, dayfirst, []) + pd.to_timedelta(late, "D")
+    names = unread.str.extract(r"([^\W\d_]{3,})\.?[-/ ,]*\d")[0].dropna()
+    if len(foreign := names[~names.str.lower().str.fullmatch(f"({'|'.join(_MONTHS)})")]):
+        raise DataError(
+            f"{column.name!r} holds {unread[foreign.index[0]]!r}, and month names are read only in "
+            "English. Export the months as numbers, or pass time=False and rate= to take the rows "
+            "as they come."
+        )
     if len(unread) > max(1, len(text) // 100):
         raise DataError(
             f"{column.name!r} holds {unread.iloc[0]!r}, which cannot be read as a date like its "
@@ -142,13 +152,16 @@ def _sample(column: pd.Series) -> Iterable[object]:
 
 
 def _times_of_day(text: pd.Series) -> pd.Index:
-    codes, distinct = pd.factorize(text.str.replace(",", "."))
-    if distinct.str.contains("(?i)[ap]m$").any():
-        stamps = pd.to_datetime("2000-01-01 " + distinct, format="mixed", errors="coerce")
-        times = stamps - stamps.normalize()
-    else:
-        whole = distinct.str.replace(r"^(\d+:\d\d)$", r"\1:00", regex=True)
-        times = pd.to_timedelta(whole.where(whole.str.contains(":")), errors="coerce")
+    """Times of day, or elapsed times of any length."""
+    codes, distinct = pd.factorize(text)
+    # A spreadsheet shows an elapsed time of over a day as a date in January 1900.
+    distinct = pd.Series(distinct).str.replace(r"^1900-01-(\d\d) ", r"\1 days ", regex=True)
+    parts = distinct.str.replace(r",(\d)", r".\1", regex=True).str.extract(f"^{_CLOCK}$")
+    days, hours, minutes, seconds = (parts[place].astype(float) for place in range(4))
+    half = parts[4].str.strip().str.lower().map({"am": 0, "pm": 12}).astype(float)
+    hours = (hours % 12 + half).fillna(hours) + 24 * days.fillna(0)
+    micro = np.rint(1e6 * (3600 * hours + 60 * minutes + seconds.fillna(0)))
+    times = pd.TimedeltaIndex(pd.to_timedelta(micro, unit="us"))
     return times.take(codes, allow_fill=True, fill_value=pd.NaT)
 
 

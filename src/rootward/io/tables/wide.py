@@ -1,0 +1,109 @@
+"""Tables with one row a time, and one column a variable."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from rootward.data.record import Name
+from rootward.io.options import Options, listed
+from rootward.io.tables.columns import Numbers
+from rootward.io.tables.roles import Roles, Table, date_parts, is_counter, names_rows
+from rootward.io.timing.clock import Clock
+from rootward.runtime.arrays import Bools, Floats
+from rootward.runtime.errors import DataError
+from rootward.text.phrases import quoted
+
+TEXT = "text or dates"
+_FIELDS = (
+    "year",
+    "quarter",
+    "month",
+    "day",
+    "day_of_year",
+    "day_of_week",
+    "hour",
+    "minute",
+    "second",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wide:
+    columns: dict[Name, Floats]
+    left_out: dict[Name, str]
+    """The other columns that were picked, and what each is instead."""
+    counter: Clock | None
+    """The clock of its row numbers, if it has them."""
+
+
+def variables(
+    table: Table, roles: Roles, clock: Clock | None, numbers: Numbers, options: Options
+) -> Wide:
+    names = list(table)
+    picked = {names[position] for position in options.picked(names)}
+    columns, left_out, counter = {}, {}, None
+    for name in names:
+        if name in (*roles.time, *roles.trial) or not (name in picked or names_rows(name)):
+            continue
+        asked = name in listed(options.columns)
+        values = None if name in roles.stamps else numbers.read(name, table[name], labels=not asked)
+        if values is None:
+            left_out[name] = TEXT
+        elif not asked and clock and _is_date_part(name, values, clock):
+            left_out[name] = "parts of the date"
+        elif not asked and is_counter(name, values):
+            left_out[name] = "row numbers or clocks"
+            if counter is None and names_rows(name) and counts_rows(values):
+                counter = Clock(ticks=values, name=None if "Unnamed" in str(name) else str(name))
+        elif name in picked:
+            columns[name] = values
+    if not columns:
+        raise DataError(
+            f"No column holds readings: {quoted(left_out or table)} are text, times or "
+            "row numbers. Give each variable a column of numbers, or name the tag column of a "
+            "long table with tag=."
+        )
+    return Wide(
+        columns=columns, left_out=left_out, counter=None if options.time is False else counter
+    )
+
+
+def _is_date_part(name: Name, values: Floats, clock: Clock) -> bool:
+    """Whether whole numbers are named for a part of the stamps beside them, or repeat one."""
+    if not isinstance(clock.origin, pd.Timestamp) or (values[:20] % 1 > 0).any():
+        return False
+    some = np.arange(0, len(values), len(values) // 500 + 1)
+    some = some[~np.isnan(values[some] + clock.ticks[some])]
+    own, stamps = values[some], clock.labels(clock.ticks[some])
+    if not len(own) or (own % 1 > 0).any():
+        return False
+    if date_parts([name]) or (own == stamps.year).all():
+        return True
+    offsets = (np.unique(own - getattr(stamps, field)) for field in _FIELDS)
+    return len(set(own)) > 2 and any(list(each) in ([0], [1]) for each in offsets)
+
+
+def counts_rows(numbers: Floats) -> bool:
+    """Whether numbers step evenly enough that a hole in them means missing rows."""
+    steps = np.diff(numbers[~np.isnan(numbers)])
+    step = np.median(steps) if len(steps) else 0
+    thinned = len(steps) and (steps >= 1).all() and np.mean(steps == 1) >= 0.2
+    even = step and np.isclose(steps, step, atol=0).mean() >= 0.6
+    return bool((even or thinned) and np.isnan(numbers).mean() < 0.1)
+
+
+def event_rows(columns: list[Floats], ticks: Floats) -> Bools | None:
+    """The rows with no reading, if they fall between the times of the others."""
+    blank = np.ones(len(ticks), dtype=bool)
+    for column in columns:
+        blank &= np.isnan(column)
+        if not blank.any():
+            return None
+
+    def unevenness(times: Floats) -> float:
+        steps = np.diff(np.sort(times[~np.isnan(times)]))
+        steps = steps[steps > 0]
+        return float(np.mean(np.abs(steps / np.median(steps) - 1) > 0.25)) if len(steps) else 1
+
+    return blank if unevenness(ticks[~blank]) < unevenness(ticks) else None
