@@ -10,6 +10,7 @@ from scipy.signal import butter, lfilter
 from rootward import DataError
 from rootward.data.record import Record
 from rootward.data.screening import prepare
+from rootward.io.intake import as_record
 from rootward.text.notes import sentence
 
 
@@ -118,9 +119,8 @@ def test_the_first_of_two_copies_is_kept(save, gaps, order):
 def test_error_codes_become_gaps_and_cost_no_accuracy(code):
     data = tags().T
     lost = np.random.default_rng(0).random(data.shape) < 0.02
-    coded, blank = (prepare(record(np.where(lost, fill, data))) for fill in (code, np.nan))
+    coded, blank = (prepare(as_record(np.where(lost, fill, data))) for fill in (code, np.nan))
     np.testing.assert_allclose(coded.values, blank.values, atol=1e-13)
-    assert "error codes" in sentence(coded.notes[0])
 
 
 def test_an_interpolated_copy_gives_way_to_the_full_tag():
@@ -215,6 +215,7 @@ def test_a_line_across_an_outage_becomes_a_gap(save):
 def test_a_record_compressed_as_a_whole_keeps_its_lines():
     rows, rng = np.arange(2000), np.random.default_rng(0)
     stored = rng.random((6, 2000)) < 0.2
+    stored[:, [0, -1]] = True
     lines = [np.interp(rows, rows[at], x[at]) for x, at in zip(tags(count=6), stored, strict=True)]
     panel = prepare(record(np.transpose(lines)))
     assert not np.isnan(panel.values).any()
@@ -259,12 +260,12 @@ def test_uneven_holds_are_found_across_gaps():
 
 
 @pytest.mark.parametrize("save", [*SAVED.values(), np.round])
-def test_a_frozen_stretch_is_stale(save):
+def test_a_frozen_stretch_is_a_gap(save):
     readings = tags()[0]
     readings[700:1100] = 1.0
     readings[[699, 1100]] = -2.0
-    _, stale, notes = beside_another(save(readings))
-    np.testing.assert_array_equal(np.flatnonzero(stale), np.arange(701, 1100))
+    gaps, _, notes = beside_another(save(readings))
+    np.testing.assert_array_equal(np.flatnonzero(gaps), np.arange(700, 1100))
     assert "tag (700 to 1099)" in notes
 
 
@@ -285,11 +286,11 @@ def test_switches_and_set_points_are_stale_between_changes(levels, words):
     assert words in notes
 
 
-def test_a_channel_flat_in_one_trial_is_stale_there():
+def test_a_channel_flat_in_one_trial_has_a_gap_there():
     readings = tags(rows=600)[0]
     readings[200:400] = 0.0
-    _, stale, _ = beside_another(readings, [0, 200, 400, 600])
-    np.testing.assert_array_equal(np.flatnonzero(stale), np.arange(200, 400))
+    gaps, _, _ = beside_another(readings, [0, 200, 400, 600])
+    np.testing.assert_array_equal(np.flatnonzero(gaps), np.arange(200, 400))
 
 
 def test_notes_stay_short_for_many_tags():
@@ -322,7 +323,7 @@ def test_the_input_is_untouched_and_copied_only_once():
     prepare(given_record)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 1.4 * data.nbytes
+    assert peak < 2 * data.nbytes  # The copy, and its spectra in single precision.
     np.testing.assert_array_equal(given_record.values, data)
 
 

@@ -177,7 +177,7 @@ def test_a_shared_daily_cycle_makes_no_links():
     cycle = 3 * np.sin(2 * np.pi * np.arange(1500)[:, None] / 144 + np.arange(5))
     result = rw.discover(slow_noise(1500, 5) + cycle)
     assert not found(result).any()
-    assert any("steady cycle (period 14" in note for note in result.notes)
+    assert [it.numbers["periods"] for it in result.note_data if it.kind == "cycles"] == [[144]]
 
 
 def test_an_offset_for_each_trial_makes_no_links():
@@ -187,8 +187,8 @@ def test_an_offset_for_each_trial_makes_no_links():
 
 def test_dropouts_and_wild_readings_are_spikes():
     y = slow_noise(1500, 4)
-    y[300:303] = y[900:903] = -9999
-    y[600, 0], y[-1, 1] = 1e9, 50
+    y[300:303] = y[900:903] = -8765.4
+    y[600, 0], y[-1, 1] = 1.234e9, 50
     result = rw.discover(y)
     assert (result.outliers.to_numpy() == (np.abs(y) > 40)).all()
     assert not found(result).any()

@@ -61,7 +61,7 @@ CASES = {
     "gaps": (holed, CHAIN, ["missing readings", "rows are used"]),
     "interpolated": (lambda y: y.assign(d=stored_every(y, 10).interpolate()), CHAIN, ["d"]),
     "held": (lambda y: y.assign(d=stored_every(y, 5).ffill()), CHAIN, ["Held", "d"]),
-    "on/off": (switched, {*CHAIN, "pd"}, ["inputs", "p"]),
+    "on/off": (switched, {*CHAIN, "pd"}, ["On/off", "p"]),
     "quantised": (lambda y: (y / 0.7).round(), CHAIN, []),
     "clipped": (lambda y: y.assign(d=y["d"].clip(upper=1)), CHAIN, ["Clipped"]),
 }

@@ -55,7 +55,10 @@ def test_the_default_bound_never_falls(seed, n_modes):
         1,
     )
     guess = np.eye(n_modes)[np.arange(len(design.rows)) // 40 % n_modes]
-    prior, cells = Prior.vague(design.scales, len(panel.values), 2, n_modes), design.interpolated()
+    prior, cells = (
+        Prior.vague(design.scales, len(panel.values), design.terms, n_modes),
+        design.interpolated(),
+    )
     assert_rises(begin(design, prior, Sticky.following(guess), guess, dof=8.0, cells=cells))
 
 

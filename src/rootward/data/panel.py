@@ -38,6 +38,8 @@ class Panel:
     trials: Ints
     """The bounds of the trials, each of one or more stretches."""
     notes: tuple[Note, ...] = ()
+    pattern: Floats | None = None
+    """(row, variable): the cycles and hum that were subtracted."""
     trend_degree: int | None = None
     """Of the polynomial in time that was subtracted. None where drift was not looked into."""
     free_share: float = 1.0
@@ -135,9 +137,17 @@ class Panel:
             rows=self.rows[rows],
             values=self.values.take(rows, axis=0),
             stale=self.stale.take(rows, axis=0),
+            pattern=None if self.pattern is None else self.pattern.take(rows, axis=0),
             bounds=bounds_within(rows, self.bounds),
             trials=trials_within(rows, self.trials),
         )
+
+    def among(self, variables: Ints) -> "Panel":
+        """Some variables, in rising order, as plain numbers."""
+        values, stale = self.values.take(variables, axis=1), self.stale.take(variables, axis=1)
+        plain = Panel.plain(values, self.bounds, stale)
+        n_targets = int(np.count_nonzero(variables < self.n_targets))
+        return replace(plain, preparation=replace(plain.preparation, n_targets=n_targets))
 
     def less(self, pattern: Floats, spent: float, *notes: Note) -> Self:
         """Without a pattern that took `spent` numbers a variable to estimate. It is overwritten."""
@@ -150,9 +160,13 @@ class Panel:
 
     def readings(self, values: Floats, rows: Ints, variables: Ints) -> Floats:
         """Prepared `values` of some cells, as the instruments would have read them."""
-        return np.asarray(
-            values * self.preparation.scale[variables] + self.preparation.centre[variables]
-        )
+        preparation = self.preparation
+        values = values if self.pattern is None else values + self.pattern[rows, variables]
+        readings = values * preparation.scale[variables] + preparation.centre[variables]
+        for each in preparation.transforms:
+            mine = np.array([name == each.variable for name in self.names])[variables]
+            readings[mine] = each.undone(readings[mine])
+        return np.asarray(readings)
 
     def marked(self, cells: Bools) -> pd.DataFrame:
         """(row, variable) marks, as a frame on the input's rows and columns."""

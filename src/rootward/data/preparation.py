@@ -7,10 +7,12 @@ from typing import Literal
 
 import numpy as np
 
+from rootward.data.cycles import Cycle
 from rootward.data.record import Name
+from rootward.data.transforms import Transform
 from rootward.runtime.arrays import Bools, Floats, Ints
 
-Role = Literal["reading", "held", "on/off", "set point"]
+Role = Literal["reading", "held", "on/off", "set point", "totaliser", "angle"]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -28,6 +30,10 @@ class Preparation:
     """The first so many have an equation. The rest are inputs, which seldom change."""
     delayed_copies: tuple[tuple[int, int, int], ...] = ()
     """(copy, original, lag) for each variable that is exactly another, `lag` rows later."""
+    transforms: tuple[Transform, ...] = ()
+    """They come before the centre and the scale."""
+    cycles: tuple[Cycle, ...] = ()
+    """They are subtracted after."""
 
     @cached_property
     def names(self) -> tuple[Name, ...]:

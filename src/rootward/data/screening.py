@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 
 from rootward.data.panel import Panel
+from rootward.data.periodic import without_hum, without_learnt_cycles, without_periodic
 from rootward.data.preparation import Preparation, Role
-from rootward.data.record import Record
+from rootward.data.record import Name, Record
 from rootward.data.redundancy import FEWEST_READINGS, row_blocks
 from rootward.data.spans import Span, rows_of
 from rootward.data.stretches import bounds_within, trial_bounds
 from rootward.data.survey import Tags, survey_relations, survey_tags
-from rootward.data.survey_notes import relation_notes, tag_notes
+from rootward.data.survey_notes import relation_notes, tag_notes, transform_notes
+from rootward.data.transforms import find_transforms, transformed
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.errors import DataError
 from rootward.runtime.notes import Note, note
@@ -28,11 +30,16 @@ _DWARFED = 1e-3
 
 @single_threaded_blas()
 def prepare(
-    record: Record, rows: Ints | None = None, *, exclude_rows: Sequence[Span] = ()
+    record: Record,
+    rows: Ints | None = None,
+    *,
+    exclude_rows: Sequence[Span] = (),
+    remove_cycles: bool = True,
 ) -> Panel:
     """Learn a Preparation from `rows` of the record, by default all, and give them under it.
 
     It sets aside what cannot be analysed, blanks drawn-in points, marks repeats and standardises.
+    Where a cycle is itself the subject, `remove_cycles=False` keeps it.
     """
     notes = []
     if exclude_rows:
@@ -43,8 +50,10 @@ def prepare(
             raise DataError("exclude_rows leaves no rows. Exclude less.")
     part = _part(record, rows)
     check_rows(part, min(part.values.shape[1], 2))
+    transforms = find_transforms(part)
+    part = transformed(part, transforms)
     tags = survey_tags(part)
-    notes += tag_notes(part, tags)
+    notes += [*transform_notes(transforms), *tag_notes(part, tags)]
     _check_variables(part, tags.usable, notes)
     check_rows(part, len(tags.usable))
     relations = survey_relations(part, tags)
@@ -53,6 +62,12 @@ def prepare(
 
     standardised = relations.standardised
     inputs = np.array([_is_input(standardised.values, tags, each) for each in relations.kept])
+    switches = np.array([_role(tags, each) == "on/off" for each in relations.kept])
+    # With nothing else to model, on/off tags take equations too, so that a result has a system.
+    only_switches = inputs.all()
+    if only_switches:
+        inputs = ~switches
+    kinds: dict[Name, Role] = {each.variable: each.kind for each in transforms}
     columns = relations.kept[np.argsort(inputs, kind="stable")]
     place = {column: position for position, column in enumerate(columns.tolist())}
     preparation = Preparation(
@@ -60,33 +75,53 @@ def prepare(
         columns=columns,
         centre=standardised.centre[columns],
         scale=standardised.scale[columns],
-        roles=tuple(_role(tags, column) for column in place),
+        roles=tuple(
+            _role(tags, column, kinds.get(record.names[column], "reading")) for column in place
+        ),
         n_targets=int(np.count_nonzero(~inputs)),
+        transforms=tuple(it for it in transforms if record.names.index(it.variable) in place),
         delayed_copies=tuple(
             (place[it.column], place[it.original], it.lag) for it in relations.delayed_copies
         ),
     )
     values = _take_in_place(standardised.values, columns)
     _rescale_past_wild_readings(values, preparation)
-    if inputs.any():
-        notes.append(note("inputs", (record.names[it] for it in np.sort(relations.kept[inputs]))))
-    return _panel(record, rows, part, preparation, values, _stale(values, tags, columns), notes)
+    if unexplained := preparation.named(~preparation.having("on/off") & np.sort(inputs)):
+        notes.append(note("inputs", unexplained))
+    stale = _stale(values, tags, columns)
+    if only_switches:
+        stale[:, : preparation.n_targets] = False
+    panel = _panel(record, rows, part, preparation, values, stale, notes)
+    return without_periodic(panel) if remove_cycles else panel
 
 
-def apply(preparation: Preparation, record: Record, rows: Ints | None = None) -> Panel:
-    """Other rows of the same variables, with the columns, scales and roles that were learnt."""
+def apply(
+    preparation: Preparation, record: Record, rows: Ints | None = None, *, survey: bool = False
+) -> Panel:
+    """Other rows of the same variables, with the columns, scales and roles that were learnt.
+
+    With `survey`, failed sensors and hum are looked for in them, as they were in the learnt rows.
+    """
     if missing := [name for name in preparation.names if name not in record.names]:
         raise DataError(f"The data lacks {quoted(missing)}. Give the same variables as before.")
     columns = np.array([record.names.index(name) for name in preparation.names])
     preparation = replace(preparation, variables=record.names, columns=columns)
-    part = _part(record, rows)
+    part = transformed(_part(record, rows), preparation.transforms)
     values = (part.values.take(columns, axis=1) - preparation.centre) / preparation.scale
-    stale = np.zeros(values.shape, dtype=bool)
-    repeating = np.flatnonzero(preparation.having("held", "on/off", "set point"))
-    last = pd.DataFrame(values[:, repeating]).ffill().shift().to_numpy()
-    stale[:, repeating] = values[:, repeating] == last
-    stale[part.bounds[:-1]] = False
-    return _panel(record, rows, part, preparation, values, stale, [])
+    stale, notes = np.zeros(values.shape, dtype=bool), []
+    if survey:
+        tags = survey_tags(replace(part, values=values, names=preparation.names))
+        for variable, blank in tags.blanks():
+            values[blank, variable] = np.nan
+        values[:, [at for at in tags.defects if preparation.roles[at] == "reading"]] = np.nan
+        stale = _stale(values, tags, np.arange(len(columns)))
+        notes = tag_notes(replace(part, names=preparation.names), tags)
+    if len(repeating := np.flatnonzero(preparation.having("held", "on/off", "set point"))):
+        last = pd.DataFrame(values[:, repeating]).ffill().shift().to_numpy()
+        stale[:, repeating] = values[:, repeating] == last
+        stale[part.bounds[:-1, None], repeating] = False
+    panel = _panel(record, rows, part, preparation, values, stale, notes)
+    return without_learnt_cycles(without_hum(panel) if survey else panel)
 
 
 def _excluded(record: Record, spans: Sequence[Span]) -> Bools:
@@ -134,9 +169,9 @@ def _panel(
     )
 
 
-def _role(tags: Tags, column: int) -> Role:
+def _role(tags: Tags, column: int, otherwise: Role = "reading") -> Role:
     repeats = tags.repeats.get(column)
-    return (repeats and repeats.habit) or "reading"
+    return otherwise if otherwise != "reading" else (repeats and repeats.habit) or "reading"
 
 
 def _is_input(values: Floats, tags: Tags, column: int) -> bool:

@@ -1,5 +1,6 @@
 """Everything that is wrong with the variables of a record, found in a few passes over it."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from functools import reduce
 from typing import Literal
@@ -11,11 +12,13 @@ from rootward.data.record import Record
 from rootward.data.redundancy import FEWEST_READINGS, Copy, Dependence, Standardised, row_blocks
 from rootward.data.repeats import Repeats, find_repeats
 from rootward.data.resolution import float_noise
-from rootward.runtime.arrays import Bools, Floats, Ints
+from rootward.data.stretches import trial_bounds
+from rootward.runtime.arrays import Bools, Floats, Ints, reduced
 
 Defect = Literal["empty", "nearly empty", "constant", "counter"]
 
-_WILD = 1e10
+# A channel is dead in a trial where it has this share of its usual variance, among so many trials.
+_DEAD, _FEWEST_TRIALS = 1e-3, 8
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -23,8 +26,8 @@ class Tags:
     """What each variable shows by itself. Keys are positions in the record."""
 
     defects: dict[int, Defect]
-    codes: dict[int, Bools]
-    """The rows that hold an error code, such as 1e30, in place of a reading."""
+    frozen: dict[int, Bools]
+    """The rows on which a sensor was frozen or dead, while the process went on. They are gaps."""
     repeats: dict[int, Repeats]
     interpolations: dict[int, Interpolation]
     compressed: frozenset[int]
@@ -37,6 +40,10 @@ class Tags:
     @property
     def usable(self) -> Ints:
         return np.array([each for each in range(len(self.gaps)) if each not in self.defects], int)
+
+    def blanks(self) -> list[tuple[int, Bools]]:
+        """The rows of each column that hold a number and are gaps all the same."""
+        return [*self.frozen.items(), *((column, it.drawn) for column, it in self.blanked.items())]
 
     @property
     def blanked(self) -> dict[int, Interpolation]:
@@ -60,22 +67,15 @@ def survey_tags(record: Record) -> Tags:
     values, bounds = record.values, record.bounds
     lowest, highest, gaps, tied, straight = _scan(values)
     defects: dict[int, Defect] = {}
-    codes, repeats, interpolations = {}, {}, {}
+    repeats, interpolations = {}, {}
     flat = highest - lowest <= float_noise(np.maximum(-lowest, highest)) / 2
-    for column in _dwarfed(values, highest - lowest):
-        if (wild := _error_codes(values[:, column])).any():
-            codes[column] = wild
-            real = values[~wild, column]
-            lowest[column], highest[column] = np.nanmin(real), np.nanmax(real)
-            gaps[column] += np.count_nonzero(wild)
-            straight[column] = True
     for column in range(values.shape[1]):
         if len(values) - gaps[column] < min(FEWEST_READINGS, max(len(values), 1)):
             defects[column] = "empty" if gaps[column] == len(values) else "nearly empty"
         elif flat[column]:
             defects[column] = "constant"
         elif tied[column] or straight[column]:
-            readings = np.where(codes.get(column, False), np.nan, values[:, column])
+            readings = values[:, column].copy()
             if straight[column] and is_counter(readings, bounds):
                 defects[column] = "counter"
                 continue
@@ -89,9 +89,17 @@ def survey_tags(record: Record) -> Tags:
         gaps[column] += np.count_nonzero(interpolations[column].drawn)
         if len(values) - gaps[column] < FEWEST_READINGS:
             defects[column] = "nearly empty"
+    frozen = _frozen(
+        record, {key: it for key, it in repeats.items() if key not in defects}, defects
+    )
+    for column, rows in frozen.items():
+        drawn = (
+            interpolations[column].drawn if column in interpolations.keys() - compressed else False
+        )
+        gaps[column] += np.count_nonzero(rows & ~np.isnan(values[:, column]) & ~np.asarray(drawn))
     return Tags(
         defects=defects,
-        codes=codes,
+        frozen=frozen,
         repeats=repeats,
         interpolations=interpolations,
         compressed=compressed,
@@ -128,8 +136,8 @@ def _scan(values: Floats) -> tuple[Floats, Floats, Ints, Bools, Bools]:
     gaps, ties, in_line = np.zeros((3, width), dtype=np.int64)
     for rows in row_blocks(values):
         block = values[rows.start : rows.stop + 2]
-        lowest = np.fmin(lowest, _reduce(np.fmin, block))
-        highest = np.fmax(highest, _reduce(np.fmax, block))
+        lowest = np.fmin(lowest, reduced(np.fmin, block))
+        highest = np.fmax(highest, reduced(np.fmax, block))
         gaps += _count(np.isnan(values[rows]))
         slope = block[1:] - block[:-1]
         level = slope == 0
@@ -140,36 +148,47 @@ def _scan(values: Floats) -> tuple[Floats, Floats, Ints, Bools, Bools]:
     return lowest, highest, gaps, ties > 0, in_line > 2
 
 
-def _reduce(operation: np.ufunc, block: Floats) -> Floats:
-    """Reduce over rows. Halving first gives NumPy long loops, where a row is only a short one."""
-    while len(block) > 32:
-        half = (len(block) + 1) // 2
-        block = operation(block[:half], block[-half:])
-    reduced: Floats = operation.reduce(block, axis=0)
-    return reduced
-
-
 def _count(marks: Bools) -> Ints | int:
     return marks.sum(axis=0, dtype=np.int32) if marks.any() else 0
 
 
-def _dwarfed(values: Floats, reach: Floats) -> list[int]:
-    """The columns whose range dwarfs a typical step, and so may hold error codes."""
-    rows = np.arange(1, len(values), len(values) // 64 + 1)
-    steps = np.abs(values[rows] - values[rows - 1])
-    least = np.where(steps > 0, steps, np.inf).min(axis=0, initial=np.inf)
-    return np.flatnonzero((reach / _WILD > least) | np.isinf(least)).tolist()
+def _frozen(
+    record: Record, repeats: dict[int, Repeats], defects: Container[int]
+) -> dict[int, Bools]:
+    """Flat stretches inside a tag's range, and dead trials. At an extreme, a tag is truly at rest.
+
+    The least affected tags come first, for as long as half of the rows stay whole.
+    """
+    values, found = record.values, _dead_trials(record)
+    for column, each in repeats.items():
+        if each.frozen:
+            low, high = np.nanquantile(values[~each.stale, column], [0.01, 0.99])
+        for first, last in each.frozen:
+            if low < values[first, column] < high:
+                found.setdefault(column, np.zeros(len(values), dtype=bool))[first : last + 1] = True
+    kept, lost = {}, np.zeros(len(values), dtype=bool)
+    for column in sorted(found, key=lambda it: np.count_nonzero(found[it])):
+        if column not in defects and np.mean(lost | found[column]) <= 0.5:
+            kept[column], lost = found[column], lost | found[column]
+    return kept
 
 
-def _error_codes(readings: Floats) -> Bools:
-    """Up to three values so far beyond all others that those would round to nothing beside them."""
-    levels = np.unique(readings[~np.isnan(readings)])
-    if len(levels) < FEWEST_READINGS:
-        return np.zeros(len(readings), dtype=bool)
-    middle = levels[len(levels) // 2]
-    furthest = np.sort(np.abs(levels - middle))[-4:]
-    bound = furthest[:-1][furthest[1:] / _WILD > furthest[:-1]].min(initial=np.inf)
-    return np.asarray(np.abs(readings - middle) > bound)
+def _dead_trials(record: Record) -> dict[int, Bools]:
+    trials = trial_bounds(record)
+    if len(trials) <= _FEWEST_TRIALS or np.diff(trials).min() < 2 * FEWEST_READINGS:
+        return {}
+    rows = trials[:-1, None] + np.linspace(0, np.diff(trials) - 1, 2 * FEWEST_READINGS, dtype=int).T
+    some = record.values[rows]
+    with np.errstate(over="ignore", invalid="ignore"):
+        reach = np.fmax.reduce(some, axis=1) - np.fmin.reduce(some, axis=1)
+    dead = reach < np.sqrt(_DEAD) * np.quantile(np.nan_to_num(reach), 0.75, axis=0)
+    found = {}
+    for column in np.flatnonzero(dead.any(axis=0)).tolist():
+        readings = record.values[:, column]
+        # An on/off tag or a set point may well stay put for a trial.
+        if np.mean(readings[1:] == readings[:-1]) < dead[:, column].mean() + 0.2:
+            found[column] = dead[:, column].repeat(np.diff(trials))
+    return found
 
 
 def _compressed(interpolations: dict[int, Interpolation], usable: int) -> frozenset[int]:
@@ -195,7 +214,7 @@ def _standardise(record: Record, tags: Tags) -> tuple[Standardised, Floats]:
     gaps = tags.gaps.copy()
     gaps[unusable] = 0
     count = len(readings) - gaps
-    blanks = [*tags.codes.items(), *((column, it.drawn) for column, it in tags.blanked.items())]
+    blanks = tags.blanks()
     # A projection on fixed noise ties only for copies, where a moment ties for like on/off tags.
     probe = np.random.default_rng(0).random(len(readings)) - 0.5
     values = np.empty(readings.shape)

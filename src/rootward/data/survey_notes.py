@@ -1,6 +1,6 @@
 """A survey's findings as Notes: one for each kind, however many tags share it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import get_args
 
 import numpy as np
@@ -8,6 +8,8 @@ import numpy as np
 from rootward.data.record import Name, Record
 from rootward.data.redundancy import Dependence
 from rootward.data.survey import Defect, Relations, Tags
+from rootward.data.transforms import Transform
+from rootward.runtime.arrays import Bools
 from rootward.runtime.notes import Note, note
 
 # Several dependences among more variables than this are a projection, not computed tags.
@@ -21,13 +23,13 @@ def tag_notes(record: Record, tags: Tags) -> list[Note]:
     repeats = {key: it for key, it in tags.repeats.items() if key not in tags.defects}
     held = {key: it.hold for key, it in repeats.items() if it.habit == "held"}
     clipped = {key: it.clipped for key, it in repeats.items() if it.clipped}
-    flat = {key: it.frozen for key, it in repeats.items() if it.frozen}
+    frozen = {key: _spans(rows) for key, rows in sorted(tags.frozen.items())}
+    flat = {key: it.frozen for key, it in repeats.items() if it.frozen and key not in frozen}
     notes = [
         *(
             note(defect, named(key for key, kind in tags.defects.items() if kind == defect))
             for defect in get_args(Defect)
         ),
-        note("error codes", named(tags.codes)),
         note(
             "interpolated",
             named(tags.blanked),
@@ -41,9 +43,21 @@ def tag_notes(record: Record, tags: Tags) -> list[Note]:
         ),
         note("held", named(held), rows=list(held.values())),
         note("clipped", named(clipped), rows=list(clipped.values())),
+        _stretch_note("frozen", record, frozen),
         _stretch_note("flat", record, flat),
     ]
     return [each for each in notes if each.variables]
+
+
+def transform_notes(transforms: Sequence[Transform]) -> Iterator[Note]:
+    for kind in ("totaliser", "angle"):
+        if names := [each.variable for each in transforms if each.kind == kind]:
+            yield note(kind, names)
+
+
+def _spans(rows: Bools) -> tuple[tuple[int, int], ...]:
+    edges = np.flatnonzero(np.diff(rows, prepend=False, append=False)).reshape(-1, 2)
+    return tuple((start, stop - 1) for start, stop in edges.tolist())
 
 
 def _stretch_note(kind: str, record: Record, found: dict[int, tuple[tuple[int, int], ...]]) -> Note:

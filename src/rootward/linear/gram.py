@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from rootward.data.panel import Panel
 from rootward.linear import moments
-from rootward.runtime.arrays import Bools, Floats, Ints
+from rootward.runtime.arrays import Floats, Ints
 
 
 class Gram(NamedTuple):
@@ -33,26 +33,32 @@ class Gram(NamedTuple):
         return self._replace(sums=sums, n=variables.shape[-1])
 
 
-def gram_of(panel: Panel, lags: tuple[int, ...] | range, only: Bools | None = None) -> Gram:
-    """Over the complete windows, or `only` some of their rows."""
-    used = panel.complete_windows(lags) if only is None else panel.complete_windows(lags) & only
-    count = int(np.count_nonzero(used))
-    edges = np.flatnonzero(np.diff(used, prepend=False, append=False))
-    if list(lags) == list(range(1, len(lags) + 1)) and 2 * len(edges) < count:
-        sums, totals = _by_shifting(panel.filled, used, edges, len(lags))
+def gram_of(panel: Panel, lags: tuple[int, ...] | range, weights: Floats | None = None) -> Gram:
+    """Over the complete windows, each with its row's weight."""
+    used = panel.complete_windows(lags)
+    weights = used.astype(float) if weights is None else np.where(used, weights, 0.0)
+    count = int(np.count_nonzero(weights))
+    weights *= count / max(weights.sum(), 1e-300)
+    steps = np.diff(weights, prepend=0.0, append=0.0)
+    if list(lags) == list(range(1, len(lags) + 1)) and 2 * np.count_nonzero(steps) < count:
+        sums, totals = _by_shifting(panel.filled, weights, steps, len(lags))
     else:
-        whole = moments.gram(panel.filled, np.flatnonzero(used), lags)
+        rows = np.flatnonzero(weights)
+        whole = moments.gram(panel.filled, rows, lags, weights[rows])
         sums, totals = whole[:-1, :-1], whole[-1, :-1]
     centred = sums - np.outer(totals, totals / max(count, 1))
     return Gram(centred, panel.n_variables, count * panel.free_share)
 
 
-def _by_shifting(values: Floats, used: Bools, edges: Ints, depth: int) -> tuple[Floats, Floats]:
-    """Σ z z' and Σ z over the runs edges[0]:edges[1], edges[2]:edges[3], ..., for lags 1 to depth.
+def _by_shifting(
+    values: Floats, weights: Floats, steps: Floats, depth: int
+) -> tuple[Floats, Floats]:
+    """Σ w z z' and Σ w z for lags 1 to depth, where the weights change at few rows, by `steps`.
 
-    Only the first block row Γ[0, b] reads the data. The rest is exact, with a term for each run:
-    Γ[a+1, b+1] = Γ[a, b] + y[start−1−a] y[start−1−b]' − y[stop−1−a] y[stop−1−b]'.
+    Only the first block row Γ[0, b] reads the data. The rest is exact, with a term for each step:
+    Γ[a+1, b+1] = Γ[a, b] + Σ_t (w_t − w_{t−1}) y[t−1−a] y[t−1−b]'.
     """
+    edges = np.flatnonzero(steps)
     n, (row_step, column_step) = values.shape[1], values.strides
     first, total = np.zeros((depth + 1, n, n)), np.zeros(n)
     for chunk in moments.chunks(edges[-1] - edges[0], 4 * n):
@@ -61,12 +67,15 @@ def _by_shifting(values: Floats, used: Bools, edges: Ints, depth: int) -> tuple[
         lagged = as_strided(
             present, (depth + 1, *present.shape), (-row_step, row_step, column_step)
         )
-        if not used[rows].all():
-            present = present * used[rows, None]
+        if (weights[rows] != 1).any():
+            present = present * weights[rows, None]
         first += np.ascontiguousarray(present.T) @ lagged
         total += np.ones(len(present)) @ present
 
-    entering, leaving = (moments.gram(values, edges[i::2] - 1, range(1, depth)) for i in (0, 1))
+    entering, leaving = (
+        moments.gram(values, rows - 1, range(1, depth), np.abs(steps[rows]))
+        for rows in (edges[steps[edges] > 0], edges[steps[edges] < 0])
+    )
     change = entering - leaving
     sums = np.empty(((depth + 1) * n,) * 2)
     sums[:n] = first.swapaxes(0, 1).reshape(n, -1)

@@ -17,6 +17,7 @@ from rootward.linear.regression import (
 )
 from rootward.linear.riccati import var_granger
 from rootward.linear.system import LinearSystem
+from rootward.linear.volatility import row_weights
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.errors import DataError
 from rootward.runtime.notes import Note, note
@@ -130,15 +131,21 @@ def fit_links(
         notes.append(note("wandering", panel.preparation.named(likeness > 0)))
     wider = widening(likeness)
     fit, scores = _scores(whole, terms, test, wider, np.arange(size))
-    own_rows = np.zeros(size, dtype=bool)
+    own_rows, weights = panel.preparation.having("on/off"), np.ones(len(panel.rows))
+    joint = (fit or _joint(whole, terms)) if gram is None else None
+    if joint and (varying := row_weights(panel, terms, joint)) is not None:
+        weights, whole = varying, gram_of(panel, terms.lags, varying)
+        fit, scores = _scores(whole, terms, test, wider, np.arange(size))
+        notes.append(note("volatility"))
     if gram is None and panel.stale.any():
-        own_rows |= panel.stale.any(axis=0)
+        held = panel.stale.any(axis=0) & ~own_rows
+        own_rows |= held
         alike: dict[bytes, list[int]] = {}
-        for target in np.flatnonzero(own_rows).tolist():
+        for target in np.flatnonzero(held).tolist():
             alike.setdefault(np.packbits(panel.stale[:, target]).tobytes(), []).append(target)
 
         def on_fresh_rows(targets: list[int]) -> Scores:
-            fresh = gram_of(panel, terms.lags, ~panel.stale[:, targets[0]])
+            fresh = gram_of(panel, terms.lags, weights * ~panel.stale[:, targets[0]])
             if fresh.rows < windows_needed(terms, test):
                 return Scores.none(size, len(terms.lags))
             return _scores(fresh, terms, test, wider, np.array(targets))[1]
@@ -151,6 +158,11 @@ def fit_links(
     scores.values[~terms.allowed], scores.tested[~terms.allowed] = 0, False
     var = None if fit is None else Var.of(fit, terms)
     return Tests(var, scores, ~own_rows & (test == "conditional"), tuple(notes))
+
+
+def _joint(gram: Gram, terms: Terms) -> LeastSquares | None:
+    """The VAR of all variables, where the rows can support it."""
+    return regress(gram, terms.wanted) if gram.rows > 4 * terms.width else None
 
 
 def _scores(

@@ -9,6 +9,7 @@ from rootward.linear.var import Var
 from rootward.links.discoveries import q_values
 from rootward.links.inclusion import difference_p_values, mode_probabilities, p_values
 from rootward.links.shrinkage import Links
+from rootward.links.switches import SwitchLinks
 from rootward.runtime.arrays import Floats, Ints
 from rootward.switching.design import Design
 
@@ -20,7 +21,7 @@ _INTERVAL = 1.959964
 
 
 def link_columns(
-    design: Design, links: Links, vars: list[Var], share: Floats, fdr: float
+    design: Design, links: Links, switches: SwitchLinks, vars: list[Var], share: Floats, fdr: float
 ) -> tuple[Columns, list[Columns]]:
     """[target, source] arrays for the whole record, and for each mode."""
     size, evidence = design.n_variables, links.evidence
@@ -28,53 +29,60 @@ def link_columns(
     targets, sources = np.nonzero(links.tested)
     strength = np.array([var_granger(*each) for each in vars])[:, targets, sources]
     squares = (links.coefs / links.errors)[:, targets, sources] ** 2
-    to_user = links.units * scale[targets] / scale[sources]
     estimates, covariance = evidence.estimates()
+
+    def square(by_link: np.ndarray[Any, Any], blank: float = 0) -> np.ndarray[Any, Any]:
+        """A link that was ruled out has no strength, sign or delay, and no test."""
+        out = np.full((size, size), blank, dtype=by_link.dtype)
+        out[targets, sources] = by_link
+        return out
 
     def columns(modes: list[int], probability: Floats) -> Columns:
         lag = first_strong_lag(squares[modes].sum(axis=0))
         gains, variances = _clearest_sums(estimates[modes], covariance[modes], lag)
         weights = share[modes, None] * evidence.informed[modes]
-        weights *= to_user[modes] / np.where(weights.any(axis=0), weights.sum(axis=0), np.nan)
-        gain = (weights * gains).sum(axis=0)
-        margin = _INTERVAL * np.sqrt((weights**2 * variances).sum(axis=0))
-        mean_strength = np.average(strength[modes], axis=0, weights=share[modes] + 1e-300)
-        p = p_values(evidence, modes)
-        q = q_values(p)
-        return {
-            "strength": mean_strength,
-            "sign": np.sign(np.nan_to_num(gain)).astype(np.int64),
-            "delay": np.array(lags)[lag],
-            "p": p,
-            "q": q,
-            "probability": probability,
-            "significant": (q <= fdr) & (probability >= min(LIKELY, 1 - 2 * fdr)),
-            "explained": -np.expm1(-mean_strength),
-            "gain": gain,
-            "gain_low": gain - margin,
-            "gain_high": gain + margin,
+        weights *= links.units[modes] / np.where(weights.any(axis=0), weights.sum(axis=0), np.nan)
+        found = {
+            "strength": square(np.average(strength[modes], axis=0, weights=share[modes] + 1e-300)),
+            "delay": square(np.array(lags)[lag]),
+            "p": square(p_values(evidence, modes), np.nan),
+            "probability": square(probability),
+            "gain": square((weights * gains).sum(axis=0)),
+            "error": square(np.sqrt((weights**2 * variances).sum(axis=0))),
         }
+        switches.write(found)
+        return _with_verdict(found, scale[:, None] / scale, fdr)
 
-    def squared(by_link: Columns) -> Columns:
-        """A link that was ruled out has no strength, sign or delay, and no test."""
-        out = {}
-        for name, values in by_link.items():
-            blank = np.nan if name in ("p", "q") else 0
-            out[name] = np.full((size, size), blank, dtype=values.dtype)
-            out[name][targets, sources] = values
-        return out
-
-    every = list(range(len(share)))
-    overall = columns(every, links.inclusion.probability)
+    overall = columns(list(range(len(share))), links.inclusion.probability)
     alike = evidence.in_units(links.units.mean(axis=0) / links.units)
-    p_same = np.where(overall["significant"], difference_p_values(alike), np.nan)
+    p_same = np.where(overall["significant"], square(difference_p_values(alike), np.nan), np.nan)
     overall["differs"] = q_values(p_same) <= fdr
     by_mode = []
     for mode, probability in enumerate(mode_probabilities(evidence, links.inclusion)):
-        within = columns([mode], probability)
-        within["significant"] &= overall["significant"]
-        by_mode.append(squared(within))
-    return squared(overall), by_mode
+        by_mode.append(columns([mode], probability))
+        by_mode[-1]["significant"] &= overall["significant"]
+    return overall, by_mode
+
+
+def _with_verdict(found: Columns, units: Floats, fdr: float) -> Columns:
+    q, gain, margin = (
+        q_values(found["p"]),
+        found["gain"] * units,
+        _INTERVAL * found["error"] * units,
+    )
+    return {
+        "strength": found["strength"],
+        "sign": np.sign(np.nan_to_num(gain)).astype(np.int64),
+        "delay": found["delay"],
+        "p": found["p"],
+        "q": q,
+        "probability": found["probability"],
+        "significant": (q <= fdr) & (found["probability"] >= min(LIKELY, 1 - 2 * fdr)),
+        "explained": -np.expm1(-found["strength"]),
+        "gain": gain,
+        "gain_low": gain - margin,
+        "gain_high": gain + margin,
+    }
 
 
 def _clearest_sums(estimates: Floats, covariance: Floats, first: Ints) -> tuple[Floats, Floats]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from rootward.data import drift
-from rootward.links.peaks import shared_peaks
 from rootward.runtime.arrays import Floats
 from rootward.switching.banded import NEGLIGIBLE
 from rootward.switching.conjugate import Conjugate
@@ -19,16 +18,15 @@ class Steadied:
     wandering: Floats
     """(mode, variable)."""
     drifts: list[drift.Drift]
-    periods: Floats
-    """Of the cycles taken out, in rows."""
 
 
 def without_drift(fit: Fit[Conjugate]) -> Steadied:
     """Modes differ in level, so these terms are regressed out within each, not subtracted."""
     design, counts, width = fit.design, fit.regression.counts, fit.design.width
     drifts = _drifts(fit)
-    frequencies = shared_peaks(design.panel)
-    phase = 2 * np.pi * design.rows[:, None] * frequencies
+    # What changes of mode leaked into the fit of each cycle is still in the rows.
+    frequencies = [it for cycle in design.panel.preparation.cycles for it in cycle.strongest]
+    phase = 2 * np.pi * np.outer(design.panel.time[design.rows] - design.panel.time[0], frequencies)
     trend = drift.trend_terms(design.panel, design.rows, max(it.degree for it in drifts))
     clock = np.hstack([np.cos(phase), np.sin(phase), trend])
     whole, by_trial = _joint_moments(fit, clock, levelled=any(it.levelled for it in drifts))
@@ -39,14 +37,14 @@ def without_drift(fit: Fit[Conjugate]) -> Steadied:
         # Centring leaves rounding errors in proportion to the sums before it.
         centred += np.diag(1e-13 * np.diag(whole[mode]) + 1e-30)
         timed = slice(width, width + 2 * len(frequencies) + found.degree)
-        terms = centred[timed, timed] + np.diag(1e-9 * np.diag(whole[mode])[timed])
+        terms = centred[timed, timed] + np.diag(1e-9 * np.diag(whole[mode])[timed] + 1e-9)
         cross = centred[timed, :width]
         moments[mode] = centred[:width, :width] - cross.T @ np.linalg.solve(terms, cross)
     wandering = [
         drift.wandering(each[:-1, :-1], design.n_variables, count, found.degree)
         for each, count, found in zip(moments, counts, drifts, strict=True)
     ]
-    return Steadied(moments, np.array(wandering), drifts, 1 / frequencies)
+    return Steadied(moments, np.array(wandering), drifts)
 
 
 def _drifts(fit: Fit[Conjugate]) -> list[drift.Drift]:

@@ -41,8 +41,6 @@ class Moments:
     noise: Floats
     """(mode, target, target): the residual covariance of the dense fit."""
     drifts: list[Drift]
-    periods: Floats
-    """Of the cycles that the sums leave out, in rows."""
 
 
 def refit(fit: Fit[Conjugate]) -> Fit[Conjugate]:
@@ -118,7 +116,6 @@ def moments_of(fit: Fit[Conjugate]) -> Moments:
         slope=slope,
         noise=(regression.scatter + 1e-9 * regression.prior.covariance) / totals,
         drifts=steadied.drifts,
-        periods=steadied.periods,
     )
 
 

@@ -12,6 +12,7 @@ from rootward.linear.moments import windows
 from rootward.runtime.arrays import Floats, Ints
 from rootward.runtime.errors import DataError
 from rootward.runtime.notes import note
+from rootward.switching.cleaning import without_spikes
 
 
 def stationary(
@@ -24,6 +25,7 @@ def stationary(
     """Trials with different `conditions`, numbered from 0, have different evoked responses."""
     if remove_evoked:
         panel = _without_evoked(panel, conditions)
+    panel = without_spikes(panel)
     return _without_drift(panel) if remove_drift else panel
 
 

@@ -1,6 +1,7 @@
 """A permutation test of whether links differ between two conditions or groups."""
 
 from collections.abc import Hashable, Iterable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -24,8 +25,10 @@ from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.errors import DataError, check_count, check_share
 from rootward.runtime.notes import note
 from rootward.runtime.parallel import parallel_map, single_threaded_blas
+from rootward.text.phrases import quoted
 
 MOST_PERMUTED_LINKS = 100_000_000
+MOST_UNREAD = 0.8
 
 
 @single_threaded_blas()
@@ -75,7 +78,9 @@ def compare(
     owners = None if subjects is None else _per_trial("subjects", subjects, trials)[0]
     shuffles = relabellings(codes == 1, owners, permutations, check_count("seed", seed, 0))
 
-    panel = stationary(panel, remove_evoked=remove_evoked, conditions=codes)
+    panel = stationary(
+        _without_stuck(panel, codes, kinds), remove_evoked=remove_evoked, conditions=codes
+    )
     smaller = min(_halves(panel, trials, codes == 1), key=lambda half: half.complete.sum())
     order = choose_lags(panel, lags, room=smaller)
     terms = Terms.of(panel, order.lags)
@@ -122,6 +127,20 @@ def _per_trial(option: str, values: Iterable[Hashable], trials: Ints) -> tuple[I
             "trials. Give one value for each trial, in order."
         )
     return codes, kinds
+
+
+def _without_stuck(panel: Panel, codes: Ints, kinds: pd.Index) -> Panel:
+    """Gaps where a channel is dead or at its limit, as that weakens its links in one condition."""
+    stuck = panel.stale & panel.preparation.having("reading")
+    unread = np.add.reduceat(stuck | np.isnan(panel.values), panel.trials[:-1], dtype=int)
+    for code, kind in enumerate(kinds):
+        rows = np.diff(panel.trials)[codes == code].sum()
+        if (lost := unread[codes == code].sum(axis=0) > MOST_UNREAD * rows).any():
+            raise DataError(
+                f"{quoted(panel.preparation.named(lost))}: flat or missing in nearly all trials of "
+                f"{kind}, so there is nothing to compare. Leave it out with columns= in read."
+            )
+    return replace(panel, values=np.where(stuck, np.nan, panel.values)) if stuck.any() else panel
 
 
 def _halves(panel: Panel, trials: Ints, in_second: Bools) -> list[Panel]:

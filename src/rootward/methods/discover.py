@@ -8,6 +8,7 @@ import numpy as np
 from rootward.data.labels import known_modes
 from rootward.data.lags import lag_set, reported
 from rootward.data.options import name_list, pair_list
+from rootward.data.periodic import with_plateaus
 from rootward.data.record import Name
 from rootward.data.screening import prepare
 from rootward.io.intake import Data, as_record
@@ -64,7 +65,7 @@ def discover(
     given_lags = None if isinstance(lags, str) and lags == "auto" else lag_set(lags)
     exogenous, forbid = name_list("exogenous", exogenous), pair_list("forbid", forbid)
     exclude_rows = pair_list("exclude_rows", exclude_rows)
-    panel = prepare(as_record(data, rate=rate), exclude_rows=exclude_rows)
+    panel = with_plateaus(prepare(as_record(data, rate=rate), exclude_rows=exclude_rows))
     allowed = allowed_links(panel, exogenous, forbid)
     wanted: int | Floats
     asked: str | int
@@ -73,11 +74,14 @@ def discover(
     else:
         wanted = MOST_MODES if modes == "auto" else check_count("modes", modes)
         labels, asked = None, "auto" if modes == "auto" else wanted
+    if isinstance(wanted, int) and panel.preparation.having("on/off")[: panel.n_targets].all():
+        # Each state of a switch would pass for a mode.
+        wanted = 1
     check_size(panel, given_lags or (1,), 3)
     check_bandwidth(panel)
 
     fit = fit_modes(panel, given_lags, wanted, allowed=allowed, seed=seed, n_jobs=n_jobs)
-    graph, converged = graph_of(fit, fdr), fit.settled(TOLERANCE)
+    graph, converged = graph_of(fit, fdr, automatic=given_lags is None), fit.settled(TOLERANCE)
     checks = check_residuals(graph.refitted, graph.moments)
     described = mode_fields(fit.design, fit.cells, fit.probability)
     if labels is not None:

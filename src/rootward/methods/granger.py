@@ -15,6 +15,7 @@ from rootward.linear.order import choose_lags
 from rootward.linear.var import Test, Tests, check_terms, fit_links, is_supported
 from rootward.links.discoveries import q_values
 from rootward.links.stationary import stationary
+from rootward.links.switches import switch_links
 from rootward.links.tests import f_test, sign_and_delay, verdict
 from rootward.results.finding import provenance
 from rootward.results.graph import Result, link_table
@@ -71,7 +72,7 @@ def granger(
     terms = Terms.of(panel, order.lags)
     check_terms(panel, terms, test)
     tests = fit_links(panel, terms, test, n_jobs=n_jobs)
-    columns = _columns(tests, terms)
+    columns = _columns(panel, tests, terms, test, automatic=isinstance(lags, str))
     columns["q"] = q_values(columns["p"])
     columns["significant"], reasons = verdict(columns["q"], fdr, white=order.white)
     notes = [*order.notes, *tests.notes, *reasons]
@@ -99,13 +100,17 @@ def granger(
     )
 
 
-def _columns(tests: Tests, terms: Terms) -> dict[str, Any]:
-    return {
+def _columns(
+    panel: Panel, tests: Tests, terms: Terms, test: Test, *, automatic: bool = False
+) -> dict[str, Any]:
+    columns = {
         "strength": tests.strength,
         **sign_and_delay(tests.scores, terms.lags),
         "wald": tests.scores.wald,
         "p": f_test(tests.scores),
     }
+    switch_links(panel, terms, automatic=automatic, conditional=test != "pairwise").write(columns)
+    return columns
 
 
 class _Windows:
@@ -146,7 +151,9 @@ class _Windows:
             part = self.panel.select(self.rows(start))
             if not is_supported(part, terms, test):
                 return None
-            table = link_table(self.panel, **_columns(fit_links(part, terms, test), terms))
+            table = link_table(
+                self.panel, **_columns(part, fit_links(part, terms, test), terms, test)
+            )
             where = {"start": start, "stop": start + self.length, "time": self._middle(start)}
             return pd.concat([pd.DataFrame(where, index=table.index), table], axis=1)
 

@@ -7,20 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rootward.data.interpolation import slopes
 from rootward.data.record import Record
-from rootward.data.screening import check_rows
+from rootward.data.screening import check_rows, prepare
 from rootward.data.survey import Relations, Tags, survey_relations, survey_tags
-from rootward.data.survey_notes import relation_notes, tag_notes
+from rootward.data.survey_notes import relation_notes, tag_notes, transform_notes
+from rootward.data.transforms import find_transforms, transformed
 from rootward.io.intake import Data, as_record
-from rootward.runtime.arrays import Floats, Ints
 from rootward.runtime.errors import DataError
+from rootward.switching.cleaning import find_spikes, spike_notes
 from rootward.text.notes import sentence
 from rootward.text.phrases import in_brief
-
-# A spike leaves both neighbours by this many standard deviations of the tag's steps.
-_SPIKE = 4.0
-_MAD_TO_SD = 1.4826
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -52,30 +48,38 @@ def inspect(data: Data, *, rate: float | None = None) -> Inspection:
         rate: Rows a second, where the data has no time stamps.
     """
     record = as_record(data, rate=rate)
-    tags = survey_tags(record)
-    notes = [*record.notes, *map(sentence, tag_notes(record, tags))]
+    transforms = find_transforms(record)
+    analysed = transformed(record, transforms)
+    tags, spikes = survey_tags(analysed), np.zeros(len(record.names), dtype=np.int64)
+    found = [*transform_notes(transforms), *tag_notes(record, tags)]
+    notes = [*record.notes, *map(sentence, found)]
     remarks: dict[int, str] = {column: it.habit or "" for column, it in tags.repeats.items()}
-    remarks |= tags.defects
+    remarks |= {record.names.index(it.variable): it.kind for it in transforms} | tags.defects
     used = tags.usable
     try:
         check_rows(record, len(used))
     except DataError as refusal:
         notes.append(str(refusal))
     else:
-        relations = survey_relations(record, tags)
+        relations = survey_relations(analysed, tags)
         notes += map(sentence, relation_notes(record, relations))
         remarks |= _relation_remarks(record, relations)
         used = relations.kept
+        if len(used) > 1:
+            panel = prepare(record)
+            notes += (sentence(it) for it in panel.notes if it.kind in ("cycles", "hum"))
+            if judged := find_spikes(panel):
+                spikes[panel.preparation.columns] = judged[0].sum(axis=0)
+                notes += map(sentence, spike_notes(panel, judged[0]))
 
     columns = range(len(record.names))
     table = pd.DataFrame(
         [_describe(record, tags, column) for column in columns],
         index=pd.Index(record.names, name="variable"),
     )
+    table["spikes"] = spikes
     table["used"] = np.isin(columns, used)
     table["remark"] = [remarks.get(column, "") for column in columns]
-    if spiky := [f"{name} ({count:,})" for name, count in table["spikes"].items() if count]:
-        notes.append(f"Spikes, single readings far from both neighbours: {in_brief(spiky)}.")
     return Inspection(summary=_summary(record), table=table, notes=tuple(notes))
 
 
@@ -92,18 +96,18 @@ def _summary(record: Record) -> str:
 
 
 def _describe(record: Record, tags: Tags, column: int) -> dict[str, Any]:
-    readings = np.where(tags.codes.get(column, False), np.nan, record.values[:, column])
+    readings = record.values[:, column]
     seen = readings[~np.isnan(readings)]
     repeats, lines = tags.repeats.get(column), tags.interpolations.get(column)
     flat = sum(last - first + 1 for first, last in repeats.frozen) if repeats else 0
-    switches = repeats is not None and repeats.habit in ("on/off", "set point")
+
     return {
         "unit": record.units.get(record.names[column], ""),
-        "min": tags.lowest[column],
+        "min": seen.min() if len(seen) else np.nan,
         "median": np.median(seen) if len(seen) else np.nan,
-        "max": tags.highest[column],
+        "max": seen.max() if len(seen) else np.nan,
         "gaps": len(readings) - len(seen),
-        "spikes": 0 if switches else _count_spikes(readings, record.bounds),
+        "spikes": 0,
         "flat": len(seen) if tags.defects.get(column) == "constant" else flat,
         "clipped": repeats.clipped if repeats else 0,
         "held": np.count_nonzero(repeats.stale) if repeats and repeats.habit else 0,
@@ -121,19 +125,3 @@ def _relation_remarks(record: Record, relations: Relations) -> dict[int, str]:
         others = [names[member] for member in sorted(it.members) if member != it.column]
         remarks[it.column] = f"computed from {in_brief(others)}"
     return remarks
-
-
-def _count_spikes(readings: Floats, bounds: Ints) -> int:
-    """Readings that jump away and straight back, far more than the steps around them."""
-    steps = slopes(readings, bounds)
-    sizes = np.abs(steps)
-    moves = sizes[sizes > 0]
-    if len(moves) < 10:
-        return 0
-    jump = np.minimum(sizes[1:], sizes[:-1])
-    around = np.pad(sizes, 1, constant_values=np.nan)
-    # The calmer side decides, so that two spikes close together do not hide each other.
-    calm = np.nan_to_num(np.fmin(around[:-3], around[3:]))
-    least = np.maximum(_SPIKE * _MAD_TO_SD * np.median(moves), _SPIKE * calm)
-    returns = np.abs(steps[1:] + steps[:-1]) < jump
-    return int(np.count_nonzero(returns & (jump > least)))

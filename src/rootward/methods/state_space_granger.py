@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ from rootward.linear.system import LinearSystem, labelled
 from rootward.linear.var import check_terms, fit_links, gap_notes
 from rootward.links.discoveries import q_values
 from rootward.links.stationary import stationary
+from rootward.links.switches import switch_links
 from rootward.links.tests import lag_resolved_test, sign_and_delay, verdict
 from rootward.published import clustering, trials
 from rootward.published.trials import TrialFitter
@@ -35,6 +37,7 @@ from rootward.runtime.parallel import single_threaded_blas
 from rootward.runtime.progress import stage
 
 METHOD = "state_space_granger"
+GROUP_SIZE = 20
 # A VAR this much longer than AIC's leaves too little out to bias the tests.
 TEST_ORDER_FACTOR = 1.5
 
@@ -47,7 +50,7 @@ def state_space_granger(
     horizon: str | int = "auto",
     selection: str = "calibrated",
     null: str = "anchored",
-    group_size: int = 20,
+    group_size: int = GROUP_SIZE,
     remove_evoked: bool = False,
     fdr: float = 0.05,
     rate: float | None = None,
@@ -76,6 +79,7 @@ def state_space_granger(
     check_choice("null", null, clustering.NULL_RULES)
     fdr, group_size = check_share("fdr", fdr), check_count("group_size", group_size)
     seed = check_count("seed", seed, 0)
+    _check_applies(selection, null, group_size)
     sizes = _Sizes(
         None if order == "auto" else check_count("order", order),
         None if horizon == "auto" else check_count("horizon", horizon),
@@ -83,14 +87,28 @@ def state_space_granger(
     records = trials.batches(data, rate)
     panel = stationary(prepare(next(records)), remove_evoked=remove_evoked)
     later = (
-        stationary(apply(panel.preparation, each), remove_evoked=remove_evoked) for each in records
+        stationary(apply(panel.preparation, each, survey=True), remove_evoked=remove_evoked)
+        for each in records
     )
+    if seed and selection not in clustering.SELECTIONS:
+        panel = replace(panel, notes=(*panel.notes, note("idle seed", selection=selection)))
     settings = {"selection": selection, "remove_evoked": remove_evoked}
     if selection == "calibrated":
         return _pooled(panel, later, sizes, {**settings, "fdr": fdr}, n_jobs)
     settings |= {"fdr": fdr} if selection == "t-test" else {"null": null, "seed": seed}
     settings["group_size"] = group_size
     return _trial_by_trial(panel, later, sizes, settings, n_jobs)
+
+
+def _check_applies(selection: str, null: str, group_size: int) -> None:
+    idle = ["null"] if null != "anchored" and selection not in clustering.SELECTIONS else []
+    if group_size != GROUP_SIZE and selection == "calibrated":
+        idle.append("group_size")
+    if idle:
+        raise DataError(
+            f"selection={selection!r} makes no use of {' or '.join(idle)}, which belongs to the "
+            "mixture over groups of trials. Leave it out, or use selection='rbic'."
+        )
 
 
 class _Sizes(NamedTuple):
@@ -137,18 +155,17 @@ def _pooled(
     tests = fit_links(panel, terms, gram=gram and gram.up_to(lags), n_jobs=n_jobs)
     model = identify(gram or gram_of(panel, range(1, 2 * horizon)), horizon, sizes.order)
 
-    p = lag_resolved_test(tests.scores)
+    columns = {
+        "strength": state_space_strength(standardised(model), n_jobs),
+        **sign_and_delay(tests.scores, terms.lags),
+        "p": lag_resolved_test(tests.scores),
+    }
+    switch_links(panel, terms, automatic=sizes.horizon is None).write(columns)
+    p = columns["p"]
     # Benjamini and Yekutieli's factor makes the control hold for tests that are dependent.
     q = np.minimum(q_values(p) * np.sum(1 / np.arange(1, p.size - len(p) + 1)), 1)
     significant, reasons = verdict(q, settings["fdr"], white=white)
-    links = link_table(
-        panel,
-        strength=state_space_strength(standardised(model), n_jobs),
-        **sign_and_delay(tests.scores, terms.lags),
-        p=p,
-        q=q,
-        significant=significant,
-    )
+    links = link_table(panel, **columns, q=q, significant=significant)
     notes = [*pilot.notes, *tests.notes, *reasons, *_first_batch_note(more)]
     return Result(
         method=METHOD,

@@ -4,6 +4,7 @@ import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.cluster.vq import kmeans, vq
 from scipy.special import logsumexp
 
 from rootward.data.panel import Panel
@@ -15,13 +16,14 @@ from rootward.runtime.parallel import parallel_map
 from rootward.runtime.progress import stage
 from rootward.switching.chain import Independent
 from rootward.switching.design import Design
-from rootward.switching.engine import Fit, begin, converge
-from rootward.switching.scales import Scales
-from rootward.switching.search import DenseFit, fit_modes
+from rootward.switching.emission import residual_map
+from rootward.switching.engine import Fit, begin, converge, gather
+from rootward.switching.scales import LEAST_NOISE, Scales
 
 TOLERANCE = 1e-6
 _MOST_SWEEPS, _TRIAL_SWEEPS, _RANDOM_STARTS = 1000, 10, 3
 _THREADED_WORK = 1e7
+_SHORTEST_SPELL, _MOST_SPELLS = 50, 200
 _STRETCHES, _HELD_OUT_EVERY, _TUNING_FITS = 25, 5, 15
 
 
@@ -54,25 +56,26 @@ class Mixture:
         )
 
     def fit(self, panel: Panel, seed: int) -> Fit[Relevance]:
-        """The best by its bound of a few starts: persistent modes, and spells of the record."""
+        """The best by its bound of a few starts: spells that fit alike, and spells in turn."""
         design, rng = self.design(panel), np.random.default_rng(seed)
-        persistent = fit_modes(panel, self.lags, self.n_modes, seed=seed, n_jobs=self.n_jobs)
-        found = np.zeros((len(design.rows), self.n_modes))
-        found[:, : persistent.n_modes] = persistent.probability
-        noise = _innovation_sizes(persistent)
+        local, noise = _local_fits(design)
         place = np.arange(len(design.rows)) / len(design.rows)
         labels = [(place * self.n_modes).astype(int)]
         for _ in range(_RANDOM_STARTS):
             spells = rng.permutation(4 * self.n_modes) % self.n_modes
             labels.append(spells[(place * len(spells)).astype(int)])
-        guesses = [found, *(np.eye(self.n_modes)[each] for each in labels)]
+        for features in local:
+            centres, _ = kmeans(features, min(self.n_modes, len(features)), iter=5, rng=rng)
+            labels.append(vq(features, centres)[0][(place * len(features)).astype(int)])
+        guesses = [np.eye(self.n_modes)[each] for each in labels]
 
         def trial(probability: Floats) -> Fit[Relevance]:
             return converge(self.start(design, probability, noise), TOLERANCE, _TRIAL_SWEEPS)
 
         jobs, small = self.n_jobs, design.work < _THREADED_WORK
         trials = parallel_map(trial, guesses, label="Trying starts", n_jobs=jobs, small=small)
-        return finish(max(trials, key=lambda each: each.bound))
+        best = max(trials, key=lambda each: each.bound)
+        return finish(self.start(design, best.probability, _innovation_sizes(best)))
 
     def tuned(self, fit: Fit[Relevance], seed: int) -> "Mixture":
         """These settings with the a* in [1e-8, 1e8] that best predicts held-out stretches."""
@@ -99,11 +102,35 @@ class Mixture:
         return replace(self, prior_shape=float(10 ** best.x[0]))
 
 
-def _innovation_sizes(fit: DenseFit) -> Floats:
+def _local_fits(design: Design) -> tuple[list[Floats], Floats]:
+    """Short spells by their own coefficients, and by their levels; and the noise's size."""
+    size, n_targets, cells = design.n_variables, design.panel.n_targets, design.interpolated()
+    count = int(
+        np.clip(len(design.rows) // max(4 * design.width, _SHORTEST_SPELL), 1, _MOST_SPELLS)
+    )
+    coefs, levels, spreads = [], [], []
+    for rows in np.array_split(np.arange(len(design.rows)), count):
+        z = design.windows(rows[: 20 * design.width], cells)
+        levels.append(z[:, :size].mean(axis=0))
+        y, x = np.hsplit(
+            (z - z.mean(axis=0))[:, :-1] / np.tile(design.scales.change, len(design.lags) + 1),
+            [size],
+        )
+        coefs.append(np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T @ y[:, :n_targets]))
+        spreads.append(np.sqrt(np.mean((y[:, :n_targets] - x @ coefs[-1]) ** 2, axis=0)))
+    noise = design.scales.change.copy()
+    noise[:n_targets] *= np.maximum(np.median(spreads, axis=0), LEAST_NOISE)
+    return [np.reshape(coefs, (count, -1)), np.array(levels)], noise
+
+
+def _innovation_sizes(fit: Fit[Relevance]) -> Floats:
     """(variable,): each target's residual standard deviation; an input's usual change."""
-    regression, sizes = fit.regression, fit.design.scales.change.copy()
-    variances = np.einsum("sii->si", regression.scatter) / regression.grams[:, -1, -1:]
-    sizes[: variances.shape[1]] = np.sqrt(np.average(variances, axis=0, weights=regression.counts))
+    posterior, sizes = fit.regression, fit.regression.noise
+    to_residual = residual_map(posterior.coefs, fit.design.width) * posterior.units
+    squares = ((to_residual @ gather(fit)[1]) * to_residual).sum(axis=(0, 2))
+    targets = slice(len(squares))
+    variance = sizes[targets] ** 2 * squares / fit.weights.sum()
+    sizes[targets] = np.sqrt(np.maximum(variance, fit.design.scales.noise_floor))
     return sizes
 
 

@@ -81,9 +81,16 @@ class TrialFitter:
 
 
 def typical_order(batch: Panel) -> Order:
-    """The median of the first trials' own VAR orders, by AIC."""
-    orders = [choose_lags(trial, "aic", reach=2) for trial in split(batch, PILOT_TRIALS)]
-    return sorted(orders, key=lambda order: len(order.lags))[len(orders) // 2]
+    """The median of the first trials' own VAR orders, by AIC, or more if the pool asks for it.
+
+    A link that is faint in one trial is left out of that trial's order, and would then be missed.
+    """
+    pilots = split(batch, PILOT_TRIALS)
+    orders = sorted((choose_lags(it, "aic", reach=2) for it in pilots), key=lambda it: len(it.lags))
+    room = sorted(pilots, key=lambda it: len(it.rows))[len(pilots) // 2]
+    pooled = choose_lags(batch, "bic", room=room, reach=2)
+    typical = orders[len(orders) // 2]
+    return max(typical, pooled, key=lambda it: len(it.lags))
 
 
 def _unlinked_trials(batch: Panel) -> list[Panel]:

@@ -50,9 +50,9 @@ def _cleaned(design: Design, cells: Floats) -> Floats:
     variables += panel.n_targets
     estimates = np.r_[panel.values[rows, variables], cells[hidden]]
     rows, variables = np.r_[rows, design.cell_rows[hidden]], np.r_[variables, design.column[hidden]]
-    cleaned[panel.rows[rows], preparation.columns[variables]] = panel.readings(
-        estimates, rows, variables
-    )
+    readings = panel.readings(estimates, rows, variables)
+    known = ~np.isnan(readings)
+    cleaned[panel.rows[rows[known]], preparation.columns[variables[known]]] = readings[known]
     return cleaned
 
 

@@ -14,8 +14,10 @@ from typing import Self
 import numpy as np
 from scipy.special import digamma, gammaln
 
-from rootward.runtime.arrays import Floats, Ints
+from rootward.data.terms import Terms
+from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.switching.emission import Emission, inverse_root, log_determinant, residual_map
+from rootward.switching.restriction import restriction
 from rootward.switching.scales import Scales
 
 _RIDGE_RANGE = 1e-6, 1e7
@@ -36,14 +38,24 @@ class Prior:
     """(mode, target, target)."""
     strength: float
     learns: bool = True
+    allowed: Bools | None = None
+    """(target, source), where some links are ruled out. Their coefficients are held at zero."""
 
     @classmethod
-    def vague(cls, scales: Scales, n_rows: int, n_lags: int, n_modes: int) -> Self:
-        size = scales.n_targets
+    def vague(cls, scales: Scales, n_rows: int, terms: Terms, n_modes: int) -> Self:
+        size, n_lags = scales.n_targets, len(terms.lags)
         covariance = np.tile(np.diag(scales.change[:size] ** 2), (n_modes, 1, 1))
         ridge = np.ones((n_modes, n_lags + 1))
         ridge[:, -1] = _FREE_INTERCEPT
-        return cls(scales, n_rows, np.zeros((n_lags, size)), ridge, covariance, size + 2.0)
+        return cls(
+            scales,
+            n_rows,
+            np.zeros((n_lags, size)),
+            ridge,
+            covariance,
+            size + 2.0,
+            allowed=_restrictions(terms, scales),
+        )
 
     def for_modes(self, parents: Ints) -> Self:
         """The prior of new modes, loosened: they may need terms that their parent did without."""
@@ -51,8 +63,9 @@ class Prior:
         ridge[:, -1] = _FREE_INTERCEPT
         return replace(self, ridge=ridge, covariance=self.covariance[parents])
 
-    def for_lags(self, n_lags: int) -> Self:
+    def for_terms(self, terms: Terms) -> Self:
         """The prior with lags dropped from its end, or with new ones that are lightly shrunk."""
+        n_lags = len(terms.lags)
         kept = min(n_lags, len(self.memory))
         memory, ridge = (
             np.zeros((n_lags, self.memory.shape[1])),
@@ -60,7 +73,7 @@ class Prior:
         )
         memory[:kept], ridge[:, :kept] = self.memory[:kept], self.ridge[:, :kept]
         ridge[:, kept:-1], ridge[:, -1] = len(self.scales.change), _FREE_INTERCEPT
-        return replace(self, memory=memory, ridge=ridge)
+        return replace(self, memory=memory, ridge=ridge, allowed=_restrictions(terms, self.scales))
 
     @property
     def precision(self) -> Floats:
@@ -109,10 +122,17 @@ class Conjugate:
         own[0][prior.own] = prior.memory.ravel()
         to_residual = residual_map(own, grams.shape[1])[0]
         cross = to_residual @ grams
-        root = inverse_root(grams[:, -n_regressors:, -n_regressors:] + _diagonal(precision))
+        ridged = grams[:, -n_regressors:, -n_regressors:] + _diagonal(precision)
+        root = inverse_root(ridged)
         explained = cross[:, :, -n_regressors:] @ root.mT
         scatter = cross @ to_residual.T - explained @ explained.mT
         scatter += grams[:, -1:, -1:] * np.diag(prior.scales.noise_floor)
+        shift = explained @ root
+        if prior.allowed is not None:
+            forbidden = np.pad(np.tile(~prior.allowed, len(prior.memory)), ((0, 0), (0, 1)))
+            noise = scatter + prior.strength * prior.covariance
+            change = restriction(shift, root.mT @ root, noise, forbidden)
+            shift, scatter = shift - change, scatter + change @ ridged @ change.mT
         noise_root = inverse_root(scatter + prior.strength * prior.covariance)
         evidence = size / 2 * (np.log(precision).sum(axis=1) - log_determinant(root))
         evidence += _noise_evidence(
@@ -122,7 +142,7 @@ class Conjugate:
             log_determinant(noise_root),
             size,
         )
-        return cls(prior, grams, counts, explained @ root, root, scatter, noise_root, evidence)
+        return cls(prior, grams, counts, shift, root, scatter, noise_root, evidence)
 
     def updated(self, grams: Floats, counts: Floats) -> "Conjugate":
         return self.prior.updated(grams, counts)
@@ -209,6 +229,11 @@ class Conjugate:
         before, after = (np.linalg.slogdet(each)[1] for each in (scatters, scatters + self.scatter))
         evidences = _noise_evidence(strengths[:, None], self.counts, before, after, size)
         return covariance, float(strengths[np.argmax(evidences.sum(axis=1))])
+
+
+def _restrictions(terms: Terms, scales: Scales) -> Bools | None:
+    allowed = terms.allowed[: scales.n_targets]
+    return None if allowed.all() else allowed
 
 
 def _noise_evidence(

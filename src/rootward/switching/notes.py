@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rootward.data.panel import Panel
-from rootward.runtime.arrays import Bools
 from rootward.runtime.notes import Note, note
+from rootward.switching.cleaning import spike_notes
 from rootward.switching.engine import Fit, Posterior
 
 
@@ -19,9 +18,3 @@ def fit_notes(fit: Fit[Posterior], converged: bool) -> Iterator[Note]:
         yield note("bound fell")
     elif not converged:
         yield note("unsettled")
-
-
-def spike_notes(panel: Panel, spikes: Bools) -> Iterator[Note]:
-    counts = spikes.sum(axis=0)
-    if worst := [at for at in np.argsort(-counts) if counts[at]]:
-        yield note("spikes", (panel.names[at] for at in worst), counts=counts[worst].tolist())

@@ -6,10 +6,11 @@ import numpy as np
 
 from rootward.data.panel import Panel
 from rootward.data.terms import Terms
+from rootward.linear.volatility import foretold_volatility
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.parallel import parallel_map
 from rootward.runtime.progress import stage
-from rootward.switching import spikes, tails
+from rootward.switching import spikes
 from rootward.switching.chain import Given, Sticky, appearance_order, flickers
 from rootward.switching.conjugate import Conjugate, Prior
 from rootward.switching.design import Design
@@ -126,9 +127,7 @@ def _extended(pilot: DenseFit, panel: Panel, modes: int | Floats) -> DenseFit:
 def _open(design: Design, probability: Floats, *, known: bool) -> DenseFit:
     fit = begin(
         design,
-        Prior.vague(
-            design.scales, len(design.panel.values), len(design.lags), probability.shape[1]
-        ),
+        Prior.vague(design.scales, len(design.panel.values), design.terms, probability.shape[1]),
         Given(probability) if known else Sticky.following(probability),
         probability,
         dof=_FIRST_DOF,
@@ -149,7 +148,7 @@ def _at_lags(fit: DenseFit, lags: tuple[int, ...]) -> DenseFit:
     design = old.at(lags)
     nearest = np.minimum(np.searchsorted(old.rows, design.rows), len(old.rows) - 1)
     probability, weights = fit.probability[nearest], fit.weights[nearest]
-    prior = fit.regression.prior.for_lags(len(lags))
+    prior = fit.regression.prior.for_terms(design.terms)
     regression = prior.updated(design.grams(fit.cells, weights), probability.sum(axis=0))
     moved = replace(
         fit,
@@ -166,7 +165,7 @@ def _at_lags(fit: DenseFit, lags: tuple[int, ...]) -> DenseFit:
 
 def _reopened(fit: Fit[Posterior], *, penalty: bool = True) -> Fit[Posterior]:
     """The fit with its volatility and its penalty set afresh; the bound takes both as given."""
-    volatility, chain = tails.volatility(fit.distance, fit.probability, fit.starts), fit.chain
+    volatility, chain = foretold_volatility(fit.distance, fit.probability, fit.starts), fit.chain
     if (
         penalty
         and isinstance(chain, Sticky)
@@ -192,7 +191,7 @@ def settle(fit: Fit[Posterior], rounds: int = 4) -> Fit[Posterior]:
 
 def _restart(fit: DenseFit, parents: Ints, probability: Floats) -> DenseFit:
     """A few sweeps from new modes, each of which begins as one of `parents`."""
-    volatility = tails.volatility(fit.distance, probability, fit.starts)
+    volatility = foretold_volatility(fit.distance, probability, fit.starts)
     # If the new modes explain most noisy spells, what is left would only hide their wrong edges.
     if np.log(volatility).var() < np.log(fit.volatility).var() / 2:
         volatility = np.ones_like(volatility)

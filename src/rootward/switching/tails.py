@@ -1,4 +1,4 @@
-"""The scale of the noise on each row: Student tails, and spells when everything is noisy."""
+"""The scale of the noise on each row: Student tails."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -7,13 +7,9 @@ import numpy as np
 from scipy.special import gammaln
 
 from rootward.runtime.arrays import Floats, Ints
-from rootward.runtime.compiled import kernel
 from rootward.switching.banded import NEGLIGIBLE
 
 LEAST_DOF, MOST_DOF = 2.0, 1000.0
-_MEMORIES = (0.6, 0.8, 0.93)
-# Volatility is followed only where its slope stands this many standard errors above zero.
-_CLEAR = 6.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,31 +81,3 @@ def _better_dof(distance: Floats, share: Floats, dof: float, size: int) -> float
     heights[(trials < LEAST_DOF) | (trials > MOST_DOF)] = -np.inf
     better = _student(distance, peak, size) @ share > heights.max()
     return float(peak if better else trials[heights.argmax()])
-
-
-def volatility(distance: Floats, probability: Floats, starts: Ints) -> Floats:
-    """(row,): the factor on the noise covariance that earlier rows predict, within each mode.
-
-    ln h_t is the regression of ln Q_t on a fading mean of its past. As it uses only the past, the
-    model remains a likelihood. It is 1 throughout where noisy spells do not persist.
-    """
-    known = ~np.isnan(distance)
-    energy = np.log(np.where(known, distance, 1.0) + 1e-12)
-    energy -= probability @ (energy @ probability / np.maximum(known @ probability, 1e-9))
-    energy *= known
-    fresh = np.zeros(len(energy), dtype=np.int64)
-    fresh[starts] = 1
-    pasts = np.array([_fading_mean(energy, fresh, memory) for memory in _MEMORIES])
-    spreads = np.maximum((pasts**2).sum(axis=1), 1e-12)
-    slopes = pasts @ energy / spreads
-    best = np.argmax(slopes * np.sqrt(spreads))
-    clear = slopes[best] * np.sqrt(spreads[best]) > _CLEAR * energy.std()
-    return np.asarray(np.exp(clear * slopes[best] * pasts[best]))
-
-
-@kernel
-def _fading_mean(values: Floats, fresh: Ints, memory: float) -> Floats:
-    past = np.empty(len(values))
-    for t in range(len(values)):
-        past[t] = 0.0 if fresh[t] else memory * past[t - 1] + (1 - memory) * values[t - 1]
-    return past

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from rootward.runtime.notes import Note
-from rootward.text.phrases import counted, in_brief
+from rootward.text.phrases import counted, duration, in_brief
 
 
 def _grouped(note: Note, details: Iterable[str]) -> str:
@@ -80,6 +80,23 @@ def _spikes(note: Note) -> str:
     return f"{counted(sum(counts), 'reading')} taken for sensor spikes: {in_brief(worst)}."
 
 
+def _cycles(note: Note) -> str:
+    interval = note.numbers["interval"]
+    periods = (
+        duration(rows * interval) if interval else f"{rows:.4g} rows"
+        for rows in note.numbers["periods"]
+    )
+    return (
+        f"Several variables share a steady cycle or schedule (period {in_brief(periods)}). It is "
+        "taken out before links are tested, as any of them would predict the others through it."
+    )
+
+
+def _hum(note: Note) -> str:
+    lines = in_brief(f"{hertz:.4g} Hz" for hertz in note.numbers["hertz"])
+    return f"Mains hum ({lines}) was taken out, as any channel would predict the others through it."
+
+
 SENTENCES: dict[str, str | Callable[[Note], str]] = {
     "empty": "Set aside as empty: {names}.",
     "nearly empty": "Set aside for having too few readings: {names}.",
@@ -87,17 +104,27 @@ SENTENCES: dict[str, str | Callable[[Note], str]] = {
     "counter": (
         "Set aside as a counter or clock, which rises or falls in one straight line: {names}."
     ),
-    "error codes": "Values too large to be readings are error codes, and are gaps: {names}.",
+    "totaliser": "Totalisers, so what each adds in a row is analysed, not its total: {names}.",
+    "angle": "Angles that wrap, so each is followed across the ends of its range: {names}.",
+    "cycles": _cycles,
+    "hum": _hum,
+    "volatility": (
+        "The noise has loud and quiet spells, so each row is weighted by the variance that the "
+        "rows before it foretell."
+    ),
     "interpolated": _interpolated,
     "compressed": (
         "The record looks compressed by a historian, with straight lines between stored points in "
         "{names}. The lines are kept as readings, but can blur which tag leads over a few rows: "
         "export uncompressed data, or use resample= to average over them."
     ),
-    "on/off": "On/off, so only the changes are new readings: {names}.",
+    "on/off": "On/off, so what is explained is when they switch: {names}.",
     "set point": "Stepped like a set point, so only the changes are new readings: {names}.",
     "held": _held,
     "clipped": _clipped,
+    "frozen": lambda it: (
+        f"Flat for a stretch, as a frozen or dead sensor is, and so gaps: {_stretches(it)}."
+    ),
     "flat": lambda it: f"Flat for a stretch, where repeats are not new readings: {_stretches(it)}.",
     "copies": _copies,
     "delayed copies": _delayed_copies,

@@ -30,6 +30,7 @@ SENTENCES: dict[str, str | Callable[[Note], str]] = {
     "comparison": "A significant link is one that differs between {first} (first) and {second}.",
     "short trials": "Single trials are too short: selection='calibrated' pools them.",
     "unfitted trials": _unfitted_trials,
+    "idle seed": "seed changes nothing here, as selection={selection!r} has no random step.",
     "t-test": "Estimates are never negative, so the t-test calls most pairs links.",
     "batches": (
         "The trials were read in batches. The other notes describe the first, which was screened."

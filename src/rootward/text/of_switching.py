@@ -3,20 +3,6 @@
 from collections.abc import Callable
 
 from rootward.runtime.notes import Note
-from rootward.text.phrases import duration, in_brief
-
-
-def _cycles(note: Note) -> str:
-    interval = note.numbers["interval"]
-    periods = (
-        duration(rows * interval) if interval else f"{rows:.4g} rows"
-        for rows in note.numbers["periods"]
-    )
-    return (
-        f"Several variables share a steady cycle (period {in_brief(periods)}). It is taken out "
-        "before links are tested, as any of them would predict the others through it."
-    )
-
 
 SENTENCES: dict[str, str | Callable[[Note], str]] = {
     "gaps": (
@@ -34,7 +20,6 @@ SENTENCES: dict[str, str | Callable[[Note], str]] = {
     "no links": (
         "No variable's past predicts another better than chance would, so no link is found."
     ),
-    "cycles": _cycles,
     "lingering errors": (
         "The model does not fit {names} well: errors of prediction follow one another, so links "
         "into them may stand in for a longer delay or a missing variable. Try more lags, or "

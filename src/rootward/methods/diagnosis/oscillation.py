@@ -28,7 +28,7 @@ _LINK_FDR = 0.01
 
 
 def oscillation_fields(record: Record, rows: slice, target: int | None) -> dict[str, Any]:
-    panel = prepare(part_of(record, rows))
+    panel = prepare(part_of(record, rows), remove_cycles=False)
     values, notes = _cleaned(panel)
     spectrum = Spectrum.of(values, panel.record.bounds)
     frequencies, shares = spectrum.bands()

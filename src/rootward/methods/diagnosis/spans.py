@@ -67,7 +67,7 @@ def fewest_normal_rows(record: Record) -> int:
 
 
 def _found(record: Record, target: int | None, seed: int, n_jobs: int) -> tuple[slice | None, str]:
-    panel = prepare(record)
+    panel = prepare(record, remove_cycles=False)
     # A tag that steps early and stays seems to have its excursion at the start, before the step.
     if target is not None and (rows := excursion(record.values[:, target])) and rows.start:
         return rows, f"the largest excursion of {record.names[target]}"

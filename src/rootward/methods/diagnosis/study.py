@@ -48,7 +48,13 @@ class EventStudy:
             index=baseline.index.get_level_values(-1).append(event.index.get_level_values(-1)),
             bounds=np.r_[baseline.bounds, split + event.bounds[1:]],
         )
-        panel = prepare(both)
+        panel = prepare(both, remove_cycles=False)
+        kept = panel.preparation
+        read = (values[:, kept.columns] - kept.centre) / kept.scale
+        same = np.diff(read, axis=0, prepend=np.nan) == 0
+        frozen = np.isnan(panel.values) & (same | np.roll(same, -1, axis=0))
+        frozen[:split] = False
+        panel.values[frozen] = read[frozen]
         changes = [np.count_nonzero(np.diff(it[~np.isnan(it)])) for it in panel.values[:split].T]
         inputs = np.array(changes) < _FEWEST_CHANGES
         inputs[panel.n_targets :] = True
