@@ -45,7 +45,7 @@ def launch(export):
 
     def start(line, *python_options):
         command = [sys.executable, *python_options, "-m", "rootward", *line.split()]
-        started.append(Popen(command, stdout=PIPE, stderr=PIPE, text=True))
+        started.append(Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True))
         return started[-1]
 
     yield start

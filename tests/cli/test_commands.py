@@ -190,3 +190,35 @@ def test_a_file_name_does_not_become_a_folder(rootward, line):
 
 def test_a_negative_seed_is_bad_usage(rootward):
     assert rootward("discover plant.csv --seed -1").status == 2
+
+
+def test_a_data_file_is_not_replaced_by_a_table(rootward):
+    before = Path("plant.csv").read_bytes()
+    rootward("discover plant.csv --method var --out out")
+    Path("links.csv").write_bytes(before)
+    for line in ("report out --out plant.csv", "discover plant.csv --out ."):
+        run = rootward(line)
+        assert (run.status, run.out) == (2, "")
+        assert "did not write" in run.err
+    assert Path("plant.csv").read_bytes() == Path("links.csv").read_bytes() == before
+    assert rootward("report out --out out/links.csv").status == 0
+
+
+def test_the_home_folder_is_expanded_everywhere(rootward, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(Path("home").absolute()))
+    Path("plant.csv").rename("~$plant.txt")
+    assert rootward("discover ~$plant.txt --method var --out=~/out").status == 0
+    assert rootward("report ~/out --out=~/graph.dot").status == 0
+    rw.load("~/out/result.rootward").save("~/again")
+    assert (listing("."), listing("home")) == (
+        ["home", "~$plant.txt"],
+        ["again", "graph.dot", "out"],
+    )
+
+
+def test_advice_to_give_several_columns_repeats_the_flag(rootward):
+    rows = (f"{t},{tag},{room},{t % 7}.5\n" for t in range(20) for tag in "ab" for room in "XY")
+    Path("long.csv").write_text("time,tag,room,value\n" + "".join(rows))
+    assert "--tag 'tag' --tag 'room' and --value 'value'" in rootward("inspect long.csv").err
+    assert "4 variables by 20 rows" in rootward("inspect long.csv --tag tag --tag room").out

@@ -35,6 +35,26 @@ def test_ctrl_c_stops_a_long_run_and_leaves_nothing(launch):
 
 
 @posix
+def test_sigterm_leaves_no_scratch_file(launch, monkeypatch):
+    (scratch := Path("scratch").absolute()).mkdir()
+    monkeypatch.setenv("TMPDIR", str(scratch))
+    process = launch("inspect -")
+    while not list(scratch.glob("*/stream")):
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.01)
+    process.terminate()
+    assert (process.wait(timeout=30), list(scratch.iterdir())) == (143, [])
+
+
+def test_standard_input_and_a_narrow_output_encoding(launch, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    text = Path("plant.csv").read_text("utf-8")
+    out, _ = launch("inspect -").communicate(text)
+    assert "4 variables by 600 rows" in out
+    assert "\\xb0C" in out
+
+
+@posix
 def test_a_closed_pipe_still_leaves_the_files(launch):
     process = launch("discover plant.csv --method pairwise --out out")
     process.stdout.close()

@@ -12,6 +12,7 @@ import pytest
 import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
+from pandas.tseries.holiday import USFederalHolidayCalendar
 
 import rootward as rw
 from rootward.results import storage
@@ -19,6 +20,7 @@ from rootward.results.finding import Finding
 
 EXAMPLES = runpy.run_path(str(Path(__file__).with_name("examples.py")))
 example = EXAMPLES["example"]
+US_HOLIDAYS = USFederalHolidayCalendar()
 
 
 def assert_same(got, wanted):
@@ -54,7 +56,7 @@ def rewritten(path, change):
         members = {name: archive.read(name) for name in archive.namelist()}
     manifest = json.loads(members["rootward.json"])
     change(manifest, members)
-    with zipfile.ZipFile(path, "w") as archive:
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in (members | {"rootward.json": json.dumps(manifest)}).items():
             archive.writestr(name, content)
     return path
@@ -94,6 +96,10 @@ def test_files_of_earlier_releases_open(path, tmp_path):
         pd.date_range("2024-03-31 01:00", periods=3, freq="h", tz="Europe/Berlin"),
         pd.DatetimeIndex(["2024-01-01", None, "2024-01-01 00:00:00.000000001"]),
         pd.timedelta_range(0, periods=3, freq="3906250ns"),
+        pd.date_range("2024-01-15", periods=3, freq=pd.DateOffset(months=1, days=2)),
+        pd.bdate_range("2024-01-01", periods=3, freq="C", holidays=["2024-01-02"]),
+        pd.bdate_range("2024-01-04", periods=3, freq="C", weekmask="Sun Mon Tue Wed Thu"),
+        pd.date_range("2024-07-03", periods=3, freq=pd.offsets.CDay(calendar=US_HOLIDAYS)),
         pd.period_range("2024-01", periods=3, freq="M"),
         pd.CategoricalIndex(["b", "a", "b"], ordered=True),
         pd.interval_range(0, 3),
@@ -181,3 +187,61 @@ def test_pickles_and_unknown_classes_are_refused(tmp_path):
         holding(np.ones(1)).save(path := tmp_path / "it")
         with pytest.raises(rw.DataError, match="damaged"):
             rw.load(rewritten(path, change))
+
+
+@pytest.mark.parametrize("step", ["<DateOffset: months=1>", "C"])
+def test_a_frequency_that_format_1_misspelt_is_left_off(tmp_path, step):
+    def misspell(manifest, _):
+        manifest["result"]["object"][1]["settings"]["dict"][0][1]["index"][2] = step
+
+    months = pd.date_range("2024-01-15", periods=3, freq=pd.DateOffset(months=1))
+    holding(months).save(path := tmp_path / "it")
+    assert list(rw.load(rewritten(path, misspell)).settings["value"]) == list(months)
+
+
+def with_value(path, node):
+    holding(np.ones(1000)).save(path)
+    return rewritten(path, lambda it, _: it["result"]["object"][1].update(settings=node))
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        [[]] * 20_000,
+        [{"array": "1.npy"}] * 300,
+        {"frame": [[], {"range": [0, 10**12, 1, None]}, {"range": [0, 0, 1, None]}]},
+    ],
+    ids=["manifest", "one array many times", "rows"],
+)
+def test_a_small_file_cannot_ask_for_much_memory(tmp_path, monkeypatch, node):
+    monkeypatch.setattr(storage, "MEMORY", 10**6)
+    with pytest.raises(rw.DataError, match="limit of 1 MB plus 100 times its size"):
+        rw.load(with_value(tmp_path / "it", node))
+
+
+@pytest.mark.parametrize("value", [np.zeros(10**6, int), [[]] * 20_000], ids=["array", "list"])
+def test_what_is_saved_is_within_the_limit(tmp_path, monkeypatch, value):
+    monkeypatch.setattr(storage, "MEMORY", 10**6)
+    assert_same(round_trip(holding(value), tmp_path).settings["value"], value)
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        {"index": [5, None, None]},
+        {"series": [{"array": "1.npy"}, {"range": [0, 5, 1, None]}, None]},
+        {"arrow": "1.npy"},
+        {"range": [0, 10**30, 1, None]},
+        {"object": ["Result", {"links": 5}]},
+        {},
+    ],
+    ids=str,
+)
+def test_a_malformed_value_is_a_data_error(tmp_path, node):
+    with pytest.raises(rw.DataError, match="damaged"):
+        rw.load(with_value(tmp_path / "it", node))
+
+
+def test_a_file_that_holds_no_result_is_refused(saved):
+    with pytest.raises(rw.DataError, match="damaged"):
+        rw.load(rewritten(saved, lambda it, _: it.update(result=5)))

@@ -55,3 +55,27 @@ def test_dot_quotes_its_names(example, tmp_path):
 def test_an_unknown_format_lists_the_known(example, tmp_path):
     with pytest.raises(rw.DataError, match=r"\.graphml, \.dot"):
         example("granger").export(tmp_path / "it.xyz")
+
+
+def test_networkx_can_write_the_graph(example, kind, tmp_path):
+    if isinstance(result := example(kind), rw.Result):
+        nx.write_graphml(result.to_networkx(), tmp_path / "it.graphml")
+        edges = nx.read_graphml(tmp_path / "it.graphml").edges(data=True)
+        assert len(edges) == len(result.significant_links())
+        if "delay_time" in result.links:
+            assert all(it["delay_seconds"] == it["delay"] * result.interval for *_, it in edges)
+
+
+@pytest.mark.parametrize("write", ["export", "save", "report"])
+def test_a_data_file_is_never_replaced(example, tmp_path, write):
+    (path := tmp_path / "plant.CSV").write_text("time,source,target\n1,2,3\n")
+    with pytest.raises(rw.DataError, match="did not write"):
+        getattr(example("granger"), write)(path)
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["time,source,target\n1,2,3\n"]
+
+
+def test_our_own_tables_are_replaced(example, tmp_path):
+    (path := tmp_path / "table.csv").touch()
+    for kind in ("granger", "diagnosis", "switching"):
+        example(kind).export(path)
+    assert "gain" in pd.read_csv(path)

@@ -12,8 +12,6 @@ BAD_INPUT = 2
 
 def main() -> None:
     interruption.stop_at_once()
-    # A terminal that lacks a letter of a tag's name must not cost the user the result.
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Imports make a million objects and no garbage: searching them costs a tenth of a short run.
     gc.set_threshold(200_000)
     try:

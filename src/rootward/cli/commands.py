@@ -10,6 +10,7 @@ import rootward
 from rootward.cli import jobs
 from rootward.cli.options import DIAGNOSIS, ESTIMATOR, JSON, PAIRS, READER, RUN, given, taking
 from rootward.cli.output import LINKS, RANKING, SAVED, Folder, present, refuse_file_name
+from rootward.runtime.files import expanded
 
 # Plain help: drawing it with Rich would take as long again as all the rest.
 app = typer.Typer(
@@ -21,7 +22,9 @@ app = typer.Typer(
 )
 
 Method = StrEnum("Method", {name: name for name in jobs.METHODS})  # type: ignore[misc]
-Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Several files are trials.")]
+Files = Annotated[
+    list[Path], typer.Argument(metavar="FILE...", help="Several are trials. - is standard input.")
+]
 
 
 def command() -> Any:
@@ -112,9 +115,10 @@ def report(
     """Write the report again, or a graph file, from a saved result."""
     from rootward.views.exports import FORMATS
 
+    saved = expanded(saved)
     saved = saved / SAVED if saved.is_dir() else saved
     finding = rootward.load(saved)
-    path = out or saved.with_suffix(".html")
+    path = expanded(out) if out else saved.with_suffix(".html")
     if path.suffix.lower() not in FORMATS:
         refuse_file_name(path, f"a folder, or a file ending in one of: {', '.join(FORMATS)}")
         path /= "report.html"
@@ -130,7 +134,7 @@ def demo(
     """Simulate a column that floods, and find out why."""
     from rootward.cli.demo import run
 
-    run(Folder(out, []))
+    run(Folder(expanded(out), []))
 
 
 def _subject(files: list[Path]) -> str:

@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 import rootward
+from rootward.cli.interruption import unwinding
 from rootward.cli.output import LINKS, Folder, files_of, show, tell
 from rootward.results.investigation import Investigation
 from rootward.simulate.column import TARGET, deethaniser
@@ -23,7 +24,7 @@ def run(folder: Folder) -> None:
     export.columns = pd.MultiIndex.from_tuples(units.items(), names=[export.index.name, None])
     export.index.name = None
     # The analysis is given the text of the export, and nothing else that the simulator knows.
-    with TemporaryDirectory() as scratch:
+    with unwinding(), TemporaryDirectory() as scratch:
         export.to_csv(Path(scratch, EXPORT))
         record = rootward.read(Path(scratch, EXPORT))
     graph = rootward.discover(record)

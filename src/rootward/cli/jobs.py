@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import rootward
+from rootward.cli.interruption import unwinding
 from rootward.cli.options import ESTIMATOR, Table, flag
 from rootward.cli.output import tell
 from rootward.runtime.errors import DataError, import_extra
@@ -48,7 +49,8 @@ def read(files: list[Path], chosen: Table) -> "Record":
     for name in ("time", "trial", "header"):
         if options.pop(f"no_{name}", False) and options.setdefault(name, False):
             raise DataError(f"--{name} and --no-{name} contradict each other. Use one.")
-    return rootward.read(files[0] if len(files) == 1 else files, **options)
+    with unwinding():
+        return rootward.read(files[0] if len(files) == 1 else files, **options)
 
 
 @contextmanager

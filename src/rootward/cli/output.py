@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Self
 from rootward.cli import interruption
 from rootward.cli.options import DIAGNOSIS, ESTIMATOR, READER, flag
 from rootward.runtime.errors import DataError
-from rootward.runtime.files import atomic_path
+from rootward.runtime.files import atomic_path, check_replaceable, expanded
+from rootward.runtime.progress import harmless
 
 if TYPE_CHECKING:
     from rootward.results.finding import Finding
@@ -33,8 +34,9 @@ class Folder:
         """The folder for a result, refused now rather than after a long fit."""
         if path is None:
             return None
+        path = expanded(path)
         refuse_file_name(path, f"a folder for {REPORT}, {table} and {SAVED}")
-        folder = cls(path, inputs)
+        folder = cls(path, [expanded(each) for each in inputs])
         folder.check([REPORT, table, SAVED])
         return folder
 
@@ -47,6 +49,8 @@ class Folder:
                     it.exists() and it.samefile(target) for it in self.inputs
                 ):
                     raise DataError(f"{str(target)!r} is an input, and stays. Use another --out.")
+                if target.name in (LINKS, RANKING):
+                    check_replaceable(target)
             nearest = next(it for it in (self.path, *self.path.parents) if it.exists())
             TemporaryFile(dir=nearest).close()
         except OSError as error:
@@ -110,8 +114,9 @@ def show(finding: "Finding", as_json: bool | None = False) -> None:
 
 def tell(message: str) -> None:
     """The library's messages advise `resample=`; here that is `--resample`."""
-    message = re.sub(rf"(?<=[ (])({_OPTIONS})=(False\b|True\b|\[[\d, ]+\]|.?)", _as_flag, message)
-    print("".join(it if it.isprintable() else " " for it in message), file=sys.stderr)
+    values = r"False\b|True\b|\[[\d, ]+\]|\['.*?'\]|.?"
+    message = re.sub(rf"(?<=[ (])({_OPTIONS})=({values})", _as_flag, message)
+    print(harmless(message), file=sys.stderr)
 
 
 def _as_flag(match: re.Match[str]) -> str:
@@ -119,6 +124,8 @@ def _as_flag(match: re.Match[str]) -> str:
     if value in ("True", "False"):
         negated = "monthfirst" if name == "dayfirst" else f"no_{name}"
         return flag(name if value == "True" else negated)
+    if value.startswith("['"):
+        return " ".join(f"{flag(name)} '{each}'" for each in value[2:-2].split("', '"))
     if value.startswith("[") and value.endswith("]"):
         value = value[1:-1].replace(" ", "")
     return flag(name) + (value if value in " .,;:)" else f" {value}")

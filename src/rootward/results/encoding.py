@@ -3,8 +3,10 @@
 Whatever JSON has no word for is an object with one key, which names its kind.
 """
 
+import json
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -17,8 +19,21 @@ import pyarrow as pa
 # Measurements hardly compress, and trying takes twenty times as long as writing them.
 _MOST_FLOATS_COMPRESSED = 20_000
 # Object columns of these kinds come back from Arrow as they went in.
-_ARROW_OBJECTS = ("date", "time", "decimal")
+_ARROW_OBJECTS = ("date", "time", "decimal", "string")
 _MISSING = {"NaT": pd.NaT, "<NA>": pd.NA}
+# The frequencies that no string spells out.
+_OFFSETS = {
+    "DateOffset": pd.DateOffset,
+    "CustomBusinessDay": pd.offsets.CustomBusinessDay,
+    "CustomBusinessMonthBegin": pd.offsets.CustomBusinessMonthBegin,
+    "CustomBusinessMonthEnd": pd.offsets.CustomBusinessMonthEnd,
+}
+# What a byte of the manifest may grow to, as lists and then as values.
+JSON_GROWTH = 40
+
+
+class TooLargeError(Exception):
+    """An archive would take more memory than it is allowed."""
 
 
 class Encoder:
@@ -61,7 +76,7 @@ class Encoder:
                 parts = [list(value.levels), list(map(np.array, value.codes)), list(value.names)]
                 return {"levels": self.encode(parts)}
             case pd.Index():
-                step = value.freqstr if value.dtype.kind in "mM" else None
+                step = self._step(value.freq) if value.dtype.kind in "mM" else None
                 return {
                     "index": [
                         self._column(pd.Series(value, dtype=value.dtype)),
@@ -87,16 +102,27 @@ class Encoder:
         }
         return {"cube": self.encode([value.data, coords, value.dims, value.name, value.attrs])}
 
+    def _step(self, freq: Any) -> Any:
+        if type(freq).__name__ not in _OFFSETS:
+            return freq and freq.freqstr
+        parts: dict[str, Any] = {
+            key: it for key, it in freq.kwds.items() if isinstance(it, int | float | str)
+        }
+        if holidays := getattr(freq, "holidays", None):
+            parts["holidays"] = np.array(holidays)
+        return self.encode([type(freq).__name__, freq.n, freq.normalize, parts])
+
     def _column(self, column: pd.Series) -> Any:
         plain = isinstance(column.dtype, np.dtype)
-        if plain and pd.api.types.infer_dtype(column, skipna=False) not in _ARROW_OBJECTS:
+        held = pd.api.types.infer_dtype(column, skipna=False)
+        if plain and held not in _ARROW_OBJECTS:
             return self.encode(column.to_numpy())
         table = pa.Table.from_pandas(column.to_frame("values"), preserve_index=False)
         member = self._member("arrow", ZIP_DEFLATED)
         with self.archive.open(member, "w", force_zip64=True) as file:
             with pa.ipc.new_stream(file, table.schema) as stream:
                 stream.write_table(table)
-            return {"arrow": member.filename}
+            return {"texts" if plain and held == "string" else "arrow": member.filename}
 
     def _array(self, array: np.ndarray[Any, Any]) -> str:
         bulky = array.dtype.kind in "fcM" and array.size > _MOST_FLOATS_COMPRESSED
@@ -107,13 +133,17 @@ class Encoder:
 
     def _member(self, suffix: str, compression: int) -> ZipInfo:
         member = ZipInfo(f"{len(self.archive.filelist)}.{suffix}")
-        member.compress_type = compression
+        member.compress_type = min(compression, self.archive.compression)
         return member
 
 
 class Decoder:
-    def __init__(self, archive: ZipFile, classes: Mapping[str, type]) -> None:
-        self.archive, self.classes = archive, classes
+    def __init__(self, archive: ZipFile, classes: Mapping[str, type], allowance: int) -> None:
+        """`allowance` is in bytes of memory. All is counted against it before it is built."""
+        self.archive, self.classes, self.allowance = archive, classes, allowance
+
+    def manifest(self, member: str) -> Any:
+        return json.loads(self._read(member, JSON_GROWTH))
 
     def decode(self, node: Any) -> Any:
         if isinstance(node, list):
@@ -123,8 +153,31 @@ class Decoder:
         ((kind, content),) = node.items()
         if kind == "object":
             name, parts = content
-            return self.classes[name](**{key: self.decode(each) for key, each in parts.items()})
+            values = {key: self.decode(each) for key, each in parts.items()}
+            tables = {it.name for it in fields(self.classes[name]) if it.type is pd.DataFrame}
+            _check(all(isinstance(values[key], pd.DataFrame) for key in tables & set(values)))
+            return self.classes[name](**values)
         return self._built(kind, self.decode(content))
+
+    def _spend(self, size: int) -> None:
+        self.allowance -= size
+        if self.allowance < 0:
+            raise TooLargeError
+
+    def _read(self, member: str, growth: int = 1) -> bytes:
+        size = self.archive.getinfo(member).file_size
+        self._spend(growth * size)
+        with self.archive.open(member) as file:
+            return file.read(size + 1)
+
+    def _array(self, member: str) -> np.ndarray[Any, Any]:
+        size = self.archive.getinfo(member).file_size
+        self._spend(size)
+        with self.archive.open(member) as file:
+            array: np.ndarray[Any, Any] = np.lib.format.read_array(file, allow_pickle=False)
+        # Items of no bytes, or rows of no items, take room only once they are in a frame.
+        self._spend(0 if array.nbytes else 8 * max((array.size, *array.shape)))
+        return array
 
     def _built(self, kind: str, content: Any) -> Any:
         match kind, content:
@@ -137,26 +190,30 @@ class Decoder:
             case "missing", text:
                 return _MISSING[text]
             case "array" | "scalar", member:
-                with self.archive.open(member) as file:
-                    array = np.lib.format.read_array(file, allow_pickle=False)
-                return array if kind == "array" else array[()]
+                return self._array(member) if kind == "array" else self._array(member)[()]
             case "objects", [items, shape]:
                 return np.fromiter(items, object, len(items)).reshape(shape)
-            case "arrow", member:
-                column = pa.ipc.open_stream(self.archive.read(member)).read_pandas()["values"]
+            case "arrow" | "texts", member:
+                table = pa.ipc.open_stream(self._read(member)).read_all()
+                self._spend(8 * table.num_rows * table.num_columns)
+                column = table.to_pandas()["values"]
+                column = column.astype(object) if kind == "texts" else column
                 return column.to_numpy() if column.dtype == object else column.array
             case "time", values:
                 return pd.Series(values).iloc[0]
             case "range", [start, stop, step, name]:
+                self._spend(8 * len(range(start, stop, step)))
                 return pd.RangeIndex(start, stop, step, name=name)
             case "levels", [levels, codes, names]:
                 return pd.MultiIndex(levels, codes, names=names)
             case "index", [values, name, step]:
                 index = pd.Index(values, values.dtype, name=name, tupleize_cols=False)
-                return index if step is None else type(index)(index, freq=step)
+                return _with_step(index, step)
             case "series", [values, index, name]:
+                _check(values.shape == index.shape)
                 return pd.Series(values, index, values.dtype, name)
             case "frame", [columns, index, labels]:
+                _check(all(column.shape == index.shape for column in columns))
                 parts = {
                     at: pd.Series(it, dtype=it.dtype, copy=False) for at, it in enumerate(columns)
                 }
@@ -168,3 +225,20 @@ class Decoder:
 
                 return DataArray(*parts)
         raise ValueError(f"unknown kind of value {kind!r}")
+
+
+def _with_step(index: pd.Index, step: Any) -> pd.Index:
+    """The labels are whole without their frequency, so one that does not fit is left off."""
+    with suppress(ValueError):
+        if isinstance(step, list):
+            name, count, normalize, parts = step
+            holidays = {"holidays": list(parts.pop("holidays"))} if "holidays" in parts else {}
+            step = _OFFSETS[name](count, normalize, **parts, **holidays)
+        if step is not None:
+            return type(index)(index, freq=step)
+    return index
+
+
+def _check(holds: bool) -> None:
+    if not holds:
+        raise ValueError("a value of the wrong shape or type")

@@ -54,14 +54,18 @@ class Result(Finding):
         return table[table.get("significant", table["strength"] > 0)]
 
     def to_networkx(self, mode: int | None = None) -> "DiGraph":
-        """Every variable as a node, and every significant link as an edge with its columns."""
+        """Every variable as a node, and every significant link as an edge with its columns.
+
+        Attributes are plain numbers and text, so that networkx can write them in any format.
+        """
         from networkx import DiGraph
 
         graph = DiGraph(method=self.method)
         for name in self.variables:
             graph.add_node(name, **({"unit": self.units[name]} if name in self.units else {}))
-        for link in self.significant_links(mode).to_dict("records"):
-            graph.add_edge(link.pop("source"), link.pop("target"), **link)
+        for link in in_seconds(self.significant_links(mode)).to_dict("records"):
+            ends = link.pop("source"), link.pop("target")
+            graph.add_edge(*ends, **{key: _plain(value) for key, value in link.items()})
         return graph
 
     def _links_in(self, mode: int | None) -> pd.DataFrame:
@@ -73,6 +77,19 @@ class Result(Finding):
         count = max(len(self.systems), 1)
         if mode not in range(count):
             raise DataError(f"There is no mode {mode!r}. Use a number from 0 to {count - 1}.")
+
+
+def in_seconds(table: pd.DataFrame) -> pd.DataFrame:
+    """With numbers for durations: `delay_time` becomes `delay_seconds`."""
+    timed = [name for name, column in table.items() if column.dtype.kind == "m"]
+    table = table.assign(**{name: table[name].dt.total_seconds() for name in timed})
+    return table.rename(columns={name: f"{name.removesuffix('_time')}_seconds" for name in timed})
+
+
+def _plain(value: object) -> object:
+    if value is None or value is pd.NA:
+        return np.nan
+    return value if isinstance(value, int | float) else str(value)
 
 
 def link_table(panel: Panel, **columns: np.ndarray[Any, Any]) -> pd.DataFrame:

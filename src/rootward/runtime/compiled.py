@@ -15,19 +15,25 @@ _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 
 def kernel(function: Function) -> Function:
-    """Compile on first call, cache on disk, and release the GIL."""
-    compiler = njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
-    return cast(Function, compiler(function))
+    """Compile on first call, cache on disk where that can be written, and release the GIL."""
+    compiled = njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
+        try:
+            compiled.enable_caching()
+        except RuntimeError:
+            _FirstRunNotice.when = "in each run, until NUMBA_CACHE_DIR names a writable folder"
+    return cast(Function, compiled)
 
 
 class _FirstRunNotice(event.Listener):  # type: ignore[misc]
     announced = False
+    when = "the first time only"
 
     def on_start(self, compilation: Any) -> None:
         ours = compilation.data["dispatcher"].py_func.__module__.startswith("rootward.")
         if ours and not self.announced:
             self.announced = True
-            announce("Compiling for this machine. This takes a few seconds, the first time only.")
+            announce(f"Compiling for this machine. This takes a few seconds, {self.when}.")
 
     def on_end(self, compilation: Any) -> None:
         pass

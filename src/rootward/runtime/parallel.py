@@ -3,15 +3,17 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache, partial
 from numbers import Integral
 from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller sees it)
-from joblib import Parallel, cpu_count, delayed, effective_n_jobs
+from joblib import Parallel, cpu_count, delayed
+from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
 
+from rootward.runtime.cluster import watching
 from rootward.runtime.errors import DataError
 from rootward.runtime.progress import stage
 
@@ -67,6 +69,23 @@ def _on_threads(
         yield from pool.map(function, items)
 
 
+def _on_back_end(
+    function: Callable[[Item], Outcome], items: Iterable[Item], n_jobs: int
+) -> Iterator[Outcome]:
+    backend, _ = get_active_backend(prefer="threads")
+    # The multiprocessing back end can neither stream its results nor pickle a closure.
+    usable = None if backend.supports_return_generator else "threading"
+    pool = Parallel(n_jobs, usable, prefer="threads", return_as="generator")
+    with watching(backend.client, pool) if hasattr(backend, "client") else nullcontext():
+        yield from pool(delayed(function)(item) for item in items)
+
+
+def _has_back_end() -> bool:
+    """Whether the user has chosen a cluster, or a number of workers, through joblib."""
+    backend, n_jobs = get_active_backend()
+    return hasattr(backend, "client") or n_jobs not in (None, 1)
+
+
 def parallel_map(
     function: Callable[[Item], Outcome],
     items: Iterable[Item],
@@ -90,13 +109,12 @@ def parallel_map(
         raise DataError(f"n_jobs is {n_jobs!r}. Use a number of workers, or -1 for every core.")
     total = len(items) if isinstance(items, Sized) else None
     with stage(label, total) as advance, single_threaded_blas():
-        if total == 1 or n_jobs == 1 or (small and (local or effective_n_jobs(None) == 1)):
+        if total == 1 or n_jobs == 1 or (small and (local or not _has_back_end())):
             outcomes = (_run(function, item) for item in items)
         elif local:
             outcomes = _on_threads(partial(_run, function), items, n_jobs)
         else:
-            pool = Parallel(n_jobs, prefer="threads", return_as="generator")
-            outcomes = pool(delayed(_run)(function, item) for item in items)
+            outcomes = _on_back_end(partial(_run, function), items, n_jobs)
         for outcome in outcomes:
             advance()
             yield outcome

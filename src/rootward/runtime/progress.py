@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.text import Text
 
 QUIET_SECONDS = 1.0
 # In place of a bar, a log file gets a line after this long, and then one now and again.
@@ -19,7 +20,12 @@ _outermost: list["_Display"] = []
 
 def announce(message: str) -> None:
     """Tell the user something now, such as what a run is about to cost."""
-    Console(stderr=True).print(message, markup=False, highlight=False, soft_wrap=True)
+    Console(stderr=True).print(Text(harmless(message)), soft_wrap=True)
+
+
+def harmless(text: str) -> str:
+    """Without the characters that a terminal would obey: a file's name may hold any."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 @contextmanager
@@ -60,9 +66,13 @@ class _Display:
         elif seconds < self.next_seconds:
             return
         elif (console := Console(stderr=True)).is_terminal:
-            columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
+            columns = (
+                TextColumn("{task.description}", markup=False),
+                BarColumn(),
+                TimeElapsedColumn(),
+            )
             self.bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
-            self.bar.add_task(self.label, total=self.total, completed=self.done)
+            self.bar.add_task(harmless(self.label), total=self.total, completed=self.done)
             self.bar.start()
         elif seconds < LOGGED_SECONDS:
             self.next_seconds = LOGGED_SECONDS

@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import fields
 from io import BytesIO
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,10 +13,10 @@ import pandas as pd
 from rootward.methods.inspect import Inspection
 from rootward.results.diagnosis import Diagnosis
 from rootward.results.finding import Finding
-from rootward.results.graph import Result
+from rootward.results.graph import Result, in_seconds
 from rootward.results.switching import SwitchingResult
 from rootward.runtime.errors import DataError
-from rootward.runtime.files import PathLike, atomic_path
+from rootward.runtime.files import PathLike, atomic_path, expanded
 from rootward.views.drawn_links import drawn_links
 from rootward.views.wording import circumstances, direction, printable
 
@@ -30,7 +29,7 @@ _NOT_IN_JSON = {
 
 
 def write(finding: Finding, path: PathLike, suffix: str | None = None) -> None:
-    suffix = suffix or Path(path).suffix.lower()
+    suffix = suffix or expanded(path).suffix.lower()
     if suffix not in FORMATS:
         raise DataError(f"{str(path)!r} names no format. End it in one of: {', '.join(FORMATS)}.")
     content = FORMATS[suffix](finding)
@@ -73,12 +72,10 @@ def _plain(value: Any) -> Any:
 def _csv(finding: Finding) -> str:
     assert isinstance(finding, Diagnosis | Result)
     table = finding.ranking if isinstance(finding, Diagnosis) else finding.links
-    columns = {}
-    for name, column in table.items():
-        if column.dtype.kind == "m":
-            columns[f"{name.removesuffix('_time')}_seconds"] = column.dt.total_seconds()
-        else:
-            columns[name] = column.map(_inert) if column.dtype.kind == "O" else column
+    columns = {
+        name: column.map(_inert) if column.dtype.kind == "O" else column
+        for name, column in in_seconds(table).items()
+    }
     # Without the byte-order mark, Excel reads °C as Â°C.
     return "\ufeff" + str(pd.DataFrame(columns).to_csv(index=False, lineterminator="\r\n"))
 

@@ -1,5 +1,6 @@
 """Results as text, for the command and for repr."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from io import StringIO
 
@@ -22,6 +23,8 @@ MOST_LINKS = 12
 _FIGURES = {"Share", "Visits", "Typical stay", "Strength", "Score", "Delay"}
 # Text sent to a file or a pipe is not wrapped, so that it can be searched line by line.
 _UNWRAPPED = 10_000
+# Our own signs that Windows-1252 lacks.
+_WESTERN = str.maketrans("→−", "›-")
 
 
 def show(finding: Finding) -> None:
@@ -43,14 +46,24 @@ def plain(finding: Finding) -> str:
     notes = (_text(f"Note: {note}") for note in finding.notes)
     console = Console(file=text, width=120, color_system=None, force_jupyter=False)
     console.print(title, *_blocks(finding), *notes, sep="\n")
-    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+    lines = (line.rstrip() for line in text.getvalue().splitlines())
+    # A repr may be written to any stream, not only to standard output.
+    return _encodable("\n".join(lines).translate(_WESTERN))
 
 
 def _print(blocks: Iterable[RenderableType]) -> None:
     console = Console() if Console().is_terminal else Console(width=_UNWRAPPED)
     with console.capture() as captured:
         console.print(*blocks, sep="\n")
-    print(*(line.rstrip() for line in captured.get().splitlines()), sep="\n")
+    print(*(_encodable(line.rstrip()) for line in captured.get().splitlines()), sep="\n")
+
+
+def _encodable(text: str) -> str:
+    """A terminal that lacks a letter of a tag's name must not cost the user the result."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    if not encoding.lower().startswith("utf"):
+        text = text.translate(_WESTERN)
+    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def _blocks(finding: Finding) -> Iterator[RenderableType]:

@@ -68,7 +68,11 @@ def _read(path: Path, options: Options, scratch: Path) -> Record:
     name = path.name.lower()
     if not path.suffix:
         name = next((it for mark, it in _OPENINGS.items() if opening.startswith(mark)), name)
-    if name.startswith("~$") and not opening.startswith(b"PK"):
+    if (
+        name.startswith("~$")
+        and name.endswith(workbooks.SUFFIXES)
+        and not opening.startswith(b"PK")
+    ):
         raise DataError(f"It is the lock that Excel keeps on {path.name[2:]}. Give that file.")
     if name.endswith(recordings.SUFFIXES):
         return recordings.from_recording(path, options)

@@ -2,7 +2,6 @@
 
 import datetime as dt
 import re
-import warnings
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
@@ -211,21 +210,18 @@ def _parsed(text: pd.Series, example: str, dayfirst: bool) -> pd.DatetimeIndex:
     if _ISO.fullmatch(example) and not zoned:
         with suppress(pa.ArrowInvalid):  # the usual case, in which Arrow is five times as fast
             return pd.DatetimeIndex(pa.array(text).cast(pa.timestamp("us")).to_pandas())
-    with warnings.catch_warnings(action="ignore"):
-        stamps = pd.Series(pd.NaT, index=text.index, dtype="M8[ns, UTC]")
-        # One format reads nearly every cell quickly. Spreadsheets leave the time off at midnight
-        # and fractions off whole seconds, and those few cells are read one by one.
-        for form in (_format_of(example, dayfirst), "mixed"):
-            todo = text[stamps.isna()].dropna()
-            if form == "mixed":
-                todo = todo[todo.map(is_stamp).astype(bool)]
-            if form and len(todo):
-                read = pd.to_datetime(
-                    todo, format=form, dayfirst=dayfirst, errors="coerce", utc=True
-                )
-                stamps = read.reindex(text.index) if stamps.isna().all() else stamps.fillna(read)
+    stamps = pd.Series(pd.NaT, index=text.index, dtype="M8[ns, UTC]")
+    # One format reads nearly every cell quickly. Spreadsheets leave the time off at midnight
+    # and fractions off whole seconds, and those few cells are read one by one.
+    for form in (_format_of(example, dayfirst), "mixed"):
+        todo = text[stamps.isna()].dropna()
+        if form == "mixed":
+            todo = todo[todo.map(is_stamp).astype(bool)]
+        if form and len(todo):
+            read = pd.to_datetime(todo, format=form, dayfirst=dayfirst, errors="coerce", utc=True)
+            stamps = read.reindex(text.index) if stamps.isna().all() else stamps.fillna(read)
     # Offsets may change with daylight saving. The first one stands for all, so no hour repeats.
-    zone = pd.to_datetime(example, errors="coerce", dayfirst=dayfirst).tzinfo if zoned else None
+    zone = pd.to_datetime(example, format="mixed", errors="coerce").tzinfo if zoned else None
     return pd.DatetimeIndex(stamps).tz_convert(zone)
 
 

@@ -1,6 +1,6 @@
 """Every figure by name: drawn once, for the report and for notebooks alike."""
 
-import warnings
+import threading
 from collections.abc import Callable
 from io import StringIO
 from typing import Any
@@ -15,11 +15,16 @@ from rootward.results.information import MutualInformationResult
 from rootward.results.switching import SwitchingResult
 from rootward.results.trials import TrialsResult
 from rootward.results.windowed import WindowedResult
-from rootward.runtime.errors import check_choice
+from rootward.runtime.errors import check_choice, ignoring
 from rootward.views.figures import causes, curves, links, trends
 from rootward.views.figures.canvas import DPI, STYLE
 
 Draw = Callable[[Any, Figure], None]
+
+# Matplotlib's style is the whole process's, so threads take turns.
+_styling = threading.RLock()
+# The browser draws the letters, and has the scripts that Matplotlib's font lacks.
+_MISSING_LETTERS = "Glyph .* missing|Matplotlib currently does not support"
 
 
 def available(finding: Finding) -> dict[str, Draw]:
@@ -54,7 +59,7 @@ def plot(finding: Finding, kind: str | None) -> Figure:
     choices = available(finding)
     kind = next(iter(choices)) if kind is None else kind
     check_choice("kind", kind, list(choices))
-    with rc_context(STYLE):
+    with _styling, rc_context(STYLE):
         figure = pyplot.figure(dpi=DPI)
         try:
             choices[kind](finding, figure)
@@ -68,9 +73,7 @@ def svg(finding: Finding, kind: str) -> str:
     """The figure as an <svg> element. Matplotlib escapes its text."""
     text = StringIO()
     # The page looks the same whatever style the user has set for their own plots.
-    with style.context(["default", STYLE]), warnings.catch_warnings():
-        # The browser draws the letters, and has the scripts that Matplotlib's font lacks.
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+    with _styling, style.context(["default", STYLE]), ignoring(_MISSING_LETTERS):
         figure = Figure(dpi=DPI, frameon=False)
         available(finding)[kind](finding, figure)
         blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
