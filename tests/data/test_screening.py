@@ -256,7 +256,7 @@ def test_uneven_holds_are_found_across_gaps():
     readings[rng.random(len(readings)) < 0.2] = np.nan
     _, stale, notes = beside_another(readings)
     np.testing.assert_array_equal(stale, pd.Series(readings).duplicated() & ~np.isnan(readings))
-    assert "Held" in notes
+    assert "only the changes are new readings: tag" in notes
 
 
 @pytest.mark.parametrize("save", [*SAVED.values(), np.round])

@@ -242,3 +242,19 @@ def test_a_real_rig_has_long_stays(shared):
     assert result.n_modes > 2
     assert result.mode_summary["visits"].sum() < 100
     assert result.outliers.to_numpy().mean() < 0.02
+
+
+def test_a_forbidden_link_has_no_coefficient_in_the_fit_itself():
+    y = slow_noise(2000, 3)
+    y[1:, 1] += 0.8 * y[:-1, 0]
+    y[1000, 1] = np.nan
+    y[999, 0] += 6
+    free, barred = rw.discover(y), rw.discover(y, forbid=[("x0", "x1")])
+    assert barred.bound < free.bound - 200
+    assert free.cleaned.iloc[1000, 1] > barred.cleaned.iloc[1000, 1] + 1
+
+
+def test_a_larger_fdr_admits_more_links():
+    data = plant(10, 400, modes=1, seed=1).data
+    counts = [len(rw.discover(data, fdr=fdr).significant_links()) for fdr in (0.05, 0.3, 0.9)]
+    assert counts[0] < counts[1] < counts[2]

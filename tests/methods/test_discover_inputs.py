@@ -50,33 +50,42 @@ def stored_every(y, step):
 
 CHAIN = {"ab", "bc"}
 CASES = {
-    "constant": (lambda y: y.assign(k=3.0, e=np.nan), CHAIN, ["k", "e"]),
-    "frozen": (frozen, CHAIN, ["Flat", "d"]),
-    "copy": (lambda y: y.assign(k=10 * y["a"] + 3), CHAIN, ["k (copy of a)"]),
-    "delayed copy": (lambda y: y.assign(k=y["a"].shift()), {*CHAIN, "ak"}, ["Deterministic"]),
-    "white noise": (lambda y: noise(1000, 5), set(), ["no link is found"]),
-    "random walks": (lambda y: noise(2000, 8).cumsum(), set(), []),
-    "trends": (lambda y: noise(2000, 4) + np.outer(y.index, [0.01, -0.02, 0.005, 0.01]), set(), []),
-    "units": (lambda y: y * [1e-4, 1e5, 1, 1] + [0, 0, 1e9, 0], CHAIN, []),
-    "gaps": (holed, CHAIN, ["missing readings", "rows are used"]),
-    "interpolated": (lambda y: y.assign(d=stored_every(y, 10).interpolate()), CHAIN, ["d"]),
-    "held": (lambda y: y.assign(d=stored_every(y, 5).ffill()), CHAIN, ["Held", "d"]),
-    "on/off": (switched, {*CHAIN, "pd"}, ["On/off", "p"]),
-    "quantised": (lambda y: (y / 0.7).round(), CHAIN, []),
-    "clipped": (lambda y: y.assign(d=y["d"].clip(upper=1)), CHAIN, ["Clipped"]),
+    "constant": (lambda y: y.assign(k=3.0, e=np.nan), CHAIN, {"constant": "k", "empty": "e"}),
+    "frozen": (frozen, CHAIN, {"frozen": "d"}),
+    "copy": (lambda y: y.assign(k=10 * y["a"] + 3), CHAIN, {"copies": "k"}),
+    "delayed copy": (lambda y: y.assign(k=y["a"].shift()), {*CHAIN, "ak"}, {"delayed copies": "k"}),
+    "white noise": (lambda y: noise(1000, 5), set(), {"no links": ""}),
+    "random walks": (lambda y: noise(2000, 8).cumsum(), set(), {"wandering": "abcdefgh"}),
+    "trends": (
+        lambda y: noise(2000, 4) + np.outer(y.index, [0.01, -0.02, 0.005, 0.01]),
+        set(),
+        {"trend": "abcd"},
+    ),
+    "units": (lambda y: y * [1e-4, 1e5, 1, 1] + [0, 0, 1e9, 0], CHAIN, {}),
+    "gaps": (holed, CHAIN, {"gaps": ""}),
+    "interpolated": (
+        lambda y: y.assign(d=stored_every(y, 10).interpolate()),
+        CHAIN,
+        {"interpolated": "d"},
+    ),
+    "held": (lambda y: y.assign(d=stored_every(y, 5).ffill()), CHAIN, {"held": "d"}),
+    "on/off": (switched, {*CHAIN, "pd"}, {"on/off": "p"}),
+    "quantised": (lambda y: (y / 0.7).round(), CHAIN, {}),
+    "clipped": (lambda y: y.assign(d=y["d"].clip(upper=1)), CHAIN, {"clipped": "d"}),
 }
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_awkward_data_gives_the_true_links_and_a_note(name, tmp_path):
-    spoil, expected, words = CASES[name]
+    spoil, expected, notes = CASES[name]
     data = spoil(chain())
     result = rw.discover(data)
     assert pairs(result) == expected
     assert (result.n_modes, result.converged) == (1, True)
     assert result.outliers.to_numpy().sum() <= 2
     assert np.isfinite(result.links["strength"]).all()
-    assert all(word in " ".join(result.notes) for word in words)
+    named = {note.kind: "".join(note.variables) for note in result.note_data}
+    assert {kind: named.get(kind) for kind in notes} == notes
 
     data.to_csv(tmp_path / "data.csv", index=False)
     printed = CliRunner().invoke(app, ["discover", str(tmp_path / "data.csv"), "--json"]).stdout

@@ -35,18 +35,22 @@ def rng():
 
 
 def links(result):
-    """The links that chance cannot explain."""
-    plain = result.links.query("significant and q < 0.005")
-    return set(zip(plain["source"], plain["target"], strict=True))
+    found = result.significant_links()
+    return set(zip(found["source"], found["target"], strict=True))
 
 
-def noted(result, *words):
-    return any(all(word in note for word in words) for note in result.notes)
+def named(result):
+    """The variables that each kind of note names."""
+    return {note.kind: set(note.variables) for note in result.note_data}
+
+
+def noted(result, words):
+    return any(words in note for note in result.notes)
 
 
 def test_constant_empty_and_copied_columns_change_nothing(fit, frame):
     result = fit(frame.assign(flat=1.0, empty=np.nan, twin=10 * frame["a"] + 3))
-    assert all(noted(result, name) for name in ("flat", "empty", "twin"))
+    assert named(result) == {"constant": {"flat"}, "empty": {"empty"}, "copies": {"twin"}}
     assert_allclose(result.matrix().loc[NAMES, NAMES], fit(frame).matrix(), atol=1e-9)
     assert result.system().names == tuple(NAMES)
 
@@ -64,7 +68,7 @@ def test_a_frozen_sensor_makes_no_links(fit, frame, rng):
     frame["e"] = lfilter([1], [1, -0.8], rng.normal(size=len(frame)))
     frame.loc[1000:2000, "e"] = 4.0
     result = fit(frame)
-    assert noted(result, "Flat", "e")
+    assert named(result) == {"flat": {"e"}}
     assert links(result) == LINKS
 
 
@@ -72,7 +76,7 @@ def test_a_frozen_sensor_makes_no_links(fit, frame, rng):
 def test_a_delayed_copy_is_one_link_and_the_rest_goes_on(fit, frame, lag):
     source = min(LINKS)[0]
     result = fit(frame.assign(late=frame[source].shift(lag))[lag:])
-    assert noted(result, "Deterministic", "late")
+    assert named(result)["delayed copies"] == {"late"}
     assert links(result) == LINKS | {(source, "late")}
 
 
@@ -167,7 +171,7 @@ def test_held_and_on_off_tags(fit, frame, rng):
     frame["pump"] = (rng.random(len(frame)) < 0.02).cumsum() % 2
     frame["flow"] = frame["pump"].shift(1).fillna(0) + rng.normal(size=len(frame))
     result = fit(frame)
-    assert noted(result, "held")
+    assert (named(result)["held"], named(result)["on/off"]) == ({"held"}, {"pump"})
     assert links(result) == LINKS | {("a", "held"), ("pump", "flow")}
 
 

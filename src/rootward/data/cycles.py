@@ -224,19 +224,31 @@ def _profile(values: Floats, time: Floats, period: float, harmonics: int) -> Flo
         seen = ~np.isnan(column)
         readings, where = column[seen], phase[seen]
         sizes = np.maximum(np.bincount(where, minlength=count), 1) if whole else len(where) / count
-        left, fitted = readings - readings.mean(), np.zeros(count)
+        times, fitted = time[seen], np.zeros(count)
         for _ in range(4):
+            left = readings - fitted[where]
+            left -= _slow_course(left, times, period)
+            limit = 5 * np.abs(left).mean()
+            left = np.clip(left, -limit, limit)
             terms = fft.rfft(np.bincount(where, left, count) / sizes)
             terms[0], terms[harmonics + 1 :] = 0, 0
             fitted += fft.irfft(terms, count)
-            left = readings - fitted[where]
-            left -= left.mean()
-            limit = 5 * np.abs(left).mean()
-            left = np.clip(left, -limit, limit)
         # A variable that is nothing but the cycle, such as a timer, is kept as it is.
         if np.var(readings - fitted[where]) > 1e-3 * np.var(readings):
             profile[:, variable] = fitted
     return profile
+
+
+def _slow_course(readings: Floats, times: Floats, period: float) -> Floats:
+    """Straight lines through the means of whole periods. Folded, a trend would be a sawtooth."""
+    turn = (times // (period * np.ceil(_SHORTEST_PLATEAU / period))).astype(np.int64)
+    sizes = np.bincount(turn)
+    full = np.flatnonzero(sizes >= 0.9 * np.median(sizes[sizes > 0]))
+    when, means = (np.bincount(turn, it)[full] / sizes[full] for it in (times, readings))
+    if len(full) < 2:
+        return np.full(len(times), readings.mean())
+    at = np.clip(np.searchsorted(when, times) - 1, 0, len(when) - 2)
+    return np.asarray(means[at] + (times - when[at]) * (np.diff(means) / np.diff(when))[at])
 
 
 def is_plateaus(cycle: Cycle) -> bool:

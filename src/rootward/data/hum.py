@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import fft
 
-from rootward.runtime.arrays import Floats, Ints
+from rootward.runtime.arrays import Bools, Floats, Ints
 
 MAINS = (50.0, 60.0)
 _HARMONICS, _LEAST_RATE = 5, 64.0
@@ -15,6 +15,7 @@ _REACH = 2.0
 _LEAST_SECONDS, _JUDGED_SEGMENTS = 0.4, 256
 # A coefficient of the hum's course is worth fitting at this many times the background's power.
 _WORTHWHILE = 1.5
+_WILD = 7.0
 
 
 def find_hum(values: Floats, bounds: Ints, rate: float) -> list[float]:
@@ -65,14 +66,24 @@ def fitted_hum(values: Floats, bounds: Ints, hertz: float, rate: float) -> tuple
         seen = ~np.isnan(part)
         part = np.where(seen, part, 0.0)
         part -= seen * (part.sum(axis=1) / np.maximum(seen.sum(axis=1), 1))[:, None]
-        found, kept = np.zeros(part.shape), 0
-        # Further passes mend the ends, where the line's mirror image leaks in, and the gaps.
-        for _ in range(2 if seen.all() else 4):
-            terms = fft.dct((part - found) * seen * carrier.conj(), axis=1, norm="ortho")
-            kept = kept or _terms_needed(np.mean(np.abs(terms[:, : 2 * most]) ** 2, axis=0), most)
-            found += 2 * (fft.idct(terms[:, :kept], n=length, axis=1, norm="ortho") * carrier).real
+        found, kept = _course(part, seen, carrier, most)
+        # The fit would ring around a spike, in every channel's past and future.
+        left = np.abs(part - found) * seen
+        if (wild := left > _WILD * left.mean(axis=(0, 1))).any():
+            found, kept = _course(part, seen & ~wild, carrier, most)
         hum[rows], spent = found, spent + 2 * kept * len(rows)
     return hum, spent
+
+
+def _course(part: Floats, seen: Bools, carrier: np.ndarray, most: int) -> tuple[Floats, int]:
+    """The hum in (stretch, row, variable) `part`, and the terms of its series."""
+    found, kept, length = np.zeros(part.shape), 0, part.shape[1]
+    # Further passes mend the ends, where the line's mirror image leaks in, and the gaps.
+    for _ in range(2 if seen.all() else 4):
+        terms = fft.dct((part - found) * seen * carrier.conj(), axis=1, norm="ortho")
+        kept = kept or _terms_needed(np.mean(np.abs(terms[:, : 2 * most]) ** 2, axis=0), most)
+        found += 2 * (fft.idct(terms[:, :kept], n=length, axis=1, norm="ortho") * carrier).real
+    return found, kept
 
 
 def _terms_needed(power: Floats, most: int) -> int:
