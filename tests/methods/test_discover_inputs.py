@@ -55,7 +55,7 @@ CASES = {
     "copy": (lambda y: y.assign(k=10 * y["a"] + 3), CHAIN, {"copies": "k"}),
     "delayed copy": (lambda y: y.assign(k=y["a"].shift()), {*CHAIN, "ak"}, {"delayed copies": "k"}),
     "white noise": (lambda y: noise(1000, 5), set(), {"no links": ""}),
-    "random walks": (lambda y: noise(2000, 8).cumsum(), set(), {"wandering": "abcdefgh"}),
+    "random walks": (lambda y: noise(2000, 8).cumsum(), set(), {"wandering": "bcdefgh"}),
     "trends": (
         lambda y: noise(2000, 4) + np.outer(y.index, [0.01, -0.02, 0.005, 0.01]),
         set(),

@@ -57,12 +57,12 @@ def test_a_restriction_is_generalised_least_squares(seed):
 
 
 def test_a_plant_that_no_mode_fits_still_has_long_stays():
-    """As on a real rig: slow swings about each set point, and noise that follows the level."""
+    """As on a real rig: slow moves between set points, and slugs that pass every tag."""
     rng = np.random.default_rng(0)
     labels = np.arange(6000) // 1000 % 3
     level = lfilter([0.05], [1, -0.95], rng.normal(0, 8, (3, 5))[labels], axis=0)
     slugs = np.maximum(lfilter([1], [1, -1.6, 0.9], rng.normal(size=6000)), 0)[:, None] ** 2
-    values = level + 0.1 * slugs * rng.normal(size=5) + slow(rng, 6000, 5) * (0.1 + slugs / 20)
+    values = level + 0.5 * slugs * rng.normal(size=5) + 0.1 * slow(rng, 6000, 5)
     fit = fitted(values, None, 8)
     assert fit.chain.penalty > 0
     assert np.count_nonzero(np.diff(fit.probability.argmax(axis=1))) < 6000 / 25

@@ -164,8 +164,14 @@ def _period(
     exact = [seconds / interval for seconds in (_DAY, _WEEK, _YEAR)] if interval else []
     exact = [round(it) if abs(it - round(it)) < 0.02 else it for it in exact]
     whole = [round(it) + off for it in periods for off in (0, 1, -1, 2, -2, 3, -3)]
-    exact = [it for it in [*exact, *whole] if it >= 2]
-    exact = [it for it in exact if abs(round(it * frequency) / (it * frequency) - 1) < slack]
+    # Some count of rows is near any period, so it must fit as closely as the peak is known.
+    close = slack * min(1, 8 / np.sqrt(contrast.sum()) + 4 / (frequency * grid.span))
+    exact = [
+        it
+        for candidates, near in ((exact, slack), (whole, close))
+        for it in candidates
+        if it >= 2 and abs(round(it * frequency) / (it * frequency) - 1) < near
+    ]
     free = [it for it in periods if not any(abs(it / other - 1) < slack for other in exact)]
     best = (-np.inf, 1 / frequency, 1, (frequency,))
     for period in [*exact, *free]:

@@ -5,13 +5,21 @@ import numpy as np
 from rootward.runtime.arrays import Bools, Floats, Ints
 
 
-def relabellings(labels: Bools, subjects: Ints | None, count: int, seed: int) -> list[Bools]:
-    """The true labels of the trials, then `count` shuffles of them."""
+def relabellings(
+    labels: Bools, subjects: Ints | None, count: int, seed: int, usable: Floats | None = None
+) -> list[Bools]:
+    """The true labels of the trials, then `count` shuffles of them.
+
+    Trials trade labels only with those that have about as many `usable` rows. A strength depends
+    on the rows behind it, so a condition that lost more of them would otherwise seem to differ.
+    """
     rng = np.random.default_rng(seed)
-    subjects = np.arange(len(labels)) if subjects is None else subjects
-    by_subject = np.bincount(subjects, labels) > 0
-    if (by_subject[subjects] == labels).all():
+    if subjects is None:
+        subjects = np.zeros(len(labels), dtype=np.int64)
+    elif ((by_subject := np.bincount(subjects, labels) > 0)[subjects] == labels).all():
         return [labels, *(rng.permutation(by_subject)[subjects] for _ in range(count))]
+    if usable is not None:
+        subjects = 4 * subjects + np.rint(3 * usable).astype(np.int64)
     place = np.argsort(np.argsort(subjects, kind="stable"))
     within = (np.lexsort((rng.random(len(labels)), subjects)) for _ in range(count))
     return [labels, *(labels[shuffled][place] for shuffled in within)]

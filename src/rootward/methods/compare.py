@@ -76,11 +76,12 @@ def compare(
         most = MOST_PERMUTED_LINKS // panel.n_variables**2
         raise DataError(f"{permutations:,} permutations would take hours. Use at most {most:,}.")
     owners = None if subjects is None else _per_trial("subjects", subjects, trials)[0]
-    shuffles = relabellings(codes == 1, owners, permutations, check_count("seed", seed, 0))
 
     panel = stationary(
         _without_stuck(panel, codes, kinds), remove_evoked=remove_evoked, conditions=codes
     )
+    usable = np.add.reduceat(panel.complete, trials[:-1], dtype=int) / np.diff(trials)
+    shuffles = relabellings(codes == 1, owners, permutations, check_count("seed", seed, 0), usable)
     smaller = min(_halves(panel, trials, codes == 1), key=lambda half: half.complete.sum())
     order = choose_lags(panel, lags, room=smaller)
     terms = Terms.of(panel, order.lags)
