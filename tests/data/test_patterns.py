@@ -100,4 +100,6 @@ def test_a_totaliser_gives_back_its_flow_but_where_it_starts_again():
 @seeds
 def test_trends_walks_and_skewed_tags_are_not_transformed(seed):
     a, b, c = noise(seed).T
-    assert not find_transforms(as_record(np.column_stack([a + TIME / 10, b.cumsum(), np.exp(c)])))
+    drawn = np.interp(TIME, [0, 700, 2000, ROWS], [0, 1, 5, 6])
+    tags = [a + TIME / 10, b.cumsum(), np.exp(c), drawn]
+    assert not find_transforms(as_record(np.column_stack(tags)))

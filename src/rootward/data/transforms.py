@@ -9,11 +9,12 @@ import numpy as np
 from rootward.data.interpolation import slopes
 from rootward.data.record import Name, Record
 from rootward.data.redundancy import row_blocks
-from rootward.data.resolution import float_noise
+from rootward.data.resolution import float_noise, resolution
 from rootward.runtime.arrays import Floats, Ints, reduced
 
 # A totaliser rises on at least this many rows, and starts again on at most this share of them.
 _FEWEST_RISES, _MOST_RESETS = 30, 0.1
+_FEWEST_BENDS = 15
 # The steps of a trend with noise on its readings have a correlation near -1/2. A flow's have not.
 _LEAST_CORRELATION = -0.3
 # A step across the seam is no more than this many times a usual one.
@@ -98,7 +99,10 @@ def _totaliser(name: Name, readings: Floats, bounds: Ints) -> Transform | None:
     # A total starts again from nothing, or from as much as one row can add.
     if (level[resets + 1] > np.nanmin(level) + 2 * rises.max()).any():
         return None
-    if np.ptp(rises) <= 4 * float_noise(np.nanmax(np.abs(level))) and not (steps == 0).any():
+    # A few straight lines are a counter, or what a historian drew between stored points.
+    rounding = max(resolution(level, 2000).max(), float_noise(np.nanmax(np.abs(level))))
+    bends = np.abs(np.diff(level[:: len(level) // 200 + 1], 2)) > 2.5 * rounding
+    if np.count_nonzero(bends) < _FEWEST_BENDS:
         return None
     added = np.where(steps < 0, np.nan, steps)
     added -= np.nanmean(added)
