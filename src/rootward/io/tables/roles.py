@@ -214,18 +214,18 @@ def _numeric_time(table: Table, names: list[Name]) -> list[Name]:
     parts = date_parts(names)
     if {"year", "month", "day"} <= set(parts):
         return list(parts.values())
-    times = [name for name in names if name not in parts.values() and _is_time(name, table[name])]
+    times = [name for name in names if name not in parts.values() and _is_time(name, table)]
     if not times and "year" in parts:
         years = pd.to_numeric(table[parts["year"]], errors="coerce")
         if years.between(1000, 2999).mean() > 0.9:
             return list(parts.values())
-    times = times or [name for name in parts.values() if _is_time(name, table[name])]
+    times = times or [name for name in parts.values() if _is_time(name, table)]
     return (_named(times, TIME) or times)[:1]
 
 
-def _is_time(name: Name, column: pd.Series) -> bool:
+def _is_time(name: Name, table: Table) -> bool:
     """A column's name is not enough: "T" may be a temperature, and "hours" the day's sunshine."""
-    plain = TIME.fullmatch(words(name))
+    column, plain = table[name], TIME.fullmatch(words(name))
     if not (plain or _PERHAPS_TIME.fullmatch(words(name))):
         return False
     doubtful = not plain or len(words(name).split()[0]) <= 2
@@ -234,7 +234,9 @@ def _is_time(name: Name, column: pd.Series) -> bool:
     numbers = pd.to_numeric(column.iloc[:20_000], errors="coerce").dropna().to_numpy(float)
     steps = np.diff(numbers)
     moving = steps[steps != 0]
-    if len(moving) > 20 and not plain and np.corrcoef(numbers, range(len(numbers)))[0, 1] > 0.9999:
+    # Packets' stamps rise in bursts. So does a machine's cycle time, but it does not lead the row.
+    leads = name in list(table)[:3] and not plain
+    if len(moving) > 20 and leads and np.corrcoef(numbers, range(len(numbers)))[0, 1] > 0.9999:
         return True
     if not len(moving) or not (plain or (steps > 0).all()):
         return False
