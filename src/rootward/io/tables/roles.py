@@ -151,7 +151,7 @@ def value_column(table: Table, roles: Roles, options: Options) -> Name:
 
 def is_counter(name: Name, column: Floats) -> bool:
     """Whether a column only numbers or times the rows, by its even steps or by name and trend."""
-    if _is_time(name, pd.Series(column)):
+    if _is_time(name, {name: pd.Series(column)}):
         return True
     start = column[:12].tolist()
     if not names_rows(name) and len({f"{b - a:.4g}" for a, b in pairwise(start)}) > 6:
