@@ -151,7 +151,7 @@ def value_column(table: Table, roles: Roles, options: Options) -> Name:
 
 def is_counter(name: Name, column: Floats) -> bool:
     """Whether a column only numbers or times the rows, by its even steps or by name and trend."""
-    if _is_time(name, {name: pd.Series(column)}):
+    if _is_time(name, pd.Series(column)):
         return True
     start = column[:12].tolist()
     if not names_rows(name) and len({f"{b - a:.4g}" for a, b in pairwise(start)}) > 6:
@@ -214,18 +214,19 @@ def _numeric_time(table: Table, names: list[Name]) -> list[Name]:
     parts = date_parts(names)
     if {"year", "month", "day"} <= set(parts):
         return list(parts.values())
-    times = [name for name in names if name not in parts.values() and _is_time(name, table)]
+    leading, others = list(table)[:3], [name for name in names if name not in parts.values()]
+    times = [name for name in others if _is_time(name, table[name], leads=name in leading)]
     if not times and "year" in parts:
         years = pd.to_numeric(table[parts["year"]], errors="coerce")
         if years.between(1000, 2999).mean() > 0.9:
             return list(parts.values())
-    times = times or [name for name in parts.values() if _is_time(name, table)]
+    times = times or [name for name in parts.values() if _is_time(name, table[name])]
     return (_named(times, TIME) or times)[:1]
 
 
-def _is_time(name: Name, table: Table) -> bool:
+def _is_time(name: Name, column: pd.Series, *, leads: bool = False) -> bool:
     """A column's name is not enough: "T" may be a temperature, and "hours" the day's sunshine."""
-    column, plain = table[name], TIME.fullmatch(words(name))
+    plain = TIME.fullmatch(words(name))
     if not (plain or _PERHAPS_TIME.fullmatch(words(name))):
         return False
     doubtful = not plain or len(words(name).split()[0]) <= 2
@@ -235,8 +236,12 @@ def _is_time(name: Name, table: Table) -> bool:
     steps = np.diff(numbers)
     moving = steps[steps != 0]
     # Packets' stamps rise in bursts. So does a machine's cycle time, but it does not lead the row.
-    leads = name in list(table)[:3] and not plain
-    if len(moving) > 20 and leads and np.corrcoef(numbers, range(len(numbers)))[0, 1] > 0.9999:
+    if (
+        len(moving) > 20
+        and leads
+        and not plain
+        and np.corrcoef(numbers, range(len(numbers)))[0, 1] > 0.9999
+    ):
         return True
     if not len(moving) or not (plain or (steps > 0).all()):
         return False
