@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+FLOORS := $(VENV)/floors
 
-.PHONY: demo test lint benchmarks
+.PHONY: demo test lint floors benchmarks
 
 demo: $(VENV)/.product
 	$(BIN)/rootward demo
@@ -15,6 +16,17 @@ lint: $(VENV)/.tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The demo and the tests of reading and saving, on the oldest versions that pyproject.toml allows.
+floors: export NUMBA_CACHE_DIR = $(FLOORS)/compiled
+floors:
+	$(PYTHON) -m venv $(FLOORS)
+	grep -oE '[a-z0-9-]+>=[0-9.]+' pyproject.toml | sed 's/>/=/' > $(FLOORS)/floors.txt
+	$(FLOORS)/bin/pip install --quiet --constraint $(FLOORS)/floors.txt --editable '.[eeg]' \
+		edfio eeglabio hypothesis openpyxl polars pytest
+	$(FLOORS)/bin/rootward discover --help > /dev/null
+	$(FLOORS)/bin/rootward demo --out $(FLOORS)/demo
+	$(FLOORS)/bin/pytest -q --disable-warnings tests/io tests/results
 
 benchmarks: $(VENV)/.tools
 	$(BIN)/python benchmarks/run.py

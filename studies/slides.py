@@ -16,7 +16,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from scipy.stats import norm
-from sklearn.model_selection import KFold
 
 import rootward as rw
 from rootward.published.clustering import Candidates, link_probability, t_test
@@ -49,7 +48,8 @@ def cross_validate(result: TrialsResult, links: Bools, seed: int) -> Iterator[di
     """One row for each fold, size, rule for the number of components, and rule for the null."""
     means, rng = result.group_strength.to_numpy()[:, PAIRS], np.random.default_rng(seed)
     anchors = {"lowest": None, "anchored": result.settings["unlinked"]}
-    for (train, test), size in product(KFold(FOLDS).split(means), SIZES):
+    for test, size in product(np.array_split(np.arange(len(means)), FOLDS), SIZES):
+        train = np.delete(np.arange(len(means)), test)
         candidates = Candidates.fit(rng.permutation(means[train].ravel())[:size], seed)
         for (rule, label), (null, anchor) in product(RULES.items(), anchors.items()):
             components = candidates.components(rule, anchor)

@@ -93,3 +93,21 @@ def test_progress_shows_a_name_as_text(monkeypatch, capsys, terminal):
     with progress.stage("Reading \x1b]0;[/a]:cat:.csv") as advance:
         advance()
     assert "Reading  ]0;[/a]:cat:.csv" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("estimator", "option", "value"),
+    [
+        (rw.discover, "forbid", 5),
+        (rw.discover, "exogenous", 2.5),
+        (rw.discover, "exclude_rows", 5),
+        (rw.granger, "lags", "two"),
+        (rw.transfer_entropy, "n_jobs", "all"),
+        (rw.read, "columns", [("x0", ["x1"])]),
+        (rw.read, "header", "first"),
+    ],
+)
+def test_an_option_of_the_wrong_kind_is_named(estimator, option, value):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2))).add_prefix("x")
+    with pytest.raises(rw.DataError, match=option):
+        estimator(frame, **{option: value})

@@ -19,7 +19,7 @@ from rootward.links.stationary import stationary
 from rootward.runtime.cost import check_cost
 from rootward.runtime.errors import DataError, check_count, check_share
 from rootward.runtime.notes import Note, note
-from rootward.runtime.parallel import parallel_map
+from rootward.runtime.parallel import check_jobs, parallel_map
 
 MOST_HOURS = 3
 
@@ -107,7 +107,7 @@ class Measurement:
             f"{label} of {count:,} variables by {rows:,} rows",
             "To cut it, choose fewer variables (columns=), rows (resample=) or lags, or use "
             "estimator='gaussian' or surrogates=0.",
-            seconds=seconds / min(effective_n_jobs(n_jobs or 1), count),
+            seconds=seconds / min(effective_n_jobs(check_jobs(n_jobs)), count),
             most_hours=MOST_HOURS,
         )
 

@@ -42,6 +42,10 @@ class Options:
             )
         if self.rate is not None and not (isinstance(self.rate, Real) and 0 < self.rate < math.inf):
             raise DataError(f"rate is {self.rate!r}. Use the rows a second, such as 256 or 1/60.")
+        for option in ("time", "trial", "tag", "value", "columns"):
+            given = getattr(self, option)
+            if not all(isinstance(name, str | Real) for name in listed(given)):
+                raise DataError(f"{option} is {given!r}. Give a name, or a list of names.")
         if self.columns is not None and not listed(self.columns):
             raise DataError("columns is empty. Name the variables to keep, or leave it out.")
 

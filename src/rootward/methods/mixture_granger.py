@@ -49,7 +49,7 @@ def mixture_granger(
         lags: An order, or a set of lags.
         noise: "gaussian" is chapter 3 of the thesis and "student" is chapter 4.
         threshold: A link is significant where its relevance, 1 / E[β], exceeds this at some lag.
-        prior_shape: a*, or "tune" to choose it by held-out likelihood (the `tune` extra).
+        prior_shape: a*, or "tune" to choose it by held-out likelihood.
         prior_rate: b*.
         rate: Rows a second, where the data has no times.
         seed: For the random starts.
@@ -71,7 +71,7 @@ def mixture_granger(
     check_size(panel, model.lags, 30 * model.n_modes)
     fit = model.fit(panel, seed)
     if prior_shape == "tune":
-        model = model.tuned(fit, seed)
+        model = model.tuned(fit)
         fit = finish(model.start(fit.design, fit.probability, fit.regression.noise))
 
     size, n_targets = fit.design.n_variables, panel.n_targets

@@ -4,16 +4,14 @@ The source is Songsiri and Plub-in, "Estimation of Granger causality of state-sp
 clustering with Gaussian mixture model".
 """
 
-import warnings
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import softmax, stdtr
-from threadpoolctl import threadpool_limits
 
+from rootward.published.gaussians import Gaussians
 from rootward.runtime.arrays import Floats
 
 SELECTIONS = ("rbic", "bic", "silhouette")
@@ -39,30 +37,21 @@ class Candidates:
 
     values: Floats
     scale: float
-    mixtures: list[Any]
+    mixtures: list[Gaussians]
 
     @classmethod
     def fit(cls, values: Floats, seed: int) -> "Candidates":
-        from sklearn.exceptions import ConvergenceWarning
-        from sklearn.mixture import GaussianMixture
-
-        # The variance of a null mean is below scikit-learn's regularisation unless it is scaled.
         scale = float(np.median(values)) or 1.0
-        column = _thinned(np.sort(values, axis=None), MOST_VALUES)[:, None] / scale
-        most = np.clip(len(np.unique(column)) // VALUES_PER_COMPONENT, 2, MOST_COMPONENTS)
-        with warnings.catch_warnings(), threadpool_limits(1):
-            # A mixture that is still creeping upward is a fair candidate: the criteria judge it.
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            mixtures = [
-                GaussianMixture(count, covariance_type="diag", random_state=seed).fit(column)
-                for count in range(1, most + 1)
-            ]
-        return cls(column, scale, mixtures)
+        scaled = _thinned(np.sort(values, axis=None), MOST_VALUES) / scale
+        most = np.clip(len(np.unique(scaled)) // VALUES_PER_COMPONENT, 2, MOST_COMPONENTS)
+        rng = np.random.default_rng(seed)
+        return cls(scaled, scale, [Gaussians.fit(scaled, size, rng) for size in range(1, most + 1)])
 
     def select(self, selection: str) -> int:
         """The number of components."""
         if selection == "silhouette":
-            return 2 + int(np.argmax([self._silhouette(each) for each in self.mixtures[1:]]))
+            some = _thinned(self.values, MOST_SILHOUETTE_VALUES)
+            return 2 + int(np.argmax([each.silhouette(some) for each in self.mixtures[1:]]))
         bic = np.array([each.bic(self.values) for each in self.mixtures])
         if selection == "bic":
             return 1 + int(bic.argmin())
@@ -74,9 +63,9 @@ class Candidates:
         mixture = self.mixtures[self.select(selection) - 1]
         table = pd.DataFrame(
             {
-                "mean": mixture.means_[:, 0] * self.scale,
-                "sd": np.sqrt(mixture.covariances_[:, 0]) * self.scale,
-                "weight": mixture.weights_,
+                "mean": mixture.means * self.scale,
+                "sd": np.sqrt(mixture.variances) * self.scale,
+                "weight": mixture.weights,
             }
         ).sort_values("mean", ignore_index=True)
         highest = table["mean"][0] if unlinked is None else ANCHOR_MARGIN * unlinked
@@ -87,13 +76,6 @@ class Candidates:
             table["weight"] *= 1 - weight
             table = pd.concat([anchor, table], ignore_index=True)
         return table.assign(null=table["mean"] <= highest).rename_axis("component")
-
-    def _silhouette(self, mixture: Any) -> float:
-        from sklearn.metrics import silhouette_score
-
-        values = _thinned(self.values, MOST_SILHOUETTE_VALUES)
-        labels = mixture.predict(values)
-        return float(silhouette_score(values, labels)) if 1 < len(set(labels)) < len(values) else -1
 
 
 def link_probability(components: pd.DataFrame, strength: ArrayLike) -> Floats:

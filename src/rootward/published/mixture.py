@@ -1,6 +1,5 @@
 """The published fit: its starts, and the choice of a* by the held-out likelihood."""
 
-import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +10,6 @@ from rootward.data.panel import Panel
 from rootward.data.terms import Terms
 from rootward.published.relevance import Relevance
 from rootward.runtime.arrays import Floats
-from rootward.runtime.errors import import_extra
 from rootward.runtime.parallel import parallel_map
 from rootward.runtime.progress import stage
 from rootward.switching.chain import Independent
@@ -24,7 +22,7 @@ TOLERANCE = 1e-6
 _MOST_SWEEPS, _TRIAL_SWEEPS, _RANDOM_STARTS = 1000, 10, 3
 _THREADED_WORK = 1e7
 _SHORTEST_SPELL, _MOST_SPELLS = 50, 200
-_STRETCHES, _HELD_OUT_EVERY, _TUNING_FITS = 25, 5, 15
+_STRETCHES, _HELD_OUT_EVERY, _REFINING_FITS = 25, 5, 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,9 +75,10 @@ class Mixture:
         best = max(trials, key=lambda each: each.bound)
         return finish(self.start(design, best.probability, _innovation_sizes(best)))
 
-    def tuned(self, fit: Fit[Relevance], seed: int) -> "Mixture":
+    def tuned(self, fit: Fit[Relevance]) -> "Mixture":
         """These settings with the a* in [1e-8, 1e8] that best predicts held-out stretches."""
-        skopt = import_extra("skopt", "tune", 'prior_shape="tune"')
+        from scipy.optimize import minimize_scalar
+
         panel = fit.design.panel
         rows = np.arange(len(panel.values))
         held_out = rows * _STRETCHES // len(rows) % _HELD_OUT_EVERY == _HELD_OUT_EVERY // 2
@@ -87,19 +86,21 @@ class Mixture:
         training, validation = (self.design(panel.select(each)) for each in (kept, rows[held_out]))
         probability = fit.probability[np.searchsorted(fit.design.rows, kept[training.rows])]
 
-        def loss(point: list[float]) -> float:
-            start = replace(self, prior_shape=10 ** point[0]).start(
+        def loss(exponent: float) -> float:
+            start = replace(self, prior_shape=10**exponent).start(
                 training, probability, fit.regression.noise
             )
             advance()
             return -held_out_likelihood(converge(start, 10 * TOLERANCE, 100), validation)
 
-        with stage("Tuning the prior", _TUNING_FITS) as advance, warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The objective has been evaluated")
-            best = skopt.gp_minimize(
-                loss, [(-8.0, 8.0)], n_calls=_TUNING_FITS, n_initial_points=6, random_state=seed
-            )
-        return replace(self, prior_shape=float(10 ** best.x[0]))
+        grid = np.arange(-8.0, 9.0, 2.0)
+        with stage("Tuning the prior", len(grid) + _REFINING_FITS) as advance:
+            losses = {exponent: loss(exponent) for exponent in grid}
+            best = min(losses, key=losses.__getitem__)
+            near = np.clip([best - 2, best + 2], -8, 8)
+            refined = minimize_scalar(loss, bounds=near, options={"maxiter": _REFINING_FITS})
+        best = refined.x if refined.fun < losses[best] else best
+        return replace(self, prior_shape=float(10**best))
 
 
 def _local_fits(design: Design) -> tuple[list[Floats], Floats]:

@@ -86,6 +86,12 @@ def _has_back_end() -> bool:
     return hasattr(backend, "client") or n_jobs not in (None, 1)
 
 
+def check_jobs(n_jobs: object) -> int:
+    if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise DataError(f"n_jobs is {n_jobs!r}. Use a number of workers, or -1 for every core.")
+    return int(n_jobs)
+
+
 def parallel_map(
     function: Callable[[Item], Outcome],
     items: Iterable[Item],
@@ -105,12 +111,11 @@ def parallel_map(
     if getattr(_inside_task, "active", False):
         yield from map(function, items)
         return
-    if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or n_jobs == 0:
-        raise DataError(f"n_jobs is {n_jobs!r}. Use a number of workers, or -1 for every core.")
+    check_jobs(n_jobs)
     total = len(items) if isinstance(items, Sized) else None
     with stage(label, total) as advance, single_threaded_blas():
         if total == 1 or n_jobs == 1 or (small and (local or not _has_back_end())):
-            outcomes = (_run(function, item) for item in items)
+            outcomes: Iterator[Outcome] = (_run(function, item) for item in items)
         elif local:
             outcomes = _on_threads(partial(_run, function), items, n_jobs)
         else:

@@ -41,8 +41,8 @@ def on_calendar(clock: Clock, notes: list[str]) -> Clock:
         slots, seconds = np.searchsorted(dates, days), DAY
     else:
         return clock
-    labels = pd.Series(pd.DatetimeIndex(dates).as_unit(stamps.unit))
-    labels = labels.dt.tz_localize(stamps.tz, ambiguous=True, nonexistent="shift_forward")
+    wall = pd.DatetimeIndex(dates).as_unit(stamps.unit)
+    labels = pd.Series(wall.tz_localize(stamps.tz, ambiguous=True, nonexistent="shift_forward"))
     labels.iloc[slots] = stamps
     ticks = slots[places].astype(float)
     return replace(clock, ticks=ticks, tick_seconds=seconds, calendar=pd.DatetimeIndex(labels))
