@@ -70,7 +70,7 @@ def read_delimited(
         include_columns=wanted,
         include_missing_columns=True,
         column_types=dict.fromkeys(stamps, pa.binary()),
-        null_values=["", *_status_words(text, layout)],
+        null_values=["", " ", *_status_words(text, layout)],
         strings_can_be_null=True,
         decimal_point=decimal or ".",
     )
@@ -180,8 +180,8 @@ def _is_cut(line: str, others: list[str], delimiter: str) -> bool:
     if not above or kind_of(cell) is not Kind.NUMBER:
         return own[-1].strip() == "-" and bool(above)
     decimals, *usual = (len(re.sub(r"^\d*", "", each)) for each in [cell, *above])
-    if len(set(usual)) == 1 and usual[0]:
-        return decimals < usual[0]
+    if min(usual) and (len(set(usual)) == 1 or len(usual) >= 20):
+        return decimals < min(usual)
     # A whole number may just be a small one, but seldom both shorter and far smaller.
     shorter = len(cell) < min(map(len, above))
     sizes = [int(re.split(r"\D", each)[0] or 0) for each in [cell, *above]]

@@ -15,7 +15,7 @@ from rootward.data.record import Name
 from rootward.io.options import Options
 from rootward.io.tables.columns import UNIT, distinct_names, tidy
 from rootward.io.tables.numbers import NUMBER, STATUS
-from rootward.io.tables.roles import TIME, words
+from rootward.io.tables.roles import TIME, are_years, words
 from rootward.io.timing.stamps import is_stamp
 from rootward.runtime.errors import DataError
 from rootward.text.phrases import counted
@@ -98,13 +98,16 @@ def find_layout(rows: Sequence[Row], options: Options) -> Layout:
             "If they start far down, give the line of their names with header=."
         )
     body = [kinds[number] for number in valued[max(len(valued) // 3, len(valued) - 150) :]]
-    columns = [_commonest(column) for column in zip_longest(*body, fillvalue=Kind.BLANK)]
+    width = sorted(map(len, body))[len(body) * 3 // 4]
+    columns = [_commonest(column) for column in zip_longest(*body, fillvalue=Kind.BLANK)][:width]
     start = _first_data_row(below, columns, valued[0])
     above = {number: list(map(tidy, rows[number])) for number in kinds if number < start}
     if options.header is None:
-        if not above and _numbers_columns(rows[start]):
-            above, start = {start: list(map(tidy, rows[start]))}, start + 1
-        named = _names_row(above, columns)
+        if _numbers_columns(rows[start], titled=bool(above)):
+            above[start] = list(map(tidy, rows[start]))
+            named, start = start, start + 1
+        else:
+            named = _names_row(above, columns)
     layout = _with_header(above, named, columns, start, _has_row_labels(rows[start:][:3], columns))
     if options.titles:
         layout.notes.insert(0, f"Skipped the {counted(options.titles, 'line')} above the names.")
@@ -138,7 +141,7 @@ def _first_data_row(kinds: dict[int, list[Kind]], columns: list[Kind], otherwise
         alike = count(row, lead, lead) or (headed and count(row, Kind.STATUS, lead))
         if is_heading(row) or labelled or not alike:
             continue
-        filled = len(row) - row.count(Kind.BLANK)
+        filled = len(row) - row.count(Kind.BLANK) - count(row[:1], Kind.WORD, Kind.NUMBER)
         if not any(
             is_heading(later) and len(later) - later.count(Kind.BLANK) > filled
             for later in rows[place + 1 : place + 20]
@@ -147,12 +150,11 @@ def _first_data_row(kinds: dict[int, list[Kind]], columns: list[Kind], otherwise
     return otherwise
 
 
-def _numbers_columns(row: Row) -> bool:
-    """Whether a row is 0, 1, 2 ..., as pandas names the columns of an array."""
+def _numbers_columns(row: Row, titled: bool) -> bool:
+    """Whether a row is 0, 1, 2 ..., as pandas names the columns of an array, or a run of years."""
     cells = [text for cell in row if (text := tidy(cell))]
-    return len(cells) > 1 and any(
-        cells == [str(first + place) for place in range(len(cells))] for first in (0, 1)
-    )
+    counts = ([str(first + place) for place in range(len(cells))] for first in (0, 1))
+    return are_years(cells) or (not titled and len(cells) > 1 and cells in counts)
 
 
 def _has_row_labels(rows: Sequence[Row], columns: list[Kind]) -> bool:
@@ -181,15 +183,20 @@ def _names_row(above: dict[int, list[str]], columns: list[Kind]) -> int | None:
     def timed(number: int) -> bool:
         return any(TIME.fullmatch(words(cell)) for cell in above[number])
 
+    def adjoin(upper: int, lower: int) -> bool:
+        return all(any(above.get(each, [])[1:]) for each in range(upper, lower))
+
     # "Gain, 2.5" is a setting, but "time, 101, 102" names two tags.
     worded = [at for at in above if timed(at) or Kind.NUMBER not in map(kind_of, above[at])]
 
     def merit(number: int) -> tuple[bool, bool, bool, int, bool, bool, int]:
         row, cells = above[number], over_data(number)
         under_names = any(
-            filled(each) >= max(filled(number), 2) for each in worded if each < number
+            filled(each) >= max(filled(number), 2) and adjoin(each, number)
+            for each in worded
+            if each < number
         )
-        unbroken = all(any(above.get(each, [])[1:]) for each in range(number, max(above)))
+        unbroken = adjoin(number, max(above))
         return (
             len(row) <= len(columns) + 1,
             number in worded and 2 * filled(number) > len(used),
@@ -219,12 +226,11 @@ def _with_header(
     if header is None:
         notes.append("The table has no header. Named its columns by position, from x0.")
     else:
-        cells = _grouped(above[header], above.get(header - 1, []))
+        cells = _grouped(above[header], above.get(header - 1, []), columns)
         cells[0] = cells[0].lstrip("#% ") or cells[0]
         units = next((row for at, row in above.items() if at > header and _is_units(row)), [])
-        titled = (
-            ["", *row[1:]] for row in above.values() if re.search(r"\bunits?\b", words(row[0]))
-        )
+        others = (row for at, row in above.items() if at != header)
+        titled = (["", *row[1:]] for row in others if re.search(r"\bunits?\b", words(row[0])))
         units = units or next((row for row in titled if any(row) and _is_units(row)), [])
         if Kind.NUMBER in columns[len(cells) :]:
             split_stamp = columns[:2] == [Kind.STAMP, Kind.STAMP]
@@ -260,7 +266,7 @@ def too_many_cells(row: str) -> DataError:
     )
 
 
-def _grouped(names: list[str], groups: list[str]) -> list[str]:
+def _grouped(names: list[str], groups: list[str], columns: list[Kind]) -> list[str]:
     """Names that repeat, or are missing, take the name of the group above them."""
     groups = groups + [""] * (len(names) - len(groups))
     if len(groups) - groups.count("") < 2:
@@ -269,7 +275,8 @@ def _grouped(names: list[str], groups: list[str]) -> list[str]:
     spread = list(groups)
     for place in range(1, len(spread)):
         spread[place] = spread[place] or spread[place - 1]
+    lone = [own * (kind is not Kind.BLANK) for own, kind in zip(groups, columns, strict=False)]
     return [
         f"{group} {name}" if name and group and counts[name] > 1 else name or own
-        for name, group, own in zip(names, spread, groups, strict=False)
+        for name, group, own in zip(names, spread, lone + [""] * len(names), strict=False)
     ]

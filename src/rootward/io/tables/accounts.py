@@ -1,13 +1,15 @@
 """The check that each row and column of a table is in its record, or else in a note."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 
 from rootward.data.record import Name
 from rootward.io.tables.columns import tidy
+from rootward.io.tables.numbers import STATUS
 from rootward.io.tables.roles import Roles, Table
-from rootward.runtime.arrays import Bools
+from rootward.runtime.arrays import Bools, Ints
 from rootward.runtime.errors import DataError
 from rootward.text.phrases import counted, quoted
 
@@ -36,13 +38,8 @@ def row_notes(table: Table, roles: Roles, readings: list[Name], lost: Bools) -> 
     if not len(rows):
         return
     for time in roles.time[:1]:
-        for row in rows[table[time].iloc[rows].astype(str).str.strip() == str(time)][:100]:
-            cells = [tidy(table[name].iloc[row]) for name in readings]
-            if any(not str(name).count(cell) for name, cell in zip(readings, cells, strict=True)):
-                raise DataError(
-                    f"A second table starts after {counted(row, 'row')}, under other names: "
-                    f"{quoted(cells)}. Save each table in a file of its own."
-                )
+        headings = table[time].iloc[rows].astype(str).str.strip() == str(time)
+        refuse_second_table(table, readings, rows[headings])
     what = "no time or no tag" if roles.tag else "no time"
     if len(rows) > max(5, _MOST_UNTIMED * len(lost)):
         raise DataError(
@@ -50,3 +47,16 @@ def row_notes(table: Table, roles: Roles, readings: list[Name], lost: Bools) -> 
             "column with time=, or pass time=False and rate= to take the rows as they come."
         )
     yield f"Left out {counted(len(rows), 'row')} with {what}."
+
+
+def refuse_second_table(table: Table, readings: list[Name], rows: Ints) -> None:
+    """Each of these rows may repeat the names, or say that no reading was made."""
+    for row in rows[:100]:
+        cells = [tidy(table[name].iloc[row]) for name in readings]
+        named = {cell for cell in cells if not re.fullmatch(f"{STATUS}|<NA>", cell)}
+        other = any(cell not in str(name) for name, cell in zip(readings, cells, strict=True))
+        if other and len(named) > min(1, len(cells) - 1):
+            raise DataError(
+                f"A second table starts after {counted(row, 'row')}, under other names: "
+                f"{quoted(cells)}. Save each table in a file of its own."
+            )

@@ -8,12 +8,12 @@ import pandas as pd
 
 from rootward.data.record import Name
 from rootward.io.options import Options
-from rootward.io.tables.columns import Numbers, joined_labels
-from rootward.io.tables.roles import Roles, Table, date_parts, words
+from rootward.io.tables.columns import Numbers, joined_labels, respelt
+from rootward.io.tables.roles import Roles, Table, words
 from rootward.io.timing.calendars import on_calendar, sessions
 from rootward.io.timing.clock import Clock, clock_of_numbers, follow_daylight_saving, since_midnight
 from rootward.io.timing.packets import steadied
-from rootward.io.timing.stamps import of_parts, parse_stamps, past_midnight
+from rootward.io.timing.stamps import FINER, of_parts, parse_stamps, past_midnight, refined
 from rootward.runtime.arrays import Ints
 from rootward.runtime.errors import DataError
 
@@ -35,13 +35,22 @@ def read_clocks(
     """The clock of each time column, with a date and a time of day joined into one."""
     if not roles.time:
         return {}
+    parts = {part: table[name] for part, name in roles.parts.items() if name not in roles.stamps}
+    if "year" in parts and (stamps := of_parts(parts)) is not None:
+        clocks = {roles.time[0]: _of_stamps(stamps, roles.time[0] if len(parts) == 1 else "time")}
+    else:
+        clocks = _written_clocks(table, roles, units, options, notes)
+    name, clock = next(iter(clocks.items()))
+    if set(parts) & set(FINER) and isinstance(clock.origin, pd.Timestamp):
+        stamps = clock.labels(np.nan_to_num(clock.ticks)).where(~np.isnan(clock.ticks))
+        return {name: _of_stamps(refined(stamps, parts), "time")}
+    return clocks
+
+
+def _written_clocks(
+    table: Table, roles: Roles, units: Mapping[Name, str], options: Options, notes: list[str]
+) -> dict[Name, Clock]:
     first = roles.time[0]
-    parts = date_parts(roles.time)
-    if (
-        "year" in parts
-        and (stamps := of_parts({k: table[v] for k, v in parts.items()})) is not None
-    ):
-        return {first: _of_stamps(stamps, first if len(parts) == 1 else "time")}
     if first not in roles.stamps:
         reader = Numbers(table, options.decimal)
         numbers = reader.read(first, table[first])
@@ -95,8 +104,9 @@ def find_axis(
     _refuse_twelve_hours(clock)
 
     if labels:
-        filled = joined_labels([column.ffill().iloc[rows] for column in labels], "/")
+        filled = joined_labels([respelt(column.ffill().iloc[rows]) for column in labels], "/")
         trials, trial_labels = pd.factorize(filled, use_na_sentinel=False)
+        trial_labels = pd.Index(trial_labels.tolist())
     else:
         trials, trial_labels = np.zeros(len(rows), dtype=np.int64), pd.RangeIndex(1)
     axis = Axis(rows=rows, clock=clock, trials=trials, trial_labels=trial_labels)

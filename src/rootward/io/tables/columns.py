@@ -57,6 +57,26 @@ def joined_labels(columns: list[pd.Series], between: str) -> pd.Series:
     return first.astype("string").str.cat([each.astype("string") for each in rest], between, "")
 
 
+def respelt(labels: pd.Series, ticks: Floats | None = None) -> pd.Series:
+    """Labels in their commonest spelling, where a few differ only in case, spaces or a full stop.
+
+    With `ticks`, so are any number that share no time with it.
+    """
+    codes, written = pd.factorize(labels)
+    if written.inferred_type not in ("string", "categorical"):
+        return labels
+    names = pd.Series([tidy(label) for label in written], dtype=object)
+    folded = names.str.normalize("NFKC").str.casefold().str.rstrip(".")
+    counts = pd.Series(np.bincount(codes[codes >= 0])).sort_values(ascending=False, kind="stable")
+    for _, own in counts[folded.duplicated(keep=False)].groupby(folded):
+        apart = ticks is not None and pd.Index(ticks[np.isin(codes, own.index)]).is_unique
+        names[own.index[apart | (4 * own < own.iloc[0])]] = names[own.index[0]]
+    merged, distinct = pd.factorize(names)
+    return pd.Series(
+        pd.Categorical.from_codes(np.append(merged, -1)[codes], distinct), labels.index
+    )
+
+
 def units_in(names: Iterable[Name]) -> dict[Name, str]:
     """The unit that ends a name like "duty [MW]" or "top (°C)", but not "x[0]" or "top (raw)"."""
     ends = {name: re.search(r"[(\[]([^()\[\]]+)[)\]]$", str(name)) for name in names}
@@ -80,7 +100,7 @@ class Numbers:
         self.gaps: Counter[object] = Counter()
         self.blanks: Counter[object] = Counter()
         self.units: dict[Name, str] = {}
-        self.switches: list[str] = []
+        self.switches: dict[Name, str] = {}
 
     def read(self, name: Name, column: pd.Series, labels: bool = False) -> Floats | None:
         """None for text. With `labels`, a column named like "operator" has no states to read."""
@@ -98,11 +118,12 @@ class Numbers:
         if parsed.unit:
             self.units[name] = parsed.unit
         if parsed.switch:
-            self.switches.append(f"Read the states of {name!r}: {parsed.switch}.")
+            self.switches[name] = parsed.switch
         return parsed.values
 
-    def notes(self) -> Iterator[str]:
-        yield from self.switches
+    def notes(self, names: Iterable[Name]) -> Iterator[str]:
+        for name in (name for name in names if name in self.switches):
+            yield f"Read the states of {name!r}: {self.switches[name]}."
         if self.words:
             yield (
                 f"Read {counted(self.words.total(), 'cell')} of text as gaps: "

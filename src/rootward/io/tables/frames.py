@@ -9,7 +9,7 @@ import pandas as pd
 from rootward.data.record import Name, Record
 from rootward.io.limits import check_size
 from rootward.io.options import Options, listed
-from rootward.io.tables.accounts import column_notes, row_notes
+from rootward.io.tables.accounts import column_notes, refuse_second_table, row_notes
 from rootward.io.tables.axis import Axis, find_axis, read_clocks
 from rootward.io.tables.columns import (
     Numbers,
@@ -18,16 +18,16 @@ from rootward.io.tables.columns import (
     units_in,
 )
 from rootward.io.tables.long import Long, from_pairs, from_tags
-from rootward.io.tables.panels import in_blocks, is_whole, panel_key
-from rootward.io.tables.roles import Roles, Table, find_roles, names_tags
-from rootward.io.tables.wide import TEXT, Wide, counts_rows, event_rows, variables
+from rootward.io.tables.panels import in_blocks, in_spells, is_whole, panel_key, staggered_key
+from rootward.io.tables.roles import Roles, Table, find_roles, names_rows, names_tags, words
+from rootward.io.tables.wide import COUNTER, TEXT, Wide, counts_rows, event_rows, variables
 from rootward.io.timing.alignment import Readings, align, align_wide, on_own_clocks
 from rootward.io.timing.clock import Clock
 from rootward.io.timing.grid import Grid, lay_out
 from rootward.io.timing.stamps import holds_stamps
 from rootward.runtime.arrays import Floats, Ints
 from rootward.runtime.errors import DataError
-from rootward.text.phrases import duration, quoted
+from rootward.text.phrases import counted, duration, quoted
 
 
 def from_frame(
@@ -48,6 +48,9 @@ def from_frame(
     clocks = read_clocks(table, roles, units, options, notes)
     numbers = Numbers(table, options.decimal)
     rows = np.full(len(frame), -1)
+    if roles.tag and clocks and not options.tag and not names_tags(roles.tag[0]):
+        ticks = next(iter(clocks.values())).ticks
+        roles = replace(roles, tag=[]) if in_spells(table[roles.tag[0]], ticks) else roles
 
     long = from_tags(table, roles, clocks, numbers, options)
     long = long or from_pairs(table, roles, clocks, numbers, options)
@@ -69,14 +72,18 @@ def from_frame(
         key = [] if options.trial is False else _panel(table, roles, clock, wide, notes)
         names = [name for name in wide.columns if name not in key]
         columns = [wide.columns[name] for name in names]
+        untimed = np.isnan(clock.ticks)
         if (events := event_rows(columns, clock.ticks)) is not None:
+            notes.append(f"Left out {counted((events & ~untimed).sum(), 'row')} with no readings.")
             clock = replace(clock, ticks=np.where(events, np.nan, clock.ticks))
         labels = [table[name] for name in [*key, *roles.trial]]
         axis = find_axis(clock, labels, None, options.rate, notes)
         grid = _wide_grid(stacked(columns), names, axis, notes)
         rows[axis.rows] = grid.rows
         notes += column_notes(table, {*table} - {*wide.left_out} | {*key}, wide.left_out)
-        notes += row_notes(table, roles, names, rows < 0)
+        notes += row_notes(table, roles, names, untimed)
+        if not roles.time and len(names) > 1 and set(names) <= set(numbers.gaps):
+            refuse_second_table(table, names, np.flatnonzero(np.isnan(columns).all(axis=0)))
 
     moved = len(grid.values) != len(frame) or (rows != np.arange(len(frame))).any()
     units = units_in(names) | numbers.units | {name: unit for name, unit in units.items() if unit}
@@ -94,7 +101,7 @@ def from_frame(
         bounds=grid.bounds,
         interval=interval,
         units={name: units[name] for name in names if name in units},
-        notes=(*numbers.notes(), *dict.fromkeys(notes)),
+        notes=(*numbers.notes(names), *dict.fromkeys(notes)),
         input_rows=rows if moved else None,
         input_index=frame.index,
     )
@@ -162,23 +169,27 @@ def _row_labels(index: pd.Index) -> Clock:
 def _panel(table: Table, roles: Roles, clock: Clock, wide: Wide, notes: list[str]) -> list[Name]:
     """The columns that label records which share their times, and would pass for one record."""
     rest = [name for name in table if name not in (*roles.time, *roles.trial, *roles.stamps)]
-    key = panel_key(table, [name for name in rest if name != clock.name], clock.ticks, roles.trial)
+    others = [name for name in rest if name != clock.name]
+    key = panel_key(table, others, clock.ticks, roles.trial)
+    if not key and roles.time and not roles.trial:
+        key = staggered_key(table, others, clock.ticks)
     if not key and not roles.time:
         # A count that starts again for each country is their time, whatever its name.
+        labels = [name for name in rest if words(name) == "id" or not names_rows(name)]
+        for count in (name for name in rest if wide.left_out.get(name) == COUNTER):
+            ticks = pd.to_numeric(table[count], errors="coerce").to_numpy(float, na_value=np.nan)
+            key = key or panel_key(table, labels, ticks, roles.trial)
         text = [name for name in rest if wide.left_out.get(name) == TEXT]
-        counts = (name for name in rest if name not in text and is_whole(table[name]))
-        found = (
-            panel_key(table, text, table[name].to_numpy(float), roles.trial) for name in counts
-        )
-        key = next(filter(None, found), []) if text else []
+        for count in (name for name in wide.columns if text and is_whole(table[name])):
+            key = key or panel_key(table, text, wide.columns[count], roles.trial)
     if not key:
         return []
     if in_blocks(table, [*key, *roles.trial]) and not any(map(names_tags, key)):
-        notes.append(f"Each time comes once for each {quoted(key)}. Read those as trials.")
+        notes.append(f"Each {quoted(key)} has times of its own. Read those as trials.")
         return key
     shown = key[0] if len(key) == 1 else key
     raise DataError(
-        f"Each time comes once for each value of {quoted(key)}. If those are separate records, "
+        f"Each value of {quoted(key)} has times of its own. If those are separate records, "
         f"pass trial={shown!r}. If they name the variables, pass tag={shown!r}, "
         "and value= for their readings."
     )
@@ -188,7 +199,7 @@ def _wide_grid(values: Floats, names: list[Name], axis: Axis, notes: list[str]) 
     if len(axis.rows) != len(values) or axis.rows[0] != 0:
         values = values[axis.rows]
     ticks = axis.clock.ticks
-    if axis.clock.tick_seconds and on_own_clocks(values, ticks):
+    if (axis.clock.tick_seconds or (ticks % 1).any()) and on_own_clocks(values, ticks):
         return align_wide(values, ticks, axis.trials, names, notes)
     return lay_out(values, ticks, axis.trials, notes)
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from rootward.data.record import Name
-from rootward.io.options import Options
-from rootward.io.tables.columns import Numbers, distinct_names, joined_labels, tidy
+from rootward.io.options import Options, listed
+from rootward.io.tables.columns import Numbers, distinct_names, joined_labels, respelt
 from rootward.io.tables.panels import panel_key
 from rootward.io.tables.roles import Roles, Table, value_column, words
 from rootward.io.timing.clock import Clock
@@ -56,9 +56,8 @@ def from_tags(
             f"variable's name, pass tag={[*roles.tag, *key]!r} and value={value!r}. "
             f"If those are separate records, pass trial={[*roles.trial, *key]!r}."
         )
-    codes, distinct = _tag_codes(
-        joined_labels([table[name] for name in roles.tag], " "), clock.ticks
-    )
+    labels = joined_labels([table[name] for name in roles.tag], " ")
+    codes, distinct = pd.factorize(respelt(labels, clock.ticks))
     placed = ~np.isnan(clock.ticks) & (codes >= 0)
     timed = np.flatnonzero(placed)
     rows_of = pd.Series(timed).groupby(codes[timed]).indices
@@ -67,7 +66,11 @@ def from_tags(
 
     by_role = {words(name): cells for name, cells in table.items()}
     series, units, text = {}, {}, []
-    for name in (names[position] for position in options.picked(names)):
+    picked = [names[position] for position in options.picked(names)]
+    # A logger's own marks, such as that it was switched off, come as tags too.
+    lone = [name for name in picked if len(rows[name]) == 1 and name not in listed(options.columns)]
+    lone = lone if len(timed) > 10 * len(names) and lone != picked else []
+    for name in (name for name in picked if name not in lone):
         values = numbers.read(name, column.iloc[rows[name]])
         if values is None:
             text.append(name)
@@ -76,6 +79,8 @@ def from_tags(
         for role in _UNIT & set(by_role):
             units[name] = next(iter(by_role[role].iloc[rows[name]].dropna().astype(str)), "")
     long = _gathered(series, clock, units, text, [value])
+    if lone:
+        long.notes.append(f"Left out, as tags with one reading: {quoted(lone)}.")
     for role in _QUALITY & set(by_role):
         flags = by_role[role].iloc[long.rows].astype("string")
         bad = flags.str.match("(?i)bad")
@@ -84,24 +89,6 @@ def from_tags(
             long.notes.append(f"Read {counted(count, 'value')} with a bad {role} as gaps.")
     consulted = [name for name in others if words(name) in _UNIT | _QUALITY]
     return replace(long, consulted=consulted, placed=placed)
-
-
-def _tag_codes(labels: pd.Series, ticks: Floats) -> tuple[Ints, pd.Index]:
-    """Number the tags. Spellings that differ only in case are one, unless they share a time."""
-    codes, written = pd.factorize(labels)
-    if written.dtype.kind in "iu":
-        return codes, written
-    names = pd.Series([tidy(label) for label in written])
-    folded = names.str.normalize("NFKC").str.casefold().str.rstrip(".")
-    # The commonest spelling stands for the others.
-    by_count = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")
-    for _, spellings in names.iloc[by_count].groupby(folded):
-        if spellings.nunique() > 1:
-            own = np.isin(codes, spellings.index)
-            if not pd.Index(ticks[own]).has_duplicates:
-                names[spellings.index] = spellings.iloc[0]
-    merged, distinct = pd.factorize(names)
-    return np.append(merged, -1)[codes], distinct
 
 
 def from_pairs(

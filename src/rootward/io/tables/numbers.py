@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from rootward.runtime.arrays import Floats
 from rootward.runtime.errors import DataError
 
-NUMBER = "[-+−(]?[.,]?[0-9][0-9.,'’ \u00a0\u202f]*([eE][-+−]?[0-9]+)?[-)]?%?"
+NUMBER = "([-+−(] ?)?[.,]?[0-9][0-9.,'’ \u00a0\u202f]*([eE][-+−]?[0-9]+)?[-)]?%?"
 """A number in any locale: grouped, with either decimal mark, its sign before, after or around."""
 STATUS = (
     r"(?i)[-+]?(nan|inf|infinity)|na|n/a|null|none|#\S+|[-?*.]+|\[-\d+\].*|bad\b.*"
@@ -184,7 +184,7 @@ def _localised(text: Any, mark: str | None, name: object) -> Floats:
     group = r"[. '’]" if mark == "," else r"[, '’]"
     digits = rf"(\d*|\d{{1,3}}({group}\d{{2,3}})*{group}\d{{3}})([{mark or '.'}]\d*)?"
     numeric = np.array(pc.match_substring_regex(text, f"^{NUMBER}$"))
-    numeric &= np.asarray(pc.match_substring_regex(text, rf"^[-+−(]?{digits}([eE].*)?[-)]?%?$"))
+    numeric &= np.asarray(pc.match_substring_regex(text, rf"^([-+−(] ?)?{digits}([eE].*)?[-)]?%?$"))
     text = text.filter(numeric)
     if mark is None and len(doubtful := text.filter(pc.match_substring(text, ","))):
         raise DataError(

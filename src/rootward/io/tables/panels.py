@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 
 from rootward.data.record import Name
+from rootward.io.tables.columns import respelt
 from rootward.io.tables.roles import Table
+from rootward.io.timing.grid import unevenness
 from rootward.runtime.arrays import Floats
 
 _LEAST_REPEATS = 0.3
@@ -39,12 +41,48 @@ def panel_key(table: Table, candidates: list[Name], ticks: Floats, taken: list[N
     return []
 
 
+def staggered_key(table: Table, candidates: list[Name], ticks: Floats) -> list[Name]:
+    """A column whose labels each have a clock of their own, though few times are shared."""
+    steps = np.diff(ticks)
+    back = min(steps < 0, steps > 0, key=np.count_nonzero)
+    uneven = unevenness(ticks)
+    if not back.any() and uneven < _LEAST_REPEATS:
+        return []
+    for name in candidates:
+        if table[name].dtype.kind in "biuf" and not is_whole(table[name]):
+            continue
+        codes, labels = pd.factorize(table[name].ffill())
+        changes = np.diff(codes) != 0
+        if not 1 < len(labels) <= len(codes) / 5:
+            continue
+        # One record after another, and time goes back only where a new one starts.
+        if changes.sum() < len(labels) and changes[back].all() and 2 * back.sum() >= changes.sum():
+            return [name]
+        # Or they take turns, and each is steadier than all are together.
+        if (
+            changes.mean() > 0.5
+            and max(unevenness(ticks[codes == it]) for it in (0, 1)) < uneven / 3
+        ):
+            return [name]
+    return []
+
+
+def in_spells(column: pd.Series, ticks: Floats) -> bool:
+    """Whether words follow one another in time, as states do, and never run side by side."""
+    steps = np.diff(ticks[~np.isnan(ticks)])
+    changes = np.count_nonzero(np.diff(pd.factorize(column)[0]))
+    return bool(((steps > 0).all() or (steps < 0).all()) and 4 * changes < len(column))
+
+
 def in_blocks(table: Table, key: list[Name]) -> bool:
     """Whether all the rows of one key come together."""
-    labels = pd.DataFrame({name: table[name].ffill() for name in key})
+    labels = pd.DataFrame({name: respelt(table[name].ffill()) for name in key})
     groups = labels.groupby(key, sort=False, dropna=False, observed=True).ngroup()
     return bool(groups.is_monotonic_increasing)
 
 
 def is_whole(column: pd.Series) -> bool:
-    return column.dtype.kind in "iuf" and bool((column.iloc[:100].astype(float) % 1 == 0).all())
+    if column.dtype.kind not in "iuf":
+        return False
+    head = column.iloc[:100].astype(float)
+    return bool((head == np.rint(head)).all())

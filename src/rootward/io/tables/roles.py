@@ -11,8 +11,8 @@ import pandas as pd
 from rootward.data.record import Name, unknown_name
 from rootward.io.options import Columns, Options, listed
 from rootward.io.tables.numbers import NUMBER, OFF, ON, STATUS, text_sample
-from rootward.io.timing.clock import UNIT_WORDS
-from rootward.io.timing.stamps import holds_stamps
+from rootward.io.timing.clock import UNIT_WORDS, UNIX_SECONDS, compact_dates
+from rootward.io.timing.stamps import FINER, holds_stamps
 from rootward.runtime.arrays import Floats
 from rootward.runtime.errors import DataError
 from rootward.text.phrases import quoted
@@ -22,11 +22,11 @@ Table = Mapping[Name, pd.Series]
 _NUMBERED = r"( ?(id|no|nr|num|number|index|name))?"
 TIME = re.compile(
     r"((elapsed|relative|local|utc|unix|sample|excel) ?)?"
-    r"(time ?stamps?|x value|date ?time|times?|date|elapsed|epoch|ts|t"
+    r"(t(ime)? ?stamps?|x value|date ?time|times?|date|elapsed|epoch|ts|t"
     r"|zeit|datum|temps|tiempo|fecha)"
     rf"( (utc|local|unix))?( (in )?({UNIT_WORDS}))?|seconds?|secs?|ms|minutes|hours|days|years?"
 )
-_PERHAPS_TIME = re.compile(r".*(time|stamp|clock|elapsed|epoch|\bsec).*|.* at")
+_PERHAPS_TIME = re.compile(r".*(time|stamp|clock|elapsed|epoch|\bsec|\bdat[eu]|yyyy).*|.* at")
 _TRIAL = re.compile(rf"(trial|epoch|subject|participant|session|episode|experiment){_NUMBERED}")
 _PERHAPS_TRIAL = re.compile(rf"(run|batch|segment|simulation ?run|replicate){_NUMBERED}")
 _TAG = re.compile(
@@ -48,10 +48,15 @@ _DATE_PARTS = {
     "quarter": "quarter|qtr|quartal",
     "month": "month|mon|mo|monat|mois|mes|mese",
     "day": "day|dy|doy|day of (year|month)|jday",
-    "hour": "hour|hr",
+    "hour": "hour|hr|hh|hhmm|hour ending|stunde|heure|hora",
     "minute": "minute",
     "second": "second",
+    "milli": r"milli(tm|s|secs?|seconds?)|ms|msec",
 }
+_RANGES = {
+    "year": (1800, 2200), "month": (1, 12), "day": (1, 31),
+    "hour": (0, 24), "minute": (0, 59), "second": (0, 60),
+}  # fmt: skip
 _FEWEST_STEPS = 5
 # Narrower tables are read whole: they may be long ones, whose tags `columns` picks.
 _NARROW = 20
@@ -61,6 +66,8 @@ _NARROW = 20
 class Roles:
     time: list[Name]
     """One column, or the parts of one stamp: a date and a time, or a year, a month and so on."""
+    parts: dict[str, Name]
+    """Those of `time` that are a year, a month and so on."""
     stamps: list[Name]
     """Every column of dates or times."""
     trial: list[Name]
@@ -126,13 +133,19 @@ def find_roles(table: Table, options: Options) -> Roles:
         # Beside a time in seconds, a column of dates may only say when the recording was made.
         moving = any(table[name].iloc[:50].nunique() > 1 for name in rest)
         time = rest if moving or not numeric else numeric
+        finer = [name for part, name in _parts_in(table, filled).items() if part in FINER]
+        if finer and time and not set(finer) & set(time) and _orders_ties(table, time, finer):
+            time = [*time, *finer]
+    parts = date_parts(time)
+    if options.time is None and not stamps and len(unnamed := _date_by_values(table)) > len(time):
+        parts, time = unnamed, list(unnamed.values())
     if options.time is None and not time and _named(table, _TAG) and _named(table, _VALUE):
         time = _named(free, _COUNTER)[-1:]
     if not tag and time:
         tag = _tag_column(table, [*time, *trial, *stamps], options.value is not None)
     if options.value is not None and not tag:
         raise DataError("value= is for a long table. Name the column of its tags too, with tag=.")
-    return Roles(time=time, stamps=stamps, trial=trial, tag=tag)
+    return Roles(time=time, parts=parts, stamps=stamps, trial=trial, tag=tag)
 
 
 def value_column(table: Table, roles: Roles, options: Options) -> Name:
@@ -183,6 +196,11 @@ def names_labels(name: Name) -> bool:
     return bool(_LABEL.fullmatch(words(name))) or names_tags(name) or names_trials(name)
 
 
+def are_years(names: Iterable[Name]) -> bool:
+    years = [int(name) for name in names if re.fullmatch(r"(19|20)\d\d", str(name))]
+    return len(years) > 7 and bool((np.diff(years) == 1).all())
+
+
 def names_rows(name: Name) -> bool:
     return _COUNTER.fullmatch(words(name)) is not None
 
@@ -211,7 +229,7 @@ def _labels_trials(name: Name, column: pd.Series) -> bool:
 
 
 def _numeric_time(table: Table, names: list[Name]) -> list[Name]:
-    parts = date_parts(names)
+    parts = _parts_in(table, names)
     if {"year", "month", "day"} <= set(parts):
         return list(parts.values())
     leading, others = list(table)[:3], [name for name in names if name not in parts.values()]
@@ -224,24 +242,85 @@ def _numeric_time(table: Table, names: list[Name]) -> list[Name]:
     return (_named(times, TIME) or times)[:1]
 
 
+def fits_part(part: str, numbers: Floats) -> bool:
+    """Whether numbers could be that part of a date: "HR" may be a heart rate."""
+    numbers = numbers[np.isfinite(numbers)]
+    if part == "hour" and (numbers > 1000).any():  # 1430
+        return bool((numbers <= 2400).all() and (numbers % 100 < 60).all())
+    most = {"day": 366, "quarter": 4, "milli": 999}.get(part) or _RANGES[part][1]
+    return bool(((numbers >= 0) & (numbers <= most)).all())
+
+
+def _parts_in(table: Table, names: list[Name]) -> dict[str, Name]:
+    return {
+        part: name
+        for part, name in date_parts(names).items()
+        if fits_part(part, _head(table[name], 20_000))
+    }
+
+
+def _head(column: pd.Series, rows: int) -> Floats:
+    head = pd.to_numeric(column.iloc[:rows], errors="coerce")
+    numbers: Floats = head.to_numpy(float, na_value=np.nan)
+    return numbers
+
+
+def _orders_ties(table: Table, time: list[Name], finer: list[Name]) -> bool:
+    """Whether rows share their stamps, and these columns run one way among those that do."""
+    tied = pd.DataFrame({name: table[name].iloc[:2000] for name in time}).duplicated().to_numpy()
+    moments = sum(_head(table[name], 2000) / 1000**place for place, name in enumerate(finer))
+    steps = np.diff(moments, prepend=np.nan)[tied]
+    return bool(len(steps)) and min(np.mean(steps < 0), np.mean(steps > 0)) < 0.1
+
+
+def _date_by_values(table: Table) -> dict[str, Name]:
+    """Early columns that run like a year, a month, a day and so on, whatever their names."""
+    names = list(table)[:10]
+    for start in range(4):
+        parts: dict[str, Name] = {}
+        stamps = np.zeros(1)
+        for (part, (low, high)), name in zip(_RANGES.items(), names[start:], strict=False):
+            head = table[name].iloc[:2000]
+            if head.dtype.kind not in "iuf" or not head.isin(range(low, high + 1)).all():
+                break
+            finer = 100 * stamps + head.to_numpy(float)
+            # A reading in the same range would put the rows out of order, or add nothing.
+            if (np.diff(finer) < 0).any() or (
+                len(parts) > 2 and np.diff(stamps).all() and head.any()
+            ):
+                break
+            parts[part], stamps = name, finer
+        if len(parts) > 2 and np.diff(stamps).any():
+            return parts
+    return {}
+
+
 def _is_time(name: Name, column: pd.Series, *, leads: bool = False) -> bool:
     """A column's name is not enough: "T" may be a temperature, and "hours" the day's sunshine."""
     plain = TIME.fullmatch(words(name))
-    if not (plain or _PERHAPS_TIME.fullmatch(words(name))):
+    perhaps = plain or _PERHAPS_TIME.fullmatch(words(name))
+    dated = (perhaps or names_rows(name)) and column.dtype.kind in "iuf"
+    if dated and compact_dates(_head(column, 2000)) is not None:
+        return True
+    if not perhaps:
         return False
     doubtful = not plain or len(words(name).split()[0]) <= 2
     if column.dtype.kind not in "iuf" and not doubtful:
         return True
-    numbers = pd.to_numeric(column.iloc[:20_000], errors="coerce").dropna().to_numpy(float)
+    numbers = _head(column, 20_000)
+    numbers = numbers[np.isfinite(numbers)]
     steps = np.diff(numbers)
     moving = steps[steps != 0]
     # Packets' stamps rise in bursts. So does a machine's cycle time, but it does not lead the row.
     if (
         len(moving) > 20
-        and leads
+        and (leads or "stamp" in words(name))
         and not plain
         and np.corrcoef(numbers, range(len(numbers)))[0, 1] > 0.9999
     ):
+        return True
+    one_way = len(moving) > 0 and max(np.mean(moving > 0), np.mean(moving < 0)) > 0.8
+    if one_way and numbers.min() > UNIX_SECONDS[0]:
         return True
     if not len(moving) or not (plain or (steps > 0).all()):
         return False
@@ -250,7 +329,7 @@ def _is_time(name: Name, column: pd.Series, *, leads: bool = False) -> bool:
         return bool(np.isclose(moving, np.median(moving), tolerance, 0).mean() > 0.8)
     gaps = np.diff(np.sort(numbers))
     shuffled = gaps.all() and np.isclose(gaps, np.median(gaps)).mean() > 0.9
-    return bool(shuffled or max(np.mean(moving > 0), np.mean(moving < 0)) > 0.8)
+    return bool(shuffled or one_way)
 
 
 def _tag_column(table: Table, taken: list[Name], is_long: bool) -> list[Name]:

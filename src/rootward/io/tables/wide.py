@@ -8,13 +8,23 @@ import pandas as pd
 from rootward.data.record import Name
 from rootward.io.options import Options, listed
 from rootward.io.tables.columns import Numbers
-from rootward.io.tables.roles import Roles, Table, date_parts, is_counter, names_rows
+from rootward.io.tables.roles import (
+    Roles,
+    Table,
+    are_years,
+    date_parts,
+    fits_part,
+    is_counter,
+    names_rows,
+)
 from rootward.io.timing.clock import Clock
+from rootward.io.timing.grid import unevenness
+from rootward.io.timing.stamps import is_stamp
 from rootward.runtime.arrays import Bools, Floats
 from rootward.runtime.errors import DataError
 from rootward.text.phrases import quoted
 
-TEXT = "text or dates"
+TEXT, COUNTER = "text or dates", "row numbers or clocks"
 _FIELDS = (
     "year",
     "quarter",
@@ -53,11 +63,21 @@ def variables(
         elif not asked and clock and _is_date_part(name, values, clock):
             left_out[name] = "parts of the date"
         elif not asked and is_counter(name, values):
-            left_out[name] = "row numbers or clocks"
+            left_out[name] = COUNTER
             if counter is None and names_rows(name) and counts_rows(values):
                 counter = Clock(ticks=values, name=None if "Unnamed" in str(name) else str(name))
         elif name in picked:
             columns[name] = values
+    if (
+        not clock
+        and options.time is None
+        and TEXT in left_out.values()
+        and (are_years(names) or sum(map(is_stamp, names)) > 4)
+    ):
+        raise DataError(
+            f"Its columns are named for times, such as {names[-1]!r}. Transpose it, so that each "
+            "row is a time and each column a variable. If they are variables, pass time=False."
+        )
     if not columns:
         raise DataError(
             f"No column holds readings: {quoted(left_out or table)} are text, times or "
@@ -71,14 +91,16 @@ def variables(
 
 def _is_date_part(name: Name, values: Floats, clock: Clock) -> bool:
     """Whether whole numbers are named for a part of the stamps beside them, or repeat one."""
-    if not isinstance(clock.origin, pd.Timestamp) or (values[:20] % 1 > 0).any():
+    if not isinstance(clock.origin, pd.Timestamp) or (values[:20] > np.floor(values[:20])).any():
         return False
     some = np.arange(0, len(values), len(values) // 500 + 1)
-    some = some[~np.isnan(values[some] + clock.ticks[some])]
+    some = some[np.isfinite(values[some] + clock.ticks[some])]
     own, stamps = values[some], clock.labels(clock.ticks[some])
     if not len(own) or (own % 1 > 0).any():
         return False
-    if date_parts([name]) or (own == stamps.year).all():
+    # By name, as they may be in another zone than the stamps. But "ms" may be a response time.
+    named = (part for part in date_parts([name]) if part != "milli" or np.ptp(own) == 0)
+    if any(fits_part(part, own) for part in named) or (own == stamps.year).all():
         return True
     offsets = (np.unique(own - getattr(stamps, field)) for field in _FIELDS)
     return len(set(own)) > 2 and any(list(each) in ([0], [1]) for each in offsets)
@@ -100,10 +122,5 @@ def event_rows(columns: list[Floats], ticks: Floats) -> Bools | None:
         blank &= np.isnan(column)
         if not blank.any():
             return None
-
-    def unevenness(times: Floats) -> float:
-        steps = np.diff(np.sort(times[~np.isnan(times)]))
-        steps = steps[steps > 0]
-        return float(np.mean(np.abs(steps / np.median(steps) - 1) > 0.25)) if len(steps) else 1
 
     return blank if unevenness(ticks[~blank]) < unevenness(ticks) else None

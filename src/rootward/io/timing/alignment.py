@@ -8,7 +8,15 @@ import pandas as pd
 
 from rootward.data.record import Name
 from rootward.io.limits import check_size
-from rootward.io.timing.grid import Grid, lay_out, next_tick, rounded, spread, usual_step
+from rootward.io.timing.grid import (
+    Grid,
+    lay_out,
+    next_tick,
+    rounded,
+    spread,
+    unevenness,
+    usual_step,
+)
 from rootward.runtime.arrays import Floats, Ints
 from rootward.text.phrases import counted, quoted
 
@@ -30,8 +38,13 @@ class Readings:
 def on_own_clocks(values: Floats, ticks: Floats) -> bool:
     """Whether a wide table gives its tags rows of their own, rather than sharing each row."""
     filled = ~np.isnan(values[:2000])
-    if filled.mean(axis=0).max() > _FILLED:
-        return False
+    fullest = filled[:, filled.sum(axis=0).argmax()]
+    if fullest.mean() > _FILLED:
+        # A few rows between the others, with a laboratory's reading or an event's code.
+        some, rows = ticks[:2000], filled.any(axis=1)
+        return bool((rows & ~fullest).any()) and 2 * unevenness(some[fullest]) < unevenness(
+            some[rows]
+        )
     filled = ~np.isnan(values)
     own = min(_own_step(ticks[column]) for column in filled.T)
     return np.isfinite(own) and own > 1.2 * _own_step(ticks[filled.any(axis=1)])

@@ -24,8 +24,8 @@ _SECONDS = {
 UNIT_WORDS = "|".join(_SECONDS)
 _SERIAL_DAYS = (25_569, 73_051)
 """1970 to 2100, as a spreadsheet counts days."""
-_COMPACT_DATES = {"%Y%m%d": 8, "%Y%m%d%H": 10, "%Y%m%d%H%M": 12, "%Y%m%d%H%M%S": 14}
-_UNIX_SECONDS = (3e8, 4.2e9)
+_COMPACT_DATES = {"%Y%m": 6, "%Y%m%d": 8, "%Y%m%d%H": 10, "%Y%m%d%H%M": 12, "%Y%m%d%H%M%S": 14}
+UNIX_SECONDS = (3e8, 4.2e9)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,14 +89,10 @@ def clock_of_numbers(numbers: Floats, name: str, wording: str, notes: list[str])
     def within(low: float, high: float) -> bool:
         return bool(low <= known[0] and known[-1] <= high)
 
-    for form, digits in _COMPACT_DATES.items():
-        if within(18 * 10 ** (digits - 2), 22 * 10 ** (digits - 2)) and (known % 1 == 0).all():
-            text = pd.Index(numbers).astype("Int64").astype("string")
-            dates = pd.to_datetime(text, format=form, errors="coerce")
-            if (dates.isna() == np.isnan(numbers)).all():
-                return Clock.of_stamps(dates, name)
+    if (dates := compact_dates(numbers)) is not None:
+        return Clock.of_stamps(dates, name)
     for size in (1.0, 1e-3, 1e-6, 1e-9):
-        if tick_seconds in (None, size) and within(*np.divide(_UNIX_SECONDS, size)):
+        if tick_seconds in (None, size) and within(*np.divide(UNIX_SECONDS, size)):
             notes.append(f"Read {name!r} as Unix time, in UTC.")
             stamps = pd.to_datetime(np.rint(numbers * (size * 1e6)), unit="us", utc=True)
             return Clock.of_stamps(stamps, name)
@@ -110,6 +106,21 @@ def clock_of_numbers(numbers: Floats, name: str, wording: str, notes: list[str])
         notes.append(f"Read {name!r} as seconds. rate= corrects that.")
         tick_seconds = 1.0
     return Clock(ticks=numbers, name=name, tick_seconds=tick_seconds)
+
+
+def compact_dates(numbers: Floats) -> pd.DatetimeIndex | None:
+    """The dates of numbers like 20240131, if all of them are."""
+    known = numbers[~np.isnan(numbers)]
+    for form, digits in _COMPACT_DATES.items():
+        century = 10 ** (digits - 2)
+        if len(known) and 18 * century <= known.min() < known.max() <= 22 * century:
+            # Months alone show that they are dates only at the turn of a year.
+            if (known % 1).any() or (digits == 6 and np.ptp(known) < 100):
+                return None
+            text = pd.Index(numbers).astype("Int64").astype("string")
+            dates = pd.to_datetime(text, format=form, errors="coerce")
+            return dates if (dates.isna() == np.isnan(numbers)).all() else None
+    return None
 
 
 def _steps_like_days(known: Floats, name: str) -> bool:

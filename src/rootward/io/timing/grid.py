@@ -80,6 +80,13 @@ def usual_step(steps: Floats) -> float:
     return float(np.quantile(steps, 0.5, method="lower"))
 
 
+def unevenness(ticks: Floats) -> float:
+    """The share of the steps between distinct times that are far from the usual one."""
+    steps = np.diff(np.sort(ticks[~np.isnan(ticks)], kind="stable"))
+    steps = steps[steps > 0]
+    return float(np.mean(np.abs(steps / np.median(steps) - 1) > 0.25)) if len(steps) else 1
+
+
 def rounded(step: float) -> float:
     """The round interval that a measured one stands for, such as 60 for 59.7."""
     near = (float(f"{step:.{digits}g}") for digits in (1, 2, 3))

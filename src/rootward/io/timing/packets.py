@@ -10,7 +10,7 @@ from rootward.runtime.arrays import Floats, Ints
 from rootward.text.phrases import counted
 
 # Seconds. Rows that come in bursts further apart may well have been measured so.
-_LONGEST_PACKET = 0.5
+_LONGEST_PACKET, _LONGEST_FULL_PACKET = 0.5, 1.2
 
 
 def steadied(clock: Clock, trials: Ints, rate: float | None, notes: list[str]) -> Clock:
@@ -24,7 +24,9 @@ def steadied(clock: Clock, trials: Ints, rate: float | None, notes: list[str]) -
         return clock
     same = np.diff(trials) == 0
     longest = float(np.quantile(np.abs(steps[same]), 0.995)) if same.any() else 0
-    if not longest or (longest * (clock.tick_seconds or 1) > _LONGEST_PACKET and rate is None):
+    full = longest > 20 * np.median(np.abs(steps)) > 0
+    most = (_LONGEST_FULL_PACKET if full else _LONGEST_PACKET) / (clock.tick_seconds or 1)
+    if not longest or (longest > most and rate is None):
         return clock
     opens = np.r_[True, ~same | (np.abs(steps) > 2.5 * longest)]
     inner = steps[~opens[1:]]

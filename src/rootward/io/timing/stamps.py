@@ -17,6 +17,7 @@ _CLOCK = rf"(?:{_DAYS})?(\d{{1,6}}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?( ?[AaPp][Mm])
 _MONTH = r"[^\W\d_]{3,9}\.?"
 _DATE = (
     rf"([A-Za-z]{{3,9}},? )?(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){{1,2}}"
+    r"|\d{4}[年년] ?\d\d?[月월] ?\d\d?[日일]"
     r"|[0-3]?\d [0-3]\d (19|20)\d\d|(19|20)\d\d [01]\d [0-3]\d"
     rf"|(\d\d?\.?|\d{{4}})[-/ ]?{_MONTH}[-/ ,]*\d{{1,4}}|{_MONTH}[- ]\d\d?[-, ]+\d{{2,4}})"
 )
@@ -37,6 +38,8 @@ _ISO = re.compile(r"\d{4}-\d\d(-\d\d([T ][\d:.]+ ?(Z|[-+][\d:]+)?)?)?")
 _SHORT_YEAR = re.compile(r"^(\d\d?[-/. ]\w{1,9}[-/. ])(\d\d)\b")
 # Spellings that pandas does not know, and the ones that it does.
 _RESPELLINGS = {
+    r"(:\d\d) - \d.*:.*": r"\1",
+    r"[年년] ?(\d+)[月월] ?(\d+)[日일]": r"-\1-\2",
     r"^(\d\d?:[\d:.]+(?: ?[AP]M)?) (\d.*)$": r"\2 \1",
     r"^(\d+) (\d\d) (\d+)\b": r"\1/\2/\3",
     r"(\d)_(\d)": r"\1 \2",
@@ -47,6 +50,8 @@ _RESPELLINGS = {
     r"(\d|[AP]M) [A-Z]{1,3}[A-LN-Z]T$": r"\1",
 }
 _END_OF_DAY = "[T ]24:00"
+FINER = {"hour": (3600, "D"), "minute": (60, "h"), "second": (1, "min"), "milli": (1e-3, "s")}
+"""Each part of a time of day: its seconds, and the period of which it is a part."""
 _SAMPLE = 100
 _DAY = pd.Timedelta(days=1)
 
@@ -72,6 +77,9 @@ def parse_stamps(column: pd.Series, dayfirst: bool | None, notes: list[str]) -> 
         return (pd.DatetimeIndex if column.dtype.kind == "M" else pd.TimedeltaIndex)(column)
     text = column.astype("string").str.strip()
     example = str(next(filter(is_stamp, _sample(text)), ""))
+    # 18.00.00 can be no date.
+    if any(re.fullmatch(r"\d\d?\.(00|3[2-9]|[45]\d)\.\d\d", str(it)) for it in _sample(text)):
+        return _times_of_day(text.str.replace(".", ":"))
     if not example or re.fullmatch(_CLOCK, example):
         return _times_of_day(text)
     if re.fullmatch(_PERIOD, example):
@@ -110,7 +118,7 @@ def parse_stamps(column: pd.Series, dayfirst: bool | None, notes: list[str]) -> 
 
 
 def of_parts(parts: Mapping[str, pd.Series]) -> pd.DatetimeIndex | None:
-    """The stamps of columns for the year, the month and so on. None if the years are not whole."""
+    """The dates in columns for the year, month and day. None if the years are not whole."""
 
     def number(part: str) -> pd.Series:
         column = parts[part]
@@ -128,13 +136,22 @@ def of_parts(parts: Mapping[str, pd.Series]) -> pd.DatetimeIndex | None:
         months += number("month") - 1
     elif "quarter" in parts:
         months += 3 * (number("quarter") - 1)
-    seconds = pd.Series(0.0, year.index)
-    for part, size in {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}.items():
-        if part in parts:
-            seconds += size * (number(part) - 1 if part == "day" else number(part))
+    days = number("day") - 1 if "day" in parts else 0 * year
     starts = months.fillna(0).to_numpy(np.int64).view("M8[M]").astype("M8[us]")
-    elapsed = np.rint(seconds.fillna(0) * 1e6).to_numpy(np.int64).view("m8[us]")
-    return pd.DatetimeIndex(starts + elapsed).where((months + seconds).notna())
+    elapsed = (days.fillna(0) * 86_400e6).round().to_numpy(np.int64).view("m8[us]")
+    return pd.DatetimeIndex(starts + elapsed).where((months + days).notna())
+
+
+def refined(stamps: pd.DatetimeIndex, parts: Mapping[str, pd.Series]) -> pd.DatetimeIndex:
+    """Stamps with the hour, minute and so on that they lack, from columns of their own."""
+    for part, (seconds, whole) in FINER.items():
+        wall = stamps.tz_localize(None).dropna()
+        if part in parts and (wall == wall.floor(whole)).all():
+            numbers = pd.to_numeric(parts[part], errors="coerce").to_numpy(float, na_value=np.nan)
+            if part == "hour" and (numbers >= 100).any():  # 1430
+                numbers = numbers // 100 + numbers % 100 / 60
+            stamps = stamps + pd.to_timedelta(np.rint(numbers * seconds * 1e6), "us")
+    return stamps
 
 
 def past_midnight(times: pd.TimedeltaIndex) -> pd.TimedeltaIndex:
