@@ -117,11 +117,13 @@ def _from_text(
     plain = pc.fill_null(pc.match_substring_regex(text, _PLAIN.format(mark or ".")), False)
     values[np.asarray(plain)] = pc.cast(cells.filter(plain), pa.float64())
     rest = np.flatnonzero(pc.and_not(pc.fill_null(pc.not_equal(text, ""), False), plain))
-    odd = pc.utf8_normalize(text.take(rest), "NFKC")
-    values[rest] = _localised(odd, mark, name)
+    odd = text.take(rest).combine_chunks().dictionary_encode()
+    spellings, which = pc.utf8_normalize(odd.dictionary, "NFKC"), odd.indices.to_numpy()
+    read = _localised(spellings, mark, name)
+    values[rest] = read[which]
 
-    tally = pc.value_counts(odd.filter(np.isnan(values[rest])))
-    words = pd.Series(tally.field("counts").to_numpy(), tally.field("values").to_pandas())
+    labels = pd.Index(spellings.to_pandas())
+    words = pd.Series(np.bincount(which), labels)[np.isnan(read)].groupby(level=0, sort=False).sum()
     unknown = words[~words.index.str.fullmatch(STATUS)]
     numbers = values[np.isfinite(values)]
     if known + len(numbers) >= unknown.sum() or known + len(np.unique(numbers)) > 2 * len(unknown):
@@ -129,8 +131,8 @@ def _from_text(
     states = _states(words, len(column))
     if states is None:
         return None
-    state = pc.utf8_lower(pc.utf8_normalize(text, "NFKC")).to_pandas().map(states)
-    state = state.to_numpy(float, na_value=np.nan)
+    state = np.full(len(column), np.nan)
+    state[rest] = np.array([states.get(label.lower(), np.nan) for label in labels])[which]
     if len(state) > 1 and np.mean(np.abs(np.diff(state)) == 1) > 0.9:
         return None  # Words that take turns label the rows.
     spelt = dict(zip(words.index.str.lower(), words.index, strict=True))

@@ -15,7 +15,7 @@ _LEAST_REPEATS = 0.3
 def panel_key(table: Table, candidates: list[Name], ticks: Floats, taken: list[Name]) -> list[Name]:
     """The columns that tell apart the rows of one time, where `taken` leaves many alike."""
     steps = np.diff(ticks)
-    if (steps > 0).all() or (steps < 0).all():
+    if not candidates or (steps > 0).all() or (steps < 0).all():
         return []
     timed = ~np.isnan(ticks)
 

@@ -126,7 +126,7 @@ def of_parts(parts: Mapping[str, pd.Series]) -> pd.DatetimeIndex | None:
             text = column.astype("string").str.strip().str.lower().str.lstrip("q")
             names = {name: str(place) for place, name in enumerate(_MONTHS, 1)}
             column = text.str[:3].map(names).fillna(text)
-        return pd.to_numeric(column, errors="coerce").astype(float)
+        return _small_numbers(column)
 
     year = number("year")
     if not (year.dropna().between(1000, 2999) & (year.dropna() % 1 == 0)).all():
@@ -147,11 +147,16 @@ def refined(stamps: pd.DatetimeIndex, parts: Mapping[str, pd.Series]) -> pd.Date
     for part, (seconds, whole) in FINER.items():
         wall = stamps.tz_localize(None).dropna()
         if part in parts and (wall == wall.floor(whole)).all():
-            numbers = pd.to_numeric(parts[part], errors="coerce").to_numpy(float, na_value=np.nan)
+            numbers = _small_numbers(parts[part]).to_numpy()
             if part == "hour" and (numbers >= 100).any():  # 1430
                 numbers = numbers // 100 + numbers % 100 / 60
             stamps = stamps + pd.to_timedelta(np.rint(numbers * seconds * 1e6), "us")
     return stamps
+
+
+def _small_numbers(column: pd.Series) -> pd.Series:
+    numbers = pd.to_numeric(column, errors="coerce").astype(float)
+    return numbers.where(numbers.abs() < 10_000)
 
 
 def past_midnight(times: pd.TimedeltaIndex) -> pd.TimedeltaIndex:
