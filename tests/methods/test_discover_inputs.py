@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.signal import butter, lfilter, sosfilt
+from scipy.signal import lfilter
 from typer.testing import CliRunner
 
 import rootward as rw
@@ -158,7 +158,6 @@ def test_results_keep_the_labels_of_a_frame_with_a_jump_in_time():
         (chain()[["a"]], "two variables"),
         (pd.DataFrame(), "no|empty"),
         (pd.DataFrame({"a": ["x", "y"] * 50, "b": ["u", "v"] * 50}), "number"),
-        (sosfilt(butter(8, 0.25, output="sos"), chain(), axis=0), "resample"),
     ],
 )
 def test_unusable_data_gets_its_remedy(data, message):

@@ -191,10 +191,11 @@ def test_held_and_on_off_tags(fit, rng):
 
 
 @pytest.mark.parametrize(("order", "cutoff"), [(8, 0.25), (8, 0.05), (4, 0.005)])
-def test_oversampled_data_is_refused_with_the_remedy(fit, frame, order, cutoff):
-    smooth = sosfilt(butter(order, cutoff, output="sos"), frame, axis=0)[500:]
-    with pytest.raises(rw.DataError, match=r"oversampled.*resample="):
-        fit(smooth)
+def test_heavily_low_passed_noise_has_no_links(fit, rng, order, cutoff):
+    smooth = sosfilt(butter(order, cutoff, output="sos"), rng.normal(size=(30_000, 4)), axis=0)
+    result = fit(smooth[5000:])
+    assert "filtered" in named(result)
+    assert len(links(result)) <= 1
 
 
 def test_gently_low_passed_data_is_fitted(fit, frame):

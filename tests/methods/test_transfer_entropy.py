@@ -177,10 +177,10 @@ def test_a_long_dead_time_is_found_with_a_set_of_lags(lags):
     assert result.links["delay_time"][0] == pd.Timedelta(minutes=4)
 
 
-def test_oversampled_tags_are_named_with_the_remedy():
+def test_a_lone_filtered_tag_is_named():
     frame = linked(rows=400)
     smooth = frame.assign(b=lfilter(*butter(6, 0.1), frame["b"]))
-    assert ": b. Use resample=" in rw.transfer_entropy(smooth, surrogates=0).notes[-1]
+    assert "other variables: b." in rw.transfer_entropy(smooth, surrogates=0).notes[-1]
     assert not rw.transfer_entropy(frame.cumsum(), surrogates=0).notes
 
 

@@ -4,7 +4,7 @@ Through a shared cycle any variable predicts the others. A cycle keeps its phase
 record, so it is a sharp peak in the periodogram. A rhythm or a resonance is a broad one, and stays.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -37,6 +37,13 @@ class Cycle:
 
     def at(self, time: Floats) -> Floats:
         return self.profile[_phases(time - self.origin, self.period, len(self.profile))]
+
+    def stretched(self, step: int) -> Self:
+        """On a clock that ticks `step` times as often."""
+        strongest = tuple(each / step for each in self.strongest)
+        return replace(
+            self, period=self.period * step, origin=self.origin * step, strongest=strongest
+        )
 
 
 def find_cycles(values: Floats, time: Floats, interval: float | None) -> list[Cycle]:

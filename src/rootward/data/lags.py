@@ -21,6 +21,13 @@ def lag_set(lags: int | Iterable[int], least: int = 1) -> tuple[int, ...]:
     return tuple(sorted(set(listed)))
 
 
-def reported(lags: tuple[int, ...]) -> int | tuple[int, ...]:
-    """The order, or the lags themselves where they have holes."""
-    return len(lags) if len(lags) == lags[-1] else lags
+def on_grid(lags: tuple[int, ...], step: int) -> tuple[int, ...]:
+    """A user's lags, where one row in `step` is kept: the nearest, or as deep an order."""
+    if len(lags) == lags[-1] - lags[0] + 1 and lags[0] <= 1:
+        return tuple(range(lags[0], -(-lags[-1] // step) + 1))
+    return tuple(sorted({max((lag + step // 2) // step, min(lag, 1)) for lag in lags}))
+
+
+def reported(lags: tuple[int, ...], step: int = 1) -> int | tuple[int, ...]:
+    """The order, or the lags themselves where they have holes, in the input's rows."""
+    return step * len(lags) if len(lags) == lags[-1] else tuple(step * lag for lag in lags)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rootward.data.clock import true_time
+from rootward.data.passband import Passband
 from rootward.data.preparation import Preparation
 from rootward.data.record import Name, Record
 from rootward.data.stretches import bounds_within, rows_with_history, trials_within
@@ -44,6 +45,8 @@ class Panel:
     """Of the polynomial in time that was subtracted. None where drift was not looked into."""
     free_share: float = 1.0
     """The share of the degrees of freedom that is left after patterns are taken out."""
+    band: Passband | None = None
+    """What a filter left, where the rest was filled."""
 
     @classmethod
     def plain(cls, values: Floats, bounds: Ints | None = None, stale: Bools | None = None) -> Self:
@@ -79,6 +82,16 @@ class Panel:
     @property
     def names(self) -> tuple[Name, ...]:
         return self.preparation.names
+
+    @property
+    def step(self) -> int:
+        """The record's rows from one row to the next. Users count lags and delays in those."""
+        return self.band.step if self.band else 1
+
+    @property
+    def rate(self) -> float | None:
+        """Rows a second or, with no clock, rows to each of the record's, where that is not 1."""
+        return self.record.rate if self.step == 1 else (self.record.rate or 1) / self.step
 
     @cached_property
     def time(self) -> Floats:

@@ -22,11 +22,12 @@ def without_periodic(panel: Panel) -> Panel:
     panel, record = without_hum(panel), panel.record
     whole = len(panel.trials) == 2 or (is_dated(record) and (np.diff(panel.time) > 0).all())
     spans = [slice(*it) for it in pairwise(panel.trials[[0, -1]] if whole else panel.trials)]
+    step, interval = panel.step, record.interval and record.interval * panel.step
     found: list[tuple[slice, Cycle]] = []
     for rows in spans:
         if rows.stop - rows.start >= _LONG_TRIAL * len(panel.rows):
-            cycles = find_cycles(panel.values[rows], panel.time[rows], record.interval)
-            found += [(rows, cycle) for cycle in cycles]
+            cycles = find_cycles(panel.values[rows], panel.time[rows] / step, interval)
+            found += [(rows, cycle.stretched(step)) for cycle in cycles]
     if not found:
         return panel
     pattern = _pattern_of(panel)
@@ -77,7 +78,8 @@ def without_learnt_cycles(panel: Panel) -> Panel:
 
 
 def without_hum(panel: Panel) -> Panel:
-    if not (rate := panel.record.rate) or not (lines := find_hum(panel.values, panel.bounds, rate)):
+    rate = panel.record.rate and panel.rate
+    if not rate or not (lines := find_hum(panel.values, panel.bounds, rate)):
         return panel
     for hertz in lines:
         hum, spent = fitted_hum(panel.values, panel.bounds, hertz, rate)

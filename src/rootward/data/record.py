@@ -13,6 +13,9 @@ from rootward.runtime.arrays import Floats, Ints
 from rootward.runtime.errors import DataError
 
 Name = str | int
+MIXED = frozenset({"eeg", "mag", "grad", "csd", "source"})
+"""The types of channel that each hear many sources at once."""
+BRAIN = MIXED | {"seeg", "ecog", "dbs"}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -12,8 +12,6 @@ from rootward.entropy.surrogates import ShiftTest
 MOST_CONDITIONS = 6
 MOST_LAGS = 3
 _SMALL_MODEL = 40
-# The share of a change that is news, below which a tag counts as oversampled.
-_SURPRISE = 0.02
 # Leaving a true cause out of the conditions makes false links; a needless one costs little.
 _CONDITION_LEVEL = 0.1
 _LAG_LEVEL = 0.01
@@ -142,16 +140,6 @@ class Mutual:
             history = replace(history, signals=self.signals.changes)
         search = history.using(self.estimator.for_tests(history.size))
         return _p_value(self.test, search, history.best(terms, []), [], len(terms))
-
-
-def find_oversampled(signals: Signals) -> list[int]:
-    """The variables so smooth that their last few changes all but determine the next."""
-
-    def foreseen(variable: int) -> float:
-        history = History(signals.changes, variable, Gaussian(), 0)
-        return history.measure([Lagged(variable, (1, 2, 3, 4))], [])[0].value
-
-    return [each for each in range(signals.count) if foreseen(each) > -0.5 * np.log(_SURPRISE)]
 
 
 def _p_value(

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 from joblib import effective_n_jobs
 
+from rootward.data.filling import prepare_for_links
 from rootward.data.panel import Panel
-from rootward.data.screening import prepare
 from rootward.entropy.estimators import Estimator, Kraskov, choose_estimator
 from rootward.entropy.history import Signals
 from rootward.entropy.links import Link
@@ -51,7 +51,7 @@ class Measurement:
         surrogates = check_count("surrogates", surrogates, 0)
         if 0 < surrogates < 10:
             raise DataError(f"surrogates is {surrogates}. Use at least 10, or 0 for no test.")
-        panel = stationary(prepare(as_record(data, rate=rate)))
+        panel = stationary(prepare_for_links(as_record(data, rate=rate)))
         signals = Signals.of(panel, seed, break_ties=isinstance(chosen, Kraskov))
         pairs = signals.count * (signals.count - 1)
         test = ShiftTest(surrogates, fdr, pairs, seed) if surrogates else None

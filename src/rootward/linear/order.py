@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rootward.data.lags import lag_set, reported
+from rootward.data.lags import lag_set, on_grid
 from rootward.data.panel import Panel
 from rootward.linear.gram import Gram, gram_of
 from rootward.linear.regression import padded, whitener
@@ -29,10 +29,6 @@ class Order(NamedTuple):
     """The criterion found that the past predicts nothing."""
     notes: tuple[Note, ...] = ()
 
-    @property
-    def reported(self) -> int | tuple[int, ...]:
-        return reported(self.lags)
-
 
 def choose_lags(
     panel: Panel,
@@ -48,7 +44,7 @@ def choose_lags(
     are `reach` times as deep.
     """
     if not isinstance(lags, str):
-        return Order(lag_set(lags))
+        return Order(on_grid(lag_set(lags), panel.step))
     check_choice("lags", lags, ("auto", "aic", "bic"))
     pairwise = test == "pairwise"
     orders = np.arange(1, min(MOST_LAGS, MOST_REGRESSORS // panel.n_variables) + 1)

@@ -3,22 +3,22 @@
 Gram matrices may have leading batch axes: the pairwise test is a batch of two-variable VARs.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
-from rootward.data.record import Name
 from rootward.linear.gram import Gram
 from rootward.runtime.arrays import Bools, Floats
 from rootward.runtime.errors import DataError
-from rootward.text.phrases import in_brief
 
 # Shares of a variable's variance. Less than FLOOR is beyond what a Gram matrix can resolve.
 FLOOR = 1e-12
 LEAST_NOISE = 1e-10
 DETERMINED = 1e-8
+# The share of a sequence's power that is in its band; the standard errors of a plain link.
+_INSIDE, _PLAIN = 0.98, 6
+_OUTSHONE = 3
 
 
 class Scores(NamedTuple):
@@ -70,27 +70,6 @@ def _sound_whitener(past: Floats, rows: float) -> Floats | None:
     return inverse if (inverse**2).sum(axis=-2).max() * rows * 3 * FLOOR < 1 else None
 
 
-def check_bandwidth(gram: Gram, names: Sequence[Name]) -> None:
-    """Refuse data so smooth that the fit would turn on rounding errors.
-
-    Sinusoids, ramps and held readings are collinear with their own past too, but exactly so: they
-    leave no trail of ever smaller eigenvalues, as a low-pass filter does.
-    """
-    own = gram.among(np.arange(gram.n)[:, None])
-    sizes, shapes = np.linalg.eigh(padded(own) / gram.rows)
-    # What is left of each lag of a variable, given its other lags.
-    left = 1 / (shapes**2 / sizes[:, None, :]).sum(axis=-1)
-    varies = sizes[:, -1] > DETERMINED
-    determined = varies & (left[:, 0] < DETERMINED)
-    trail = ((sizes > 10 * FLOOR) & (sizes < DETERMINED)).any(axis=-1)
-    smooth = trail & ~determined & (left.min(axis=-1) < 10 * FLOOR)
-    if 2 * determined.sum() > varies.sum():
-        smooth |= determined
-    if smooth.any():
-        which = in_brief(sorted(str(names[each]) for each in np.flatnonzero(smooth).tolist()))
-        raise oversampled_error(which)
-
-
 def oversampled_error(which: str) -> DataError:
     return DataError(
         f"These variables are oversampled or heavily low-passed: {which}. Their past predicts "
@@ -136,6 +115,38 @@ def regress(gram: Gram, wanted: Bools, widening: Floats | None = None) -> LeastS
         dof=dof * np.ones((n, n)),
     )
     return LeastSquares(coefs.mT, cov, scores)
+
+
+def in_band(lags: Floats, low: float, high: float) -> Floats:
+    """(lag, sequence): orthonormal sequences with next to no power outside a band, earliest first.
+
+    They span Slepian's sequences. Frequencies are in cycles a row.
+    """
+    # A thin gap at zero rings as a constant, and leaving that out costs the least.
+    thin = 0 < low < high / 4
+    apart = lags[:, None] - lags
+    upper, lower = (2 * edge * np.sinc(2 * edge * apart) for edge in (high, 0 if thin else low))
+    shares, shapes = np.linalg.eigh(upper - lower)
+    inside = shapes[:, shares >= min(_INSIDE, shares[-1])]
+    if thin and inside.shape[1] > 1:
+        inside = inside @ np.linalg.svd(inside.sum(axis=0)[None])[2][1:].T
+    return np.asarray(inside @ np.linalg.eigh(inside.T * lags @ inside)[1])
+
+
+def projected(scores: Scores, basis: Floats) -> Scores:
+    """In the shadow of stronger links, only the scores in `basis`: again independent N(0, 1).
+
+    A link whose upper frequencies were filtered away rings before it starts. So it seems to run
+    backwards as well, and a relay seems to be bypassed. That ringing lies outside the band.
+    """
+    (lags, count), wald = basis.shape, scores.wald
+    np.fill_diagonal(wald, 0)
+    strongest = np.maximum(wald, wald.T).max(axis=0)
+    shadow = np.maximum(wald.T, np.minimum.outer(strongest, strongest) / _OUTSHONE)
+    against = (shadow > np.maximum(wald, lags + _PLAIN * np.sqrt(2 * lags)))[..., None]
+    inside = scores.values @ np.pad(basis, ((0, 0), (0, lags - count)))
+    tested = scores.tested & ~(against & (np.arange(lags) >= count))
+    return scores._replace(values=np.where(against, inside, scores.values), tested=tested)
 
 
 def floored(cov: Floats) -> Floats:

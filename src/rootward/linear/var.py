@@ -11,8 +11,9 @@ from rootward.linear.gram import Gram, gram_of
 from rootward.linear.regression import (
     LeastSquares,
     Scores,
-    check_bandwidth,
+    in_band,
     partial_scores,
+    projected,
     regress,
 )
 from rootward.linear.riccati import var_granger
@@ -47,7 +48,7 @@ class Var(NamedTuple):
             (self.coefs * (scale[:, None] / scale))[:, order][:, :, order],
             (self.cov * np.outer(scale, scale))[np.ix_(order, order)],
             names=panel.preparation.named(order),
-            rate=panel.record.rate,
+            rate=panel.rate,
         )
 
 
@@ -122,7 +123,6 @@ def fit_links(
     """Test every link. `gram` stands in for the panel's own where there is more data than it."""
     size = panel.n_variables
     whole = gram_of(panel, terms.lags) if gram is None else gram
-    check_bandwidth(whole, panel.names)
     notes = list(gap_notes(panel, terms.lags))
     likeness = np.zeros(size)
     if panel.trend_degree is not None:
@@ -130,12 +130,13 @@ def fit_links(
     if np.count_nonzero(likeness) > 1:
         notes.append(note("wandering", panel.preparation.named(likeness > 0)))
     wider = widening(likeness)
-    fit, scores = _scores(whole, terms, test, wider, np.arange(size))
+    basis = tested_sequences(panel, terms)
+    fit, scores = _scores(whole, terms, test, wider, basis, np.arange(size))
     own_rows, weights = panel.preparation.having("on/off"), np.ones(len(panel.rows))
     joint = (fit or _joint(whole, terms)) if gram is None else None
     if joint and (varying := row_weights(panel, terms, joint)) is not None:
         weights, whole = varying, gram_of(panel, terms.lags, varying)
-        fit, scores = _scores(whole, terms, test, wider, np.arange(size))
+        fit, scores = _scores(whole, terms, test, wider, basis, np.arange(size))
         notes.append(note("volatility"))
     if gram is None and panel.stale.any():
         held = panel.stale.any(axis=0) & ~own_rows
@@ -148,7 +149,7 @@ def fit_links(
             fresh = gram_of(panel, terms.lags, weights * ~panel.stale[:, targets[0]])
             if fresh.rows < windows_needed(terms, test):
                 return Scores.none(size, len(terms.lags))
-            return _scores(fresh, terms, test, wider, np.array(targets))[1]
+            return _scores(fresh, terms, test, wider, basis, np.array(targets))[1]
 
         groups = list(alike.values())
         found = parallel_map(on_fresh_rows, groups, label="Held tags", n_jobs=n_jobs, local=True)
@@ -160,17 +161,26 @@ def fit_links(
     return Tests(var, scores, ~own_rows & (test == "conditional"), tuple(notes))
 
 
+def tested_sequences(panel: Panel, terms: Terms) -> Floats | None:
+    """(lag, sequence): what a filter has left to test, or None for every lag."""
+    if not (band := panel.band) or not band.shared:
+        return None
+    # A gentle filter starts to bite a little below its knee.
+    return in_band(np.array(terms.lags, float), band.low * band.step, 0.9 * band.high * band.step)
+
+
 def _joint(gram: Gram, terms: Terms) -> LeastSquares | None:
     """The VAR of all variables, where the rows can support it."""
     return regress(gram, terms.wanted) if gram.rows > 4 * terms.width else None
 
 
 def _scores(
-    gram: Gram, terms: Terms, test: Test, wider: Floats, targets: Ints
+    gram: Gram, terms: Terms, test: Test, wider: Floats, basis: Floats | None, targets: Ints
 ) -> tuple[LeastSquares | None, Scores]:
     """The joint fit, if there is one, and scores that are filled in at least for `targets`."""
     if test != "pairwise":
         fit = regress(gram, terms.wanted, wider)
+        fit = fit if basis is None else fit._replace(scores=projected(fit.scores, basis))
         return fit, partial_scores(fit) if test == "partial" else fit.scores
     scores = Scores.none(gram.n, len(terms.lags))
     for target in targets:
@@ -180,7 +190,7 @@ def _scores(
         found = regress(gram.among(pairs), wanted, wider[pairs[:, :, None], pairs[:, None, :]])
         for field, by_pair in zip(scores, found.scores, strict=True):
             field[target, sources] = by_pair[:, 0, 1]
-    return None, scores
+    return None, scores if basis is None else projected(scores, basis)
 
 
 def gap_notes(panel: Panel, lags: tuple[int, ...] | range) -> list[Note]:

@@ -15,8 +15,6 @@ from rootward.switching.engine import Fit
 _CHECKED_ROWS, _CHECKED_LAGS = 12_000, 30
 # A leftover correlation matters if it is this large, and this many standard errors from zero.
 _NOTABLE, _CLEAR = 0.1, 4.5
-# Beyond this share of variance predicted, one row says almost nothing that the last did not.
-_OVERSAMPLED = 1 - 1e-5
 
 
 def partial_correlations(moments: Moments) -> tuple[Floats, Floats]:
@@ -57,7 +55,6 @@ def residual_notes(panel: Panel, checks: Checks) -> list[Note]:
     marks = {
         "lingering errors": checks.lingers,
         "curved errors": checks.bends,
-        "predictable": checks.explained > _OVERSAMPLED,
     }
     return [note(kind, panel.preparation.named(it)) for kind, it in marks.items() if it.any()]
 

@@ -7,8 +7,9 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from rootward.data.filling import prepare_for_links
+from rootward.data.lags import reported
 from rootward.data.panel import Panel
-from rootward.data.screening import prepare
 from rootward.data.terms import Terms
 from rootward.io.intake import Data, as_record
 from rootward.linear.gram import gram_of
@@ -64,7 +65,7 @@ def compare(
         n_jobs: Threads; -1 is all. The result does not depend on it.
     """
     fdr, permutations = check_share("fdr", fdr), check_count("permutations", permutations, 19)
-    panel = prepare(as_record(data, rate=rate))
+    panel = prepare_for_links(as_record(data, rate=rate))
     trials = panel.trials
     codes, kinds = _per_trial("labels", labels, trials)
     if len(kinds) != 2 or np.bincount(codes).min() < 2:
@@ -108,7 +109,7 @@ def compare(
     return Result(
         method="compare",
         links=links,
-        lags=order.reported,
+        lags=reported(order.lags, panel.step),
         settings={"first": str(kinds[0]), "second": str(kinds[1]), **settings, "seed": seed},
         **provenance(panel, meaning, *order.notes, *gap_notes(panel, terms.lags)),
     )

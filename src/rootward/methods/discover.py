@@ -5,12 +5,12 @@ from typing import Any, Literal
 
 import numpy as np
 
+from rootward.data.filling import prepare_for_links
 from rootward.data.labels import known_modes
-from rootward.data.lags import lag_set, reported
+from rootward.data.lags import lag_set, on_grid, reported
 from rootward.data.options import name_list, pair_list
 from rootward.data.periodic import with_plateaus
 from rootward.data.record import Name
-from rootward.data.screening import prepare
 from rootward.io.intake import Data, as_record
 from rootward.links.graph import allowed_links, graph_of
 from rootward.links.residuals import check_residuals, residual_notes
@@ -28,7 +28,7 @@ from rootward.runtime.errors import check_count, check_share
 from rootward.runtime.notes import Note, note
 from rootward.runtime.parallel import single_threaded_blas
 from rootward.switching.chain import appearance_order
-from rootward.switching.limits import check_bandwidth, check_size
+from rootward.switching.limits import check_size
 from rootward.switching.notes import fit_notes
 from rootward.switching.search import MOST_MODES, TOLERANCE, fit_modes
 
@@ -65,7 +65,8 @@ def discover(
     given_lags = None if isinstance(lags, str) and lags == "auto" else lag_set(lags)
     exogenous, forbid = name_list("exogenous", exogenous), pair_list("forbid", forbid)
     exclude_rows = pair_list("exclude_rows", exclude_rows)
-    panel = with_plateaus(prepare(as_record(data, rate=rate), exclude_rows=exclude_rows))
+    panel = with_plateaus(prepare_for_links(as_record(data, rate=rate), exclude_rows))
+    used_lags = given_lags and on_grid(given_lags, panel.step)
     allowed = allowed_links(panel, exogenous, forbid)
     wanted: int | Floats
     asked: str | int
@@ -77,10 +78,9 @@ def discover(
     if isinstance(wanted, int) and panel.preparation.having("on/off")[: panel.n_targets].all():
         # Each state of a switch would pass for a mode.
         wanted = 1
-    check_size(panel, given_lags or (1,), 3)
-    check_bandwidth(panel)
+    check_size(panel, used_lags or (1,), 3)
 
-    fit = fit_modes(panel, given_lags, wanted, allowed=allowed, seed=seed, n_jobs=n_jobs)
+    fit = fit_modes(panel, used_lags, wanted, allowed=allowed, seed=seed, n_jobs=n_jobs)
     graph, converged = graph_of(fit, fdr, automatic=given_lags is None), fit.settled(TOLERANCE)
     checks = check_residuals(graph.refitted, graph.moments)
     described = mode_fields(fit.design, fit.cells, fit.probability)
@@ -97,7 +97,7 @@ def discover(
         method="switching",
         links=link_table(panel, **graph.overall),
         mode_links=mode_link_table(panel, graph.by_mode),
-        lags=reported(fit.design.lags),
+        lags=reported(fit.design.lags, panel.step),
         systems=tuple(var.system(panel) for var in graph.vars),
         converged=converged,
         bound=fit.bound,

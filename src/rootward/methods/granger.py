@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rootward.data.filling import prepare_for_links
+from rootward.data.lags import reported
 from rootward.data.panel import Panel
-from rootward.data.screening import prepare
 from rootward.data.stretches import places
 from rootward.data.terms import Terms
 from rootward.io.intake import Data, as_record
@@ -64,7 +65,7 @@ def granger(
         raise DataError("partial=True conditions on the other variables. Leave conditional=True.")
     if step is not None and window is None:
         raise DataError("step is the distance between sliding windows. Give window= too.")
-    panel = prepare(as_record(data, rate=rate))
+    panel = prepare_for_links(as_record(data, rate=rate))
     panel = stationary(panel, remove_evoked=remove_evoked, remove_drift=drift)
     test: Test = "partial" if partial else "conditional" if conditional else "pairwise"
     windows = None if window is None else _Windows(panel, window, step)
@@ -83,7 +84,7 @@ def granger(
         return Result(
             method="granger",
             links=links,
-            lags=order.reported,
+            lags=reported(order.lags, panel.step),
             systems=systems,
             settings=settings,
             **provenance(panel, *notes),
@@ -92,10 +93,14 @@ def granger(
     return WindowedResult(
         method="granger",
         links=links,
-        lags=order.reported,
+        lags=reported(order.lags, panel.step),
         systems=systems,
         window_links=table,
-        settings={**settings, "window": windows.length, "step": windows.step},
+        settings={
+            **settings,
+            "window": windows.length * panel.step,
+            "step": windows.step * panel.step,
+        },
         **provenance(panel, *notes, *skipped),
     )
 
@@ -118,12 +123,16 @@ class _Windows:
 
     def __init__(self, panel: Panel, length: int, step: int | None) -> None:
         self.panel, self.trials = panel, panel.trials
-        self.length = check_count("window", length, 2)
-        self.step = max(self.length // 4, 1) if step is None else check_count("step", step)
+        length = check_count("window", length, 2)
+        self.length = max(length // panel.step, 2)
+        step = length // 4 if step is None else check_count("step", step)
+        self.step = max(step // panel.step, 1)
         longest = int(np.diff(self.trials).max())
         self.starts = range(0, longest - self.length + 1, self.step)
         if not self.starts:
-            raise DataError(f"window is {length:,} rows, and the data have {longest:,}. Use fewer.")
+            raise DataError(
+                f"window is {length:,} rows, and the data have {longest * panel.step:,}. Use fewer."
+            )
         if len(self.starts) * panel.n_variables**2 > MOST_WINDOW_LINKS:
             raise DataError(
                 f"{len(self.starts):,} windows of {panel.n_variables} variables make more than "
@@ -147,6 +156,8 @@ class _Windows:
     ) -> tuple[pd.DataFrame, list[Note]]:
         """Every window's links, with false discoveries controlled over them all."""
 
+        every = self.panel.step
+
         def fit(start: int) -> pd.DataFrame | None:
             part = self.panel.select(self.rows(start))
             if not is_supported(part, terms, test):
@@ -154,7 +165,11 @@ class _Windows:
             table = link_table(
                 self.panel, **_columns(part, fit_links(part, terms, test), terms, test)
             )
-            where = {"start": start, "stop": start + self.length, "time": self._middle(start)}
+            where = {
+                "start": start * every,
+                "stop": (start + self.length) * every,
+                "time": self._middle(start),
+            }
             return pd.concat([pd.DataFrame(where, index=table.index), table], axis=1)
 
         check_terms(self.fullest(), terms, test)
@@ -169,5 +184,5 @@ class _Windows:
     def _middle(self, start: int) -> Any:
         """The label of the window's middle row, in the longest trial."""
         row = self.trials[np.diff(self.trials).argmax()] + start + self.length // 2
-        label = self.panel.record.index[row]
+        label = self.panel.record.index[self.panel.rows[row]]
         return label[-1] if isinstance(label, tuple) else label

@@ -1,13 +1,14 @@
 """The published method: a mixture of vector autoregressions under one sparse prior."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from numbers import Real
 from typing import Literal
 
 import numpy as np
 
-from rootward.data.lags import lag_set, reported
-from rootward.data.screening import prepare
+from rootward.data.filling import prepare_for_links
+from rootward.data.lags import lag_set, on_grid, reported
 from rootward.io.intake import Data, as_record
 from rootward.linear.riccati import var_granger
 from rootward.links.columns import Columns, first_strong_lag
@@ -67,7 +68,8 @@ def mixture_granger(
         n_jobs=n_jobs,
     )
     threshold, seed = _positive("threshold", threshold), check_count("seed", seed, 0)
-    panel = prepare(as_record(data, rate=rate))
+    panel = prepare_for_links(as_record(data, rate=rate))
+    asked, model = model.lags, replace(model, lags=on_grid(model.lags, panel.step))
     check_size(panel, model.lags, 30 * model.n_modes)
     fit = model.fit(panel, seed)
     if prior_shape == "tune":
@@ -109,13 +111,13 @@ def mixture_granger(
         method="mixture",
         links=link_table(panel, **columns(probability.mean(axis=0))),
         mode_links=mode_link_table(panel, [columns(row) for row in np.eye(model.n_modes)]),
-        lags=reported(model.lags),
+        lags=reported(model.lags, panel.step),
         systems=tuple(var.system(panel) for var in vars),
         converged=converged,
         bound=fit.bound,
         settings={
             "modes": model.n_modes,
-            "lags": list(model.lags),
+            "lags": list(asked),
             "noise": noise,
             "threshold": threshold,
             "prior_shape": model.prior_shape,

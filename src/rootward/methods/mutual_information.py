@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from rootward.data.lags import lag_set
+from rootward.data.lags import lag_set, on_grid
 from rootward.entropy.links import Mutual
 from rootward.entropy.measuring import Measurement
 from rootward.io.intake import Data
@@ -41,10 +41,13 @@ def mutual_information(
         A result whose `links` have source, target, strength (nats, at the best lag), delay (that
         lag), p, q, significant and rows (used), and whose `by_lag` has every lag's value.
     """
-    tried = lag_set(lags, least=0)
+    asked = lag_set(lags, least=0)
     measurement = Measurement.of(
         data, rate, estimator=estimator, k=k, surrogates=surrogates, fdr=fdr, seed=seed
     )
+    step = measurement.panel.step
+    tried = on_grid(asked, step)
+    lags = tuple(step * lag for lag in tried)
     into = Mutual(measurement.signals, measurement.estimator, measurement.test, tried)
     links = measurement.run(into, "Mutual information", len(tried), n_jobs)
     panel = measurement.panel
@@ -54,7 +57,7 @@ def mutual_information(
     pairs = table[["source", "target"]]
     curves = [links[place[target]][place[source]].by_lag for source, target in pairs.to_numpy()]
     by_lag = pairs.loc[pairs.index.repeat(len(tried))].reset_index(drop=True)
-    by_lag = by_lag.assign(lag=tried * len(pairs), information=np.maximum(curves, 0).ravel())
+    by_lag = by_lag.assign(lag=lags * len(pairs), information=np.maximum(curves, 0).ravel())
 
     notes = [*measurement.notes(links)]
     if measurement.test and len(wandering := measurement.signals.wandering) > 1:
@@ -63,7 +66,7 @@ def mutual_information(
         method="mutual_information",
         links=table,
         by_lag=by_lag,
-        lags=tried,
-        settings={"lags": list(tried), **measurement.settings},
+        lags=lags,
+        settings={"lags": list(asked), **measurement.settings},
         **provenance(panel, *notes),
     )

@@ -8,15 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rootward.data.filling import prepare_for_links, prepared_like
 from rootward.data.lags import lag_set
 from rootward.data.panel import Panel
-from rootward.data.screening import apply, prepare
 from rootward.data.terms import Terms
 from rootward.io.intake import Data
 from rootward.linear.chandrasekhar import state_space_strength
 from rootward.linear.gram import Gram, gram_of
 from rootward.linear.order import FIRST_DEPTH, best_order, choose_lags, deepest
-from rootward.linear.regression import check_bandwidth
 from rootward.linear.riccati import StateSpace, standardised
 from rootward.linear.subspace import identify
 from rootward.linear.system import LinearSystem, labelled
@@ -85,10 +84,9 @@ def state_space_granger(
         None if horizon == "auto" else check_count("horizon", horizon),
     )
     records = trials.batches(data, rate)
-    panel = stationary(prepare(next(records)), remove_evoked=remove_evoked)
+    panel = stationary(prepare_for_links(next(records)), remove_evoked=remove_evoked)
     later = (
-        stationary(apply(panel.preparation, each, survey=True), remove_evoked=remove_evoked)
-        for each in records
+        stationary(prepared_like(panel, each), remove_evoked=remove_evoked) for each in records
     )
     if seed and selection not in clustering.SELECTIONS:
         panel = replace(panel, notes=(*panel.notes, note("idle seed", selection=selection)))
@@ -120,11 +118,11 @@ class _Sizes(NamedTuple):
     def horizon_for(self, panel: Panel, automatic: int) -> int:
         """The horizon to use: one that holds `order` states and that the panel can support."""
         least = math.ceil((self.order or 1) / panel.n_variables)
-        horizon = self.horizon or max(automatic, least)
+        horizon = math.ceil((self.horizon or 0) / panel.step) or max(automatic, least)
         if horizon < least:
             raise DataError(
-                f"order is {self.order}, but a horizon of {horizon} holds at most "
-                f"{horizon * panel.n_variables} states. Use a horizon of at least {least}."
+                f"order is {self.order}, but this horizon holds {horizon * panel.n_variables} "
+                f"states at most. Use a horizon of at least {least * panel.step}."
             )
         check_terms(panel, Terms.of(panel, lag_set(2 * horizon - 1)))
         return horizon
@@ -153,7 +151,9 @@ def _pooled(
     terms = Terms.of(panel, range(1, lags + 1))
     check_terms(panel, terms)
     tests = fit_links(panel, terms, gram=gram and gram.up_to(lags), n_jobs=n_jobs)
-    model = identify(gram or gram_of(panel, range(1, 2 * horizon)), horizon, sizes.order)
+    model = identify(
+        gram or gram_of(panel, range(1, 2 * horizon)), horizon, sizes.order, pooled=True
+    )
 
     columns = {
         "strength": state_space_strength(standardised(model), n_jobs),
@@ -170,9 +170,9 @@ def _pooled(
     return Result(
         method=METHOD,
         links=links,
-        lags=lags,
+        lags=lags * panel.step,
         systems=(_system(model, panel),),
-        settings={**settings, "order": len(model.A), "horizon": horizon},
+        settings={**settings, "order": len(model.A), "horizon": horizon * panel.step},
         **provenance(panel, *notes),
     )
 
@@ -202,7 +202,6 @@ def _trial_by_trial(
     with stage("Batches of trials") as advance:
         for batch in chain([panel], later):
             gram = gram_of(batch, range(1, 2 * horizon))
-            check_bandwidth(gram, panel.names)
             pooled = gram if pooled is None else pooled.plus(gram)
             parts.append(fitter.strengths(trials.split(batch), n_jobs))
             advance()
@@ -238,11 +237,11 @@ def _trial_by_trial(
     return TrialsResult(
         method=METHOD,
         links=link_table(panel, strength=strength, **decision),
-        systems=(_system(identify(pooled, horizon, sizes.order), panel),),
+        systems=(_system(identify(pooled, horizon, sizes.order, pooled=True), panel),),
         trial_strength=_by_pair(per_trial, panel, trial=np.flatnonzero(fitted)),
         group_strength=_by_pair(groups, panel, group=np.arange(len(groups))),
         components=components,
-        settings={**settings, "order": sizes.order or "auto", "horizon": horizon},
+        settings={**settings, "order": sizes.order or "auto", "horizon": horizon * panel.step},
         **provenance(panel, *notes),
     )
 
@@ -269,5 +268,5 @@ def _system(model: StateSpace, panel: Panel) -> LinearSystem:
         (K / scale)[:, order],
         (V * np.outer(scale, scale))[np.ix_(order, order)],
         names=names,
-        rate=panel.record.rate,
+        rate=panel.rate,
     )

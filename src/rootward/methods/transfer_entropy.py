@@ -5,14 +5,13 @@ from typing import Literal
 
 import numpy as np
 
-from rootward.data.lags import lag_set, reported
+from rootward.data.lags import lag_set, on_grid, reported
 from rootward.entropy.estimators import Kraskov
-from rootward.entropy.links import MOST_LAGS, Transfer, find_oversampled
+from rootward.entropy.links import MOST_LAGS, Transfer
 from rootward.entropy.measuring import Measurement
 from rootward.io.intake import Data
 from rootward.results.finding import provenance
 from rootward.results.graph import Result, link_table
-from rootward.runtime.notes import note
 from rootward.runtime.parallel import single_threaded_blas
 
 LONGEST_AUTOMATIC_LAG = 8
@@ -60,7 +59,8 @@ def transfer_entropy(
     )
     # Short trials keep most of their rows.
     longest = int(np.clip(measurement.signals.depth.mean() // 4, 1, LONGEST_AUTOMATIC_LAG))
-    history = asked or tuple(range(1, longest + 1))
+    step = measurement.panel.step
+    history = on_grid(asked, step) if asked else tuple(range(1, longest + 1))
     choose = automatic or (isinstance(measurement.estimator, Kraskov) and len(history) > MOST_LAGS)
 
     into = Transfer(
@@ -74,17 +74,14 @@ def transfer_entropy(
     columns = measurement.columns(links)
     if conditional:
         columns["given"] = np.array(given, dtype=object)
-    notes = [*measurement.notes(links)]
-    if smooth := find_oversampled(measurement.signals):
-        notes.append(note("little news", measurement.panel.preparation.named(np.array(smooth))))
     return Result(
         method="transfer_entropy",
         links=link_table(measurement.panel, **columns),
-        lags=reported(history),
+        lags=reported(history, step),
         settings={
             "lags": list(asked) or "auto",
             "conditional": conditional,
             **measurement.settings,
         },
-        **provenance(measurement.panel, *notes),
+        **provenance(measurement.panel, *measurement.notes(links)),
     )

@@ -105,6 +105,8 @@ def link_table(panel: Panel, **columns: np.ndarray[Any, Any]) -> pd.DataFrame:
     table = {"source": names[source], "target": names[target]}
     for column, values in columns.items():
         table[column] = values[target, source]
+        if column == "delay":
+            table[column] *= panel.step
         if column == "delay" and panel.record.interval is not None:
             table["delay_time"] = pd.to_timedelta(table[column] * panel.record.interval, "s")
     if "delay" in table and not np.isnan(table["delay"]).any():

@@ -29,7 +29,10 @@ def mode_fields(design: Design, cells: Floats, probability: Floats) -> ModeField
     panel, record = design.panel, design.panel.record
     following = np.searchsorted(design.rows, np.arange(len(panel.rows)))
     by_row = np.full((len(record.values), probability.shape[1]), np.nan)
-    by_row[panel.rows] = probability[np.minimum(following, len(design.rows) - 1)]
+    # Rows that a filter made redundant have the mode of the last that was kept.
+    for later in range(panel.step - 1, -1, -1):
+        rows = np.minimum(panel.rows + later, len(by_row) - 1)
+        by_row[rows] = probability[np.minimum(following, len(design.rows) - 1)]
     modes = record.labelled(by_row, range(by_row.shape[1])).rename_axis(columns="mode")
     cleaned = record.labelled(_cleaned(design, cells), record.names)
     summary, levels = _described(panel, modes.to_numpy(), cleaned)

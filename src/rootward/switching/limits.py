@@ -1,13 +1,7 @@
-"""What the engine refuses: too few rows, too much work, and data too smooth for any order."""
-
-import numpy as np
+"""What the engine refuses: too few rows, and too much work."""
 
 from rootward.data.panel import Panel
-from rootward.data.stretches import rows_with_history
-from rootward.linear.moments import windows
-from rootward.linear.regression import oversampled_error
 from rootward.linear.var import check_depth
-from rootward.runtime.arrays import Bools
 from rootward.runtime.cost import OPERATIONS_A_SECOND, check_cost
 from rootward.runtime.errors import DataError
 from rootward.text.phrases import in_brief
@@ -37,31 +31,3 @@ def check_size(panel: Panel, lags: tuple[int, ...], n_modes: int) -> None:
         seconds=work / OPERATIONS_A_SECOND,
         memory=64 * n_modes * (regressors + size) ** 2,
     )
-
-
-def check_bandwidth(panel: Panel) -> None:
-    if (smooth := _filtered(panel)).mean() > 0.5:
-        raise oversampled_error(in_brief(panel.preparation.named(smooth)))
-
-
-def _filtered(panel: Panel) -> Bools:
-    """(target,): so heavily low-passed that no order of autoregression describes it.
-
-    Its power keeps falling up to the highest frequency, and its own past predicts it nearly
-    exactly, or ever better as lags are added.
-    """
-    rows = rows_with_history(panel.bounds, 12)
-    rows = rows[:: 1 + len(rows) // 2000]
-    recent = panel.values[rows - np.arange(5)[:, None], : panel.n_targets]
-    first, third, fourth = (np.diff(recent[: k + 1], k, axis=0)[0] ** 2 for k in (1, 3, 4))
-    falling = np.nansum(fourth - 2 * third, axis=0) < 0
-    found = np.zeros(panel.n_targets, dtype=bool)
-    for target in np.flatnonzero(falling):
-        z = windows(panel.values[:, target : target + 1], rows, range(1, 13))
-        complete = ~np.isnan(z.sum(axis=1))
-        if complete.sum() >= 100:
-            root = np.asarray(np.linalg.qr(z[complete][:, [13, *range(1, 13), 0]], mode="r"))
-            short, long = (root[7:, -1] ** 2).sum(), root[-1, -1] ** 2
-            left = long / first[complete, target].sum()
-            found[target] = left < 1e-4 or (left < 0.05 and short > 1.5 * long)
-    return found

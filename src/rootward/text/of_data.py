@@ -97,6 +97,17 @@ def _hum(note: Note) -> str:
     return f"Mains hum ({lines}) was taken out, as any channel would predict the others through it."
 
 
+def _filtered(note: Note) -> str:
+    low, high, step, rate = (note.numbers[name] for name in ("low", "high", "step", "rate"))
+    unit = "Hz" if rate else "cycles a row"
+    band = f"{low * (rate or 1):.2g} to " if low else "frequencies up to "
+    thinned = f"one row in {step} is used (strengths are for such a step) and " if step > 1 else ""
+    return (
+        f"The data are filtered, and hold about {band}{high * (rate or 1):.3g} {unit}. So {thinned}"
+        "the emptied band is filled with independent noise, which can carry no link."
+    )
+
+
 SENTENCES: dict[str, str | Callable[[Note], str]] = {
     "empty": "Set aside as empty: {names}.",
     "nearly empty": "Set aside for having too few readings: {names}.",
@@ -108,6 +119,15 @@ SENTENCES: dict[str, str | Callable[[Note], str]] = {
     "angle": "Angles that wrap, so each is followed across the ends of its range: {names}.",
     "cycles": _cycles,
     "hum": _hum,
+    "filtered": _filtered,
+    "montage": (
+        "The channels {names} have rank {rank}, as after an average reference, interpolation or "
+        "removed components. All are kept: what was lost is filled with independent noise."
+    ),
+    "partly filtered": (
+        "Heavily low-passed, unlike the other variables: {names}. The emptied band is filled with "
+        "independent noise. A filter shifts a signal in time, which can turn its links round."
+    ),
     "volatility": (
         "The noise has loud and quiet spells, so each row is weighted by the variance that the "
         "rows before it foretell."

@@ -22,8 +22,4 @@ SENTENCES: dict[str, str | Callable[[Note], str]] = {
         "{names} drift too slowly for their levels to show a link, so links among them are tested "
         "on their changes."
     ),
-    "little news": (
-        "Oversampled or heavily filtered, so that one row brings little news and links into them "
-        "may be missed: {names}. Use resample= for a coarser grid."
-    ),
 }

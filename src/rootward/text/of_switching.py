@@ -29,8 +29,4 @@ SENTENCES: dict[str, str | Callable[[Note], str]] = {
         "The model does not fit {names} well: the response is curved, so links into them may be "
         "missed. transfer_entropy finds links that are not linear."
     ),
-    "predictable": (
-        "Almost exactly predictable from the past: {names}. If they are filtered or oversampled, "
-        "links into them are fragile: resample to a coarser interval."
-    ),
 }
