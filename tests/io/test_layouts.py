@@ -95,6 +95,22 @@ LAYOUTS = {
         600, "TOA5,mast,CR1000,1,OS,prog,2,table,\n" + PLAIN.replace("\n", ",\n")
         + "Total,1,2,3,,5,6\n",
     ),
+    "details with numbers, wider than the table": (
+        600, "Source,Site,Latitude,Longitude,Zone,Height,Units,Version,Notes\n"
+        "Met,12,10.5,20.25,-7,80,c,3.2,none\nYear,Month,Day,Hour,Minute,flow,level,temp,\n"
+        + rows("{t:%Y,%m,%d,%H,%M},{v},"),
+    ),
+    "row names before the stamps": (600, "date," + HEAD + rows('"{i}",{t},{v}')),
+    "a time of day in parts": (5, "Hour,Minute,Second," + HEAD + rows("{t:%H,%M,%S},{v}", "5s")),
+    "times without zeros": (
+        5, "Date,Time," + HEAD + rows("{t:%d.%m.%Y},{t.hour}:{t.minute}:{t.second}.5,{v}", "5s")
+    ),
+    "a colon after the date": (600, "time," + HEAD + rows("{t:%Y%m%d:%H%M},{v}")),
+    "Unix time beside a stamp": (600, "time,x," + HEAD + rows("{t},{unix}.{hour:02},{v}")),
+    "more events than readings": (
+        600, "time,flow,level,temp,Elements\n"
+        + rows("{t},{v}\n{t:%Y-%m-%d %H:%M}:{hour:02},,,,blink\n{t:%Y-%m-%d %H:%M}:41,,,,jaw"),
+    ),
     "spaces after signs": (600, "time," + HEAD + rows("{t},+ {a},+ {b},+{c}")),
     "events between rows": (
         600, PLAIN.replace("14 05:00", "14 04:53:12,Door open\n2024-03-14 05:00")
@@ -164,8 +180,13 @@ def test_header_names_the_line_of_the_names():
         (HEAD + rows("{v}") + "\nd,e,f\n" + rows("{v}"), "second table"),
         (pd.DataFrame(VALUES.T, NAMES, range(1920, 2016)).to_csv(), "Transpose"),
         (pd.DataFrame(VALUES.T, NAMES, pd.date_range("2024", periods=96)).to_csv(), "Transpose"),
+        (
+            "updated,geo,TIME_PERIOD,OBS_VALUE,OBS_FLAG\n"
+            + "".join(rows(f"2024-04-01,{geo},{{t.year}},{{a}},", "YS") for geo in ("AT", "BE")),
+            "tag='geo'",
+        ),
     ],
-    ids=["timed", "untimed", "years across", "dates across"],
+    ids=["timed", "untimed", "years across", "dates across", "one reading for each country"],
 )
 def test_a_table_that_cannot_be_read_names_the_cause(text, cause):
     with pytest.raises(rw.DataError, match=cause):
@@ -283,6 +304,7 @@ def test_matlab_matrices_and_structures(tmp_path):
     for content, bounds in (
         ({"X": VALUES.T, "fs": 100, "labels": labels}, [0, 96]),
         ({"X": VALUES.reshape(2, 48, 3).T, "fs": 100, "labels": labels}, [0, 48, 96]),
+        ({"X": VALUES.reshape(3, 32, 3).mT, "fs": 100, "labels": labels}, [0, 32, 64, 96]),
         ({"data": {"trial": trials, "label": labels, "fsample": 100}}, [0, 40, 96]),
         ({**dict(zip(NAMES, VALUES.T, strict=True)), "Fs": 100}, [0, 96]),
     ):

@@ -125,6 +125,9 @@ def _first_data_row(kinds: dict[int, list[Kind]], columns: list[Kind], otherwise
     def count(row: list[Kind], kind: Kind, under: Kind) -> int:
         return sum(pair == (kind, under) for pair in zip(row, columns, strict=False))
 
+    def filled(row: list[Kind]) -> int:
+        return sum(Kind.BLANK not in pair for pair in zip(row, columns, strict=False))
+
     def is_heading(row: list[Kind]) -> bool:
         if Kind.STAMP in columns:
             return not count(row, Kind.STAMP, Kind.STAMP) and Kind.WORD in row
@@ -141,11 +144,8 @@ def _first_data_row(kinds: dict[int, list[Kind]], columns: list[Kind], otherwise
         alike = count(row, lead, lead) or (headed and count(row, Kind.STATUS, lead))
         if is_heading(row) or labelled or not alike:
             continue
-        filled = len(row) - row.count(Kind.BLANK) - count(row[:1], Kind.WORD, Kind.NUMBER)
-        if not any(
-            is_heading(later) and len(later) - later.count(Kind.BLANK) > filled
-            for later in rows[place + 1 : place + 20]
-        ):
+        own = filled(row) - count(row[:1], Kind.WORD, Kind.NUMBER)
+        if not any(is_heading(it) and filled(it) > own for it in rows[place + 1 : place + 20]):
             return numbers[place]
     return otherwise
 
@@ -234,7 +234,8 @@ def _with_header(
         units = units or next((row for row in titled if any(row) and _is_units(row)), [])
         if Kind.NUMBER in columns[len(cells) :]:
             split_stamp = columns[:2] == [Kind.STAMP, Kind.STAMP]
-            shifted = split_stamp or (row_labels and not TIME.fullmatch(words(cells[0])))
+            own_time = TIME.fullmatch(words(cells[0])) and Kind.STAMP not in columns[1:2]
+            shifted = split_stamp or (row_labels and not own_time)
             if not shifted or Kind.NUMBER in columns[len(cells) + 1 :]:
                 raise too_many_cells("A row")
             cells, units = ["", *cells], units and ["", *units]

@@ -57,25 +57,24 @@ def from_matlab(path: Path, options: Options) -> Record:
         raise ValueError(error) from error
     arrays = dict(_leaves("", content))
     largest = max(arrays, key=lambda name: arrays[name].size, default="")
-    if arrays and arrays[largest].ndim > 1:
-        # The cells of one array are trials. A matrix of another name is something else.
-        trials = [name for name in arrays if name.split("{")[0] == largest.split("{")[0]]
-        turned = arrays[largest].shape[0] < arrays[largest].shape[1]
-        for name, array in arrays.items():
-            if name not in trials:
-                arrays[name] = array.ravel()
-            elif array.ndim == 3:
-                arrays[name] = array.T if turned else array.transpose(2, 0, 1)
-            else:
-                arrays[name] = array.T if turned else array
-        record = _from_arrays(arrays, options)
-        sides = ("variables, time" if turned else "time, variables") + ", trials" * (
-            arrays[largest].ndim - 2
-        )
-        return replace(
-            record, notes=(f"Read {largest.split('{')[0]!r} as ({sides}).", *record.notes)
-        )
-    return _from_arrays(arrays, options)
+    if not arrays or arrays[largest].ndim not in (2, 3):
+        return _from_arrays(arrays, options)
+    # The cells of one array are trials. A matrix of another name is something else.
+    stem, sides = largest.split("{")[0], _sides(arrays[largest].shape)
+    order = [sides.index(side) for side in ("trials", "time", "variables") if side in sides]
+    for name, array in arrays.items():
+        own = name.split("{")[0] == stem and array.ndim == len(order)
+        arrays[name] = array.transpose(order) if own else array.ravel()
+    record = _from_arrays(arrays, options)
+    return replace(record, notes=(f"Read {stem!r} as ({', '.join(sides)}).", *record.notes))
+
+
+def _sides(shape: tuple[int, ...]) -> list[str]:
+    if shape[0] < shape[1]:
+        return ["variables", "time", "trials"][: len(shape)]
+    if shape[0] < shape[-1]:
+        return ["trials", "variables", "time"]
+    return ["time", "variables", "trials"][: len(shape)]
 
 
 def _check_cells(cells: int) -> None:

@@ -38,6 +38,10 @@ def read_clocks(
     parts = {part: table[name] for part, name in roles.parts.items() if name not in roles.stamps}
     if "year" in parts and (stamps := of_parts(parts)) is not None:
         clocks = {roles.time[0]: _of_stamps(stamps, roles.time[0] if len(parts) == 1 else "time")}
+    elif {"hour", "minute", "second"} == set(parts) and len(roles.time) == 3:
+        midnight = pd.DatetimeIndex(np.zeros(len(parts["hour"]), "M8[us]"))
+        times = past_midnight(refined(midnight, parts) - midnight)
+        return {roles.time[0]: _of_stamps(times, "time")}
     else:
         clocks = _written_clocks(table, roles, units, options, notes)
     name, clock = next(iter(clocks.items()))

@@ -100,7 +100,7 @@ class Numbers:
         self.gaps: Counter[object] = Counter()
         self.blanks: Counter[object] = Counter()
         self.units: dict[Name, str] = {}
-        self.switches: dict[Name, str] = {}
+        self.switches: dict[Name, dict[str, int]] = {}
 
     def read(self, name: Name, column: pd.Series, labels: bool = False) -> Floats | None:
         """None for text. With `labels`, a column named like "operator" has no states to read."""
@@ -123,7 +123,8 @@ class Numbers:
 
     def notes(self, names: Iterable[Name]) -> Iterator[str]:
         for name in (name for name in names if name in self.switches):
-            yield f"Read the states of {name!r}: {self.switches[name]}."
+            states = (f"{word} as {number}" for word, number in self.switches[name].items())
+            yield f"Read the states of {name!r}: {' and '.join(states)}."
         if self.words:
             yield (
                 f"Read {counted(self.words.total(), 'cell')} of text as gaps: "

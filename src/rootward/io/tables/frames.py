@@ -18,8 +18,23 @@ from rootward.io.tables.columns import (
     units_in,
 )
 from rootward.io.tables.long import Long, from_pairs, from_tags
-from rootward.io.tables.panels import in_blocks, in_spells, is_whole, panel_key, staggered_key
-from rootward.io.tables.roles import Roles, Table, find_roles, names_rows, names_tags, words
+from rootward.io.tables.panels import (
+    in_blocks,
+    in_spells,
+    is_whole,
+    panel_key,
+    staggered_key,
+    varying_within,
+)
+from rootward.io.tables.roles import (
+    Roles,
+    Table,
+    date_parts,
+    find_roles,
+    names_rows,
+    names_tags,
+    words,
+)
 from rootward.io.tables.wide import COUNTER, TEXT, Wide, counts_rows, event_rows, variables
 from rootward.io.timing.alignment import Readings, align, align_wide, on_own_clocks
 from rootward.io.timing.clock import Clock
@@ -82,8 +97,9 @@ def from_frame(
         rows[axis.rows] = grid.rows
         notes += column_notes(table, {*table} - {*wide.left_out} | {*key}, wide.left_out)
         notes += row_notes(table, roles, names, untimed)
-        if not roles.time and len(names) > 1 and set(names) <= set(numbers.gaps):
-            refuse_second_table(table, names, np.flatnonzero(np.isnan(columns).all(axis=0)))
+        worded = [name for name in names if name in numbers.gaps]
+        if not roles.time and len(worded) > max(1, len(names) / 2):
+            refuse_second_table(table, worded, np.flatnonzero(np.isnan(columns).all(axis=0)))
 
     moved = len(grid.values) != len(frame) or (rows != np.arange(len(frame))).any()
     units = units_in(names) | numbers.units | {name: unit for name, unit in units.items() if unit}
@@ -176,6 +192,7 @@ def _panel(table: Table, roles: Roles, clock: Clock, wide: Wide, notes: list[str
     if not key and not roles.time:
         # A count that starts again for each country is their time, whatever its name.
         labels = [name for name in rest if words(name) == "id" or not names_rows(name)]
+        labels = [name for name in labels if not date_parts([name])]
         for count in (name for name in rest if wide.left_out.get(name) == COUNTER):
             ticks = pd.to_numeric(table[count], errors="coerce").to_numpy(float, na_value=np.nan)
             key = key or panel_key(table, labels, ticks, roles.trial)
@@ -184,7 +201,9 @@ def _panel(table: Table, roles: Roles, clock: Clock, wide: Wide, notes: list[str
             key = key or panel_key(table, text, wide.columns[count], roles.trial)
     if not key:
         return []
-    if in_blocks(table, [*key, *roles.trial]) and not any(map(names_tags, key)):
+    # With one column of readings, the labels must name the variables.
+    several = varying_within(table, key, wide.columns) > 1
+    if several and in_blocks(table, [*key, *roles.trial]) and not any(map(names_tags, key)):
         notes.append(f"Each {quoted(key)} has times of its own. Read those as trials.")
         return key
     shown = key[0] if len(key) == 1 else key

@@ -45,8 +45,8 @@ class Parsed:
     """The text that stood in place of a number, and is now a gap."""
     unit: str | None = None
     """The unit that comes with the number in each cell."""
-    switch: str | None = None
-    """How the words of an on/off column were read."""
+    switch: dict[str, int] | None = None
+    """The words of an on/off column, and the number for each."""
 
 
 def decimal_mark(cells: list[str]) -> str | None:
@@ -136,7 +136,7 @@ def _from_text(
     if len(state) > 1 and np.mean(np.abs(np.diff(state)) == 1) > 0.9:
         return None  # Words that take turns label the rows.
     spelt = dict(zip(words.index.str.lower(), words.index, strict=True))
-    meaning = " and ".join(f"{spelt[word]} as {number}" for word, number in states.items())
+    meaning = {spelt[word]: number for word, number in states.items()}
     gaps = Counter(words[~words.index.str.lower().isin(states)].to_dict())
     return Parsed(np.where(np.isnan(state), values, state), gaps, switch=meaning)
 

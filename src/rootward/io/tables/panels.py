@@ -81,6 +81,13 @@ def in_blocks(table: Table, key: list[Name]) -> bool:
     return bool(groups.is_monotonic_increasing)
 
 
+def varying_within(table: Table, key: list[Name], columns: dict[Name, Floats]) -> int:
+    """How many columns change between rows of one key."""
+    codes = [pd.factorize(table[name].ffill())[0] for name in key]
+    same = (np.diff(codes) == 0).all(axis=0)
+    return sum(bool((np.abs(np.diff(column))[same] > 0).any()) for column in columns.values())
+
+
 def is_whole(column: pd.Series) -> bool:
     if column.dtype.kind not in "iuf":
         return False

@@ -22,7 +22,7 @@ Table = Mapping[Name, pd.Series]
 _NUMBERED = r"( ?(id|no|nr|num|number|index|name))?"
 TIME = re.compile(
     r"((elapsed|relative|local|utc|unix|sample|excel) ?)?"
-    r"(t(ime)? ?stamps?|x value|date ?time|times?|date|elapsed|epoch|ts|t"
+    r"(t(ime)? ?stamps?|x value|date ?time|times?|time period|date|elapsed|epoch|ts|t"
     r"|zeit|datum|temps|tiempo|fecha)"
     rf"( (utc|local|unix))?( (in )?({UNIT_WORDS}))?|seconds?|secs?|ms|minutes|hours|days|years?"
 )
@@ -136,6 +136,8 @@ def find_roles(table: Table, options: Options) -> Roles:
         finer = [name for part, name in _parts_in(table, filled).items() if part in FINER]
         if finer and time and not set(finer) & set(time) and _orders_ties(table, time, finer):
             time = [*time, *finer]
+        elif rest and not moving and all(table[name].nunique() == 1 for name in rest):
+            time = numeric
     parts = date_parts(time)
     if options.time is None and not stamps and len(unnamed := _date_by_values(table)) > len(time):
         parts, time = unnamed, list(unnamed.values())
@@ -166,6 +168,10 @@ def is_counter(name: Name, column: Floats) -> bool:
     """Whether a column only numbers or times the rows, by its even steps or by name and trend."""
     if _is_time(name, pd.Series(column)):
         return True
+    if any(1e9 < column[0] / scale < 2.2e9 for scale in (1, 1e3)):  # Unix time, under any name
+        head = column[:20_000][np.isfinite(column[:20_000])]
+        if len(head) > 20 and np.ptp(head) and np.corrcoef(head, range(len(head)))[0, 1] > 0.999:
+            return True
     start = column[:12].tolist()
     if not names_rows(name) and len({f"{b - a:.4g}" for a, b in pairwise(start)}) > 6:
         return False
@@ -230,7 +236,7 @@ def _labels_trials(name: Name, column: pd.Series) -> bool:
 
 def _numeric_time(table: Table, names: list[Name]) -> list[Name]:
     parts = _parts_in(table, names)
-    if {"year", "month", "day"} <= set(parts):
+    if {"year", "month", "day"} <= set(parts) or {"hour", "minute", "second"} == set(parts):
         return list(parts.values())
     leading, others = list(table)[:3], [name for name in names if name not in parts.values()]
     times = [name for name in others if _is_time(name, table[name], leads=name in leading)]

@@ -1,5 +1,6 @@
 """Tables with one row a time, and one column a variable."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from rootward.data.record import Name
 from rootward.io.options import Options, listed
 from rootward.io.tables.columns import Numbers
+from rootward.io.tables.numbers import OFF
 from rootward.io.tables.roles import (
     Roles,
     Table,
@@ -68,6 +70,9 @@ def variables(
                 counter = Clock(ticks=values, name=None if "Unnamed" in str(name) else str(name))
         elif name in picked:
             columns[name] = values
+    for name in _event_columns(columns, numbers):
+        del columns[name]
+        left_out[name] = TEXT
     if (
         not clock
         and options.time is None
@@ -87,6 +92,19 @@ def variables(
     return Wide(
         columns=columns, left_out=left_out, counter=None if options.time is False else counter
     )
+
+
+def _event_columns(columns: dict[Name, Floats], numbers: Numbers) -> list[Name]:
+    """Two words that come only on rows of their own name events, unless one of them means off."""
+    readings = [column for name, column in columns.items() if name not in numbers.switches]
+    return [
+        name
+        for name, words in numbers.switches.items()
+        if readings
+        and name in columns
+        and not any(re.fullmatch(OFF, word) for word in words)
+        and all((np.isnan(column) | np.isnan(columns[name])).all() for column in readings)
+    ]
 
 
 def _is_date_part(name: Name, values: Floats, clock: Clock) -> bool:

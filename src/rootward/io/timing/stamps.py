@@ -13,7 +13,7 @@ from pandas.tseries.api import guess_datetime_format
 from rootward.runtime.errors import DataError
 
 _DAYS = r"(\d+) ?(?:days?,? |d |\.(?=\d\d:\d\d:))"
-_CLOCK = rf"(?:{_DAYS})?(\d{{1,6}}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?( ?[AaPp][Mm])?"
+_CLOCK = rf"(?:{_DAYS})?(\d{{1,6}}):(\d\d|\d(?=:))(?::(\d\d?(?:[.,]\d+)?))?( ?[AaPp][Mm])?"
 _MONTH = r"[^\W\d_]{3,9}\.?"
 _DATE = (
     rf"([A-Za-z]{{3,9}},? )?(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){{1,2}}"
@@ -29,7 +29,7 @@ _PERIOD = (
 """A quarter or a month."""
 STAMP = re.compile(
     rf"{_DATE}([T_ ,:-]+\d\d?[:.]\d\d.*|[T_ ]\d\d-\d\d-\d\d)?|{_CLOCK}( {_DATE})?|\d{{4}}-\d\d"
-    rf"|\d{{8}}[T_ ]\d\d:?\d\d.*|{_PERIOD}"
+    rf"|\d{{8}}[T_ :]\d\d:?\d\d.*|{_PERIOD}"
 )
 """What a date, a time of day or both look like."""
 
@@ -43,6 +43,7 @@ _RESPELLINGS = {
     r"^(\d\d?:[\d:.]+(?: ?[AP]M)?) (\d.*)$": r"\2 \1",
     r"^(\d+) (\d\d) (\d+)\b": r"\1/\2/\3",
     r"(\d)_(\d)": r"\1 \2",
+    r"^(\d{8}):": r"\1T",
     r"[T ](\d\d?)[.-](\d\d)[.-](\d\d)\b": r" \1:\2:\3",
     r"(\d{4}):(\d\d:\d\d:\d\d)": r"\1 \2",
     r"(\d:\d\d:\d\d)[,:](\d)": r"\1.\2",
