@@ -33,9 +33,9 @@ def test_threads_leave_warnings_blas_and_matplotlib_alone(tmp_path):
         rw.granger(tmp_path / "plant.csv", lags=1).report(tmp_path / f"{number}.html")
 
     def settings():
-        # pandas hides some kinds of warning for a moment, and not safely among threads.
-        ours = [rule for rule in warnings.filters if rule[2] is Warning]
-        return ours, dict(mpl.rcParams), [pool["num_threads"] for pool in threadpool_info()]
+        # pandas and Matplotlib hide single kinds of warning, and not safely among threads.
+        blanket = [rule for rule in warnings.filters if rule[1:4] == (None, Warning, None)]
+        return blanket, dict(mpl.rcParams), [pool["num_threads"] for pool in threadpool_info()]
 
     work(0)
     with threadpool_limits(2):

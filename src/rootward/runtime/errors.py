@@ -41,8 +41,9 @@ def ignoring(message: str) -> Iterator[None]:
     try:
         yield
     finally:
-        with suppress(ValueError):
-            filters.remove(rule)
+        for each in (filters, cast(list[object], warnings.filters)):
+            with suppress(ValueError):
+                each.remove(rule)
 
 
 def check_choice(option: str, value: object, choices: Collection[str]) -> None:
