@@ -38,6 +38,11 @@ class Passband:
         return float(self.edges[self.filtered].max())
 
     @property
+    def narrow(self) -> bool:
+        """Too narrow to resolve a delay, which then shows only in the slope of the phase."""
+        return self.shared and self.low >= self.high / 4
+
+    @property
     def step(self) -> int:
         """One row in so many is enough."""
         return max(int(1 / (_ROWS_A_CYCLE * self.high)), 1) if self.shared else 1

@@ -1,8 +1,8 @@
-"""MNE's Raw and Epochs as a Record."""
+"""MNE's Raw, Epochs and source estimates as a Record."""
 
 import re
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -59,8 +59,13 @@ def quiet_mne(purpose: str) -> Iterator[Any]:
 
 def from_mne(recording: Any, options: Options, facts: Facts | None = None) -> Record:
     with quiet_mne("Reading MNE objects") as mne:
+        if isinstance(recording, mne.SourceEstimate | mne.VolSourceEstimate):
+            return _from_sources(recording, options, isinstance(recording, mne.SourceEstimate))
         if not isinstance(recording, mne.io.BaseRaw | mne.BaseEpochs):
-            raise DataError(f"The data is an MNE {type(recording).__name__}. Give Raw or Epochs.")
+            raise DataError(
+                f"The data is an MNE {type(recording).__name__}. Give Raw or Epochs, or source "
+                "estimates with one orientation."
+            )
         facts = facts or Facts(typed=not _edf_header(recording))
         notes = list(facts.notes)
         kinds = _channel_types(recording, facts)
@@ -84,6 +89,26 @@ def from_mne(recording: Any, options: Options, facts: Facts | None = None) -> Re
         # Where none is stated, MNE gives the Nyquist frequency.
         lowpass=lowpass if 0 < lowpass < 0.999 * recording.info["sfreq"] / 2 else None,
         notes=tuple(notes),
+    )
+
+
+def vertex_names(vertices: Sequence[Ints], kind: str) -> tuple[Name, ...]:
+    """Such as "lh:102", for a source space of this kind."""
+    spaces = ["lh", "rh"] if kind in ("surface", "mixed") else []
+    spaces += [f"vol{at or ''}" for at in range(len(vertices) - len(spaces))]
+    return tuple(f"{space}:{it}" for space, own in zip(spaces, vertices, strict=True) for it in own)
+
+
+def _from_sources(estimate: Any, options: Options, surface: bool) -> Record:
+    every = vertex_names(estimate.vertices, "surface" if surface else "volume")
+    picks = options.picked(every)
+    check_size(len(estimate.times), len(picks))
+    names = [every[at] for at in picks]
+    return replace(
+        from_array(estimate.data[picks].T, Options(), names),
+        index=pd.Index(estimate.times, name="time"),
+        interval=float(estimate.tstep),
+        channel_types=dict.fromkeys(names, "source"),
     )
 
 

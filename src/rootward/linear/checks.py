@@ -43,6 +43,15 @@ def covariance(name: str, given: ArrayLike, n: int) -> Floats:
     )
 
 
+def within_nyquist(freqs: Floats, rate: float | None) -> None:
+    nyquist = (rate or 1) / 2
+    if freqs.min() < 0 or freqs.max() > nyquist * (1 + 1e-9):
+        unit = "Hz" if rate else "cycles a sample. For frequencies in Hz, give rate="
+        raise DataError(
+            f"Frequencies must lie between 0 and the Nyquist limit, {nyquist:g} {unit}."
+        )
+
+
 def dynamics(A: ArrayLike, C: ArrayLike) -> tuple[Floats, Floats]:
     observation = numbers("C", C, variable=None, state=None)
     states = observation.shape[1]

@@ -46,6 +46,8 @@ class LeastSquares(NamedTuple):
     """(lag, target, source)."""
     cov: Floats
     scores: Scores
+    root: Floats
+    """R, with R'R = (X'X)⁻¹."""
 
 
 def padded(gram: Gram, noise: float = FLOOR) -> Floats:
@@ -114,7 +116,13 @@ def regress(gram: Gram, wanted: Bools, widening: Floats | None = None) -> LeastS
         tested=counted.repeat(n, axis=-3),
         dof=dof * np.ones((n, n)),
     )
-    return LeastSquares(coefs.mT, cov, scores)
+    return LeastSquares(coefs.mT, cov, scores, inverse)
+
+
+def concentration(lags: Floats, low: float, high: float) -> Floats:
+    """M, for which v'M v is the power of the sequence v between two frequencies."""
+    upper, lower = (2 * edge * np.sinc(2 * edge * (lags[:, None] - lags)) for edge in (high, low))
+    return np.asarray(upper - lower)
 
 
 def in_band(lags: Floats, low: float, high: float) -> Floats:
@@ -124,29 +132,36 @@ def in_band(lags: Floats, low: float, high: float) -> Floats:
     """
     # A thin gap at zero rings as a constant, and leaving that out costs the least.
     thin = 0 < low < high / 4
-    apart = lags[:, None] - lags
-    upper, lower = (2 * edge * np.sinc(2 * edge * apart) for edge in (high, 0 if thin else low))
-    shares, shapes = np.linalg.eigh(upper - lower)
+    shares, shapes = np.linalg.eigh(concentration(lags, 0 if thin else low, high))
     inside = shapes[:, shares >= min(_INSIDE, shares[-1])]
     if thin and inside.shape[1] > 1:
         inside = inside @ np.linalg.svd(inside.sum(axis=0)[None])[2][1:].T
     return np.asarray(inside @ np.linalg.eigh(inside.T * lags @ inside)[1])
 
 
-def projected(scores: Scores, basis: Floats) -> Scores:
-    """In the shadow of stronger links, only the scores in `basis`: again independent N(0, 1).
+def shadowed(scores: Scores) -> Bools:
+    """[target, source]: the links that could be the ringing of plain and stronger ones.
 
     A link whose upper frequencies were filtered away rings before it starts. So it seems to run
     backwards as well, and a relay seems to be bypassed. That ringing lies outside the band.
     """
-    (lags, count), wald = basis.shape, scores.wald
+    count, wald = scores.tested.sum(axis=-1), scores.wald
     np.fill_diagonal(wald, 0)
     strongest = np.maximum(wald, wald.T).max(axis=0)
     shadow = np.maximum(wald.T, np.minimum.outer(strongest, strongest) / _OUTSHONE)
-    against = (shadow > np.maximum(wald, lags + _PLAIN * np.sqrt(2 * lags)))[..., None]
-    inside = scores.values @ np.pad(basis, ((0, 0), (0, lags - count)))
-    tested = scores.tested & ~(against & (np.arange(lags) >= count))
-    return scores._replace(values=np.where(against, inside, scores.values), tested=tested)
+    return np.asarray(shadow > np.maximum(wald, count + _PLAIN * np.sqrt(2 * count)))
+
+
+def projected(scores: Scores, sequences: Floats, links: Bools) -> Scores:
+    """For `links`, only the (lag, sequence) combinations of scores: again independent N(0, 1)."""
+    (lags, count), shape = sequences.shape, scores.values.shape
+    by_lag = scores.values.reshape(*links.shape, lags, -1)
+    inside = (np.pad(sequences, ((0, 0), (0, lags - count))).T @ by_lag).reshape(shape)
+    beyond = np.arange(shape[-1]) >= count * by_lag.shape[-1]
+    return scores._replace(
+        values=np.where(links[..., None], inside, scores.values),
+        tested=scores.tested & ~(links[..., None] & beyond),
+    )
 
 
 def floored(cov: Floats) -> Floats:

@@ -53,22 +53,28 @@ def source_spectrum(model: StateSpace, gain: Floats, excess: Floats, omega: Floa
     return spectrum
 
 
-def group_strength(model: StateSpace, reduced: ReducedFilter, targets: Ints) -> float:
-    """F = ln det(V_XX + C_X P C_X') − ln det V_XX, for the targets X."""
-    block = np.ix_(targets, targets)
-    ratio = np.eye(len(targets)) + np.linalg.solve(model.V[block], reduced.excess[block])
-    return max(float(np.linalg.slogdet(ratio)[1]), 0.0)
+def group_strength(model: StateSpace, reduced: ReducedFilter, targets: Ints) -> Floats:
+    """F = ln det(V_XX + C_X P C_X') − ln det V_XX, for each X in `targets` (group, member)."""
+    block = targets[:, :, None], targets[:, None]
+    ratio = np.eye(targets.shape[1]) + np.linalg.solve(model.V[block], reduced.excess[block])
+    return np.asarray(np.maximum(np.linalg.slogdet(ratio)[1], 0))
 
 
 def group_spectrum(
     model: StateSpace, reduced: ReducedFilter, targets: Ints, omega: Floats
 ) -> Floats:
     """f = F − 2 ln |det q|,  q = I + C_X (e^{iω} I − A + K^R C)⁻¹ (K − K^R) V_:X V_XX⁻¹."""
-    A, C, K, V = model
-    drive = (K - reduced.gain) @ V[:, targets] @ np.linalg.inv(V[np.ix_(targets, targets)])
-    q = np.eye(len(targets)) + resolvent(C[targets], A - reduced.gain @ C, drive, omega)
-    spectrum: Floats = group_strength(model, reduced, targets) - 2 * np.linalg.slogdet(q)[1]
-    return np.maximum(spectrum, 0)
+    (A, C, K, V), (count, size) = model, targets.shape
+    drive = np.linalg.solve(
+        V[targets[:, :, None], targets[:, None]], (V @ (K - reduced.gain).T)[targets]
+    )
+    left, right = C[targets].repeat(size, axis=1), np.tile(drive, (1, size, 1))
+    cells = resolvent_diagonal(
+        np.vstack(list(left)), A - reduced.gain @ C, np.vstack(list(right)).T, omega
+    )
+    q = np.eye(size) + np.moveaxis(cells.reshape(count, size, size, -1), -1, 1)
+    own = np.log(np.abs(q[..., 0, 0])) if size == 1 else np.linalg.slogdet(q)[1]
+    return np.asarray(np.maximum(group_strength(model, reduced, targets)[:, None] - 2 * own, 0))
 
 
 def var_whitener(coefs: Floats, omega: Floats) -> Complexes:

@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 
 from rootward.data.record import Name
 from rootward.linear import checks, riccati, spectra
+from rootward.linear.bands import Bands, named_edges
+from rootward.linear.regions import region_strength
 from rootward.linear.riccati import ReducedFilter, StateSpace
 from rootward.runtime.arrays import Complexes, Floats, Ints
 from rootward.runtime.errors import DataError
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
     from xarray import DataArray
 
 Group = Name | Iterable[Name] | None
-Band = tuple[float, float]
+Regions = Mapping[Name, Iterable[Name]] | None
 
 DEFAULT_FREQUENCIES = 129
 BAND_NODES = 128
@@ -110,10 +112,15 @@ class LinearSystem:
         S = np.zeros((r, n)) if S is None else checks.numbers("S", S, state=r, variable=n)
         return cls.from_innovations(*checks.innovations_form(A, C, W, N, S), names=names, rate=rate)
 
-    def granger(self, *, source: Group = None, target: Group = None) -> "DataArray":
-        """(target, source); or one number, from the group `source` to the group `target`."""
+    def granger(
+        self, *, source: Group = None, target: Group = None, regions: Regions = None
+    ) -> "DataArray":
+        """(target, source) among variables or `regions`; or one number, between two groups."""
+        if regions:
+            values = region_strength(self._standardised, self._members(regions))[..., 0]
+            return labelled("granger", values, target=list(regions), source=list(regions))
         if source is not None or target is not None:
-            return labelled("granger", spectra.group_strength(*self._between(source, target)))
+            return labelled("granger", spectra.group_strength(*self._between(source, target))[0])
         if self.coefs is not None:
             return self._pairs("granger", riccati.var_granger(self.coefs, self.cov))
         from rootward.linear.chandrasekhar import state_space_strength
@@ -121,12 +128,21 @@ class LinearSystem:
         return self._pairs("granger", state_space_strength(self._standardised()))
 
     def spectral_granger(
-        self, freqs: ArrayLike | None = None, *, source: Group = None, target: Group = None
+        self,
+        freqs: ArrayLike | None = None,
+        *,
+        source: Group = None,
+        target: Group = None,
+        regions: Regions = None,
     ) -> "DataArray":
         """Geweke's measure: (target, source, frequency), or (frequency,) between two groups."""
         freqs, omega = self._frequencies(freqs)
+        if regions:
+            values = region_strength(self._standardised, self._members(regions), omega)[..., 1:]
+            ends = list(regions)
+            return labelled("spectral_granger", values, target=ends, source=ends, frequency=freqs)
         if source is not None or target is not None:
-            values = spectra.group_spectrum(*self._between(source, target), omega)
+            values = spectra.group_spectrum(*self._between(source, target), omega)[0]
             return labelled("spectral_granger", values, frequency=freqs)
         n = len(self.names)
         values = np.empty((n, n, len(omega)))
@@ -138,19 +154,19 @@ class LinearSystem:
         return self._pairs("spectral_granger", values, frequency=freqs)
 
     def band_granger(
-        self, bands: Band | Mapping[str, Band], *, source: Group = None, target: Group = None
+        self, bands: Bands, *, source: Group = None, target: Group = None, regions: Regions = None
     ) -> "DataArray":
         """The mean of `spectral_granger` over (low, high), or over each of several named bands."""
-        listed = list(bands.values()) if isinstance(bands, Mapping) else [bands]
-        edges = checks.numbers("bands", listed, band=None, edge=2)
-        if (edges[:, 0] >= edges[:, 1]).any():
-            raise DataError(f"bands is {bands!r}. Give each band as (low, high), with low < high.")
-        self._check_range(edges)
+        edges = named_edges(bands, self.rate)[1] * (self.rate or 1)
         nodes, weights = np.polynomial.legendre.leggauss(BAND_NODES)
         freqs = edges[:, :1] + np.diff(edges) * (nodes + 1) / 2
-        spectrum = self.spectral_granger(freqs.ravel(), source=source, target=target)
+        spectrum = self.spectral_granger(
+            freqs.ravel(), source=source, target=target, regions=regions
+        )
         means = spectrum.to_numpy().reshape(*spectrum.shape[:-1], *freqs.shape) @ weights / 2
-        axes: dict[str, Any] = {str(axis): self.names for axis in spectrum.dims[:-1]}
+        axes: dict[str, Any] = {
+            str(axis): list(regions or self.names) for axis in spectrum.dims[:-1]
+        }
         if isinstance(bands, Mapping):
             return labelled("band_granger", means, **axes, band=list(bands))
         return labelled("band_granger", means[..., 0], **axes)
@@ -173,10 +189,13 @@ class LinearSystem:
         in_units = transfer / np.sqrt(np.diag(self.cov))
         return self._by_frequency("dtf", spectra.normalised(in_units, axis=2), freqs)
 
-    def pdc(self, freqs: ArrayLike | None = None) -> "DataArray":
-        """Partial directed coherence |G_ij| / √(Σ_m |G_mj|²), G = H⁻¹. Unsquared; units matter."""
+    def pdc(self, freqs: ArrayLike | None = None, *, generalised: bool = False) -> "DataArray":
+        """Partial directed coherence |G_ij| / √(Σ_m |G_mj|²), G = H⁻¹. Not squared.
+
+        Units matter, unless it is `generalised`, with each row of G over its innovation's size.
+        """
         freqs, whitener = self._whitener(freqs)
-        in_units = whitener * np.sqrt(np.diag(self.cov))[:, None]
+        in_units = whitener if generalised else whitener * np.sqrt(np.diag(self.cov))[:, None]
         return self._by_frequency("pdc", spectra.normalised(in_units, axis=1), freqs)
 
     def __repr__(self) -> str:
@@ -211,7 +230,7 @@ class LinearSystem:
         if shared := [self.names[each] for each in np.intersect1d(sources, targets)]:
             raise DataError(f"{shared[0]!r} is in both source and target. Keep it in one.")
         model = self._standardised(sources)
-        return model, riccati.reduced_filter(model, sources), targets
+        return model, riccati.reduced_filter(model, sources), targets[None]
 
     def _positions(self, group: Group, option: str) -> Ints:
         members = (
@@ -228,27 +247,28 @@ class LinearSystem:
             )
         return np.unique([known[member] for member in members])
 
-    def _check_range(self, freqs: Floats) -> None:
-        nyquist = (self.rate or 1) / 2
-        if freqs.min() < 0 or freqs.max() > nyquist * (1 + 1e-9):
-            unit = "Hz" if self.rate else "cycles a sample. For frequencies in Hz, give rate="
-            raise DataError(
-                f"Frequencies must lie between 0 and the Nyquist limit, {nyquist:g} {unit}."
-            )
+    def _members(self, regions: Mapping[Name, Iterable[Name]]) -> list[Ints]:
+        members = [self._positions(own, f"The region {name!r}") for name, own in regions.items()]
+        if (counts := np.bincount(np.concatenate(members))).max() > 1:
+            raise DataError(f"{self.names[counts.argmax()]!r} is in two regions. Keep it in one.")
+        return members
 
     def _frequencies(self, given: ArrayLike | None) -> tuple[Floats, Floats]:
         """The frequencies as labels and in radians a sample, if the model has a spectrum."""
         rate = self.rate or 1
         given = np.linspace(0, rate / 2, DEFAULT_FREQUENCIES) if given is None else given
         freqs = checks.numbers("freqs", np.atleast_1d(given), frequency=None)
-        self._check_range(freqs)
+        checks.within_nyquist(freqs, self.rate)
+        self._check_stable()
+        return freqs, 2 * np.pi * freqs / rate
+
+    def _check_stable(self) -> None:
         if not riccati.decays(transition := self._standardised().A):
             raise DataError(
                 f"The model is not stable (spectral radius {checks.spectral_radius(transition):.6g}"
                 "), so it has no spectrum. granger() does not need one; for measures in "
                 "frequency, difference or high-pass the data and fit again."
             )
-        return freqs, 2 * np.pi * freqs / rate
 
     def _whitener(self, given: ArrayLike | None) -> tuple[Floats, Complexes]:
         freqs, omega = self._frequencies(given)
@@ -265,6 +285,13 @@ class LinearSystem:
 
     def _pairs(self, measure: str, values: Floats, **axes: Floats) -> "DataArray":
         return labelled(measure, values, target=self.names, source=self.names, **axes)
+
+
+class Momentary(LinearSystem):
+    """A model that holds for a moment only, and so need not be stable."""
+
+    def _check_stable(self) -> None:
+        return
 
 
 def _named(names: Iterable[Name] | None, n: int) -> tuple[Name, ...]:

@@ -8,13 +8,17 @@ from rootward.data.drift import wandering, widening
 from rootward.data.panel import Panel
 from rootward.data.terms import Terms
 from rootward.linear.gram import Gram, gram_of
+from rootward.linear.regions import region_scores, region_strength, var_without
 from rootward.linear.regression import (
+    DETERMINED,
     LeastSquares,
     Scores,
     in_band,
+    padded,
     partial_scores,
     projected,
     regress,
+    shadowed,
 )
 from rootward.linear.riccati import var_granger
 from rootward.linear.system import LinearSystem
@@ -102,15 +106,46 @@ class Tests(NamedTuple):
     by_model: Bools
     """The targets whose strengths are the joint model's."""
     notes: tuple[Note, ...]
+    whole: Scores
+    """At every lag. For filtered data, `scores` keeps `sequences` of `shadowed` links."""
+    sequences: Floats | None
+    shadowed: Bools | None
+    cov: Floats | None
+    """Of the innovations, where the rows can support a joint model."""
+    rhythmic: Bools
+    """The variables that have a spectral peak."""
+    regions: list[Ints] | None = None
 
     @property
     def strength(self) -> Floats:
         """From the one VAR where it applies, else from the sums of squares with and without."""
-        from_sums: Floats = np.log1p(self.scores.wald / self.scores.dof)
+        if self.var is not None and self.regions:
+            return region_strength(var_without(*self.var), self.regions)[..., 0]
+        from_sums: Floats = np.log1p(self.whole.wald / self.whole.dof)
         if self.var is None or not self.by_model.any():
             return from_sums
         joint = self.scores.tested.any(axis=-1) & self.by_model[:, None]
         return np.where(joint, var_granger(*self.var), from_sums)
+
+    @classmethod
+    def of(
+        cls, panel: Panel, terms: Terms, gram: Gram, fit: LeastSquares, regions: list[Ints] | None
+    ) -> "Tests":
+        """The conditional tests of a fit that needs no further care."""
+        scores = region_scores(fit, regions) if regions else fit.scores
+        if not regions:
+            scores.values[~terms.allowed], scores.tested[~terms.allowed] = 0, False
+        var, everywhere = Var.of(fit, terms), np.ones(panel.n_variables, dtype=bool)
+        rhythmic = have_peaks(gram, terms.lags)
+        plain = cls(var, scores, everywhere, (), scores, None, None, fit.cov, rhythmic, regions)
+        return plain.within(tested_sequences(panel, terms))
+
+    def within(self, sequences: Floats | None) -> "Tests":
+        if sequences is None:
+            return self
+        links = shadowed(self.whole)
+        scores = projected(self.whole, sequences, links)
+        return self._replace(scores=scores, sequences=sequences, shadowed=links)
 
 
 def fit_links(
@@ -119,6 +154,7 @@ def fit_links(
     test: Test = "conditional",
     gram: Gram | None = None,
     n_jobs: int = 1,
+    regions: list[Ints] | None = None,
 ) -> Tests:
     """Test every link. `gram` stands in for the panel's own where there is more data than it."""
     size = panel.n_variables
@@ -129,15 +165,16 @@ def fit_links(
         likeness = wandering(whole.sums, size, whole.rows, panel.trend_degree)
     if np.count_nonzero(likeness) > 1:
         notes.append(note("wandering", panel.preparation.named(likeness > 0)))
-    wider = widening(likeness)
-    basis = tested_sequences(panel, terms)
+    wider, basis = widening(likeness), tested_sequences(panel, terms)
     fit, scores = _scores(whole, terms, test, wider, basis, np.arange(size))
     own_rows, weights = panel.preparation.having("on/off"), np.ones(len(panel.rows))
-    joint = (fit or _joint(whole, terms)) if gram is None else None
-    if joint and (varying := row_weights(panel, terms, joint)) is not None:
+    joint = fit or _joint(whole, terms)
+    if joint and gram is None and (varying := row_weights(panel, terms, joint)) is not None:
         weights, whole = varying, gram_of(panel, terms.lags, varying)
         fit, scores = _scores(whole, terms, test, wider, basis, np.arange(size))
         notes.append(note("volatility"))
+    if fit and regions:
+        return Tests.of(panel, terms, whole, fit, regions)._replace(notes=tuple(notes))
     if gram is None and panel.stale.any():
         held = panel.stale.any(axis=0) & ~own_rows
         own_rows |= held
@@ -158,7 +195,20 @@ def fit_links(
                 field[targets] = fresh_field[targets]
     scores.values[~terms.allowed], scores.tested[~terms.allowed] = 0, False
     var = None if fit is None else Var.of(fit, terms)
-    return Tests(var, scores, ~own_rows & (test == "conditional"), tuple(notes))
+    by_model, rhythmic = ~own_rows & (test == "conditional"), have_peaks(whole, terms.lags)
+    cov = joint.cov if joint else None
+    tests = Tests(var, scores, by_model, tuple(notes), scores, None, None, cov, rhythmic)
+    return tests if test == "partial" else tests.within(basis)
+
+
+def have_peaks(gram: Gram, lags: tuple[int, ...]) -> Bools:
+    """(variable,): whether its own autoregression has a plain peak between the two ends."""
+    own = padded(gram.among(np.arange(gram.n)[:, None]), DETERMINED)
+    coefs = np.linalg.solve(own[:, 1:, 1:], own[:, 1:, :1])[..., 0]
+    waves = np.exp(-1j * np.outer(lags, np.linspace(0, np.pi, 16 + 8 * min(max(lags), 32))))
+    power = 1 / (np.abs(1 - coefs @ waves) ** 2 + DETERMINED)
+    plain = np.maximum(1.2 * power[:, [0, -1]].max(axis=1), 3 * power.mean(axis=1))
+    return np.asarray(power.max(axis=1) > plain)
 
 
 def tested_sequences(panel: Panel, terms: Terms) -> Floats | None:
@@ -180,8 +230,10 @@ def _scores(
     """The joint fit, if there is one, and scores that are filled in at least for `targets`."""
     if test != "pairwise":
         fit = regress(gram, terms.wanted, wider)
-        fit = fit if basis is None else fit._replace(scores=projected(fit.scores, basis))
-        return fit, partial_scores(fit) if test == "partial" else fit.scores
+        if test == "conditional":
+            return fit, fit.scores
+        plain = fit.scores if basis is None else projected(fit.scores, basis, shadowed(fit.scores))
+        return fit, partial_scores(fit._replace(scores=plain))
     scores = Scores.none(gram.n, len(terms.lags))
     for target in targets:
         sources = np.delete(np.arange(gram.n), target)
@@ -190,7 +242,7 @@ def _scores(
         found = regress(gram.among(pairs), wanted, wider[pairs[:, :, None], pairs[:, None, :]])
         for field, by_pair in zip(scores, found.scores, strict=True):
             field[target, sources] = by_pair[:, 0, 1]
-    return None, scores if basis is None else projected(scores, basis)
+    return None, scores
 
 
 def gap_notes(panel: Panel, lags: tuple[int, ...] | range) -> list[Note]:

@@ -1,27 +1,20 @@
-"""Relabellings of trials that respect who they came from, and the p-values they give."""
+"""Relabellings of trials, and the p-values they give."""
 
 import numpy as np
 
-from rootward.runtime.arrays import Bools, Floats, Ints
+from rootward.runtime.arrays import Bools, Floats
 
 
-def relabellings(
-    labels: Bools, subjects: Ints | None, count: int, seed: int, usable: Floats | None = None
-) -> list[Bools]:
+def relabellings(labels: Bools, usable: Floats, count: int, seed: int) -> list[Bools]:
     """The true labels of the trials, then `count` shuffles of them.
 
     Trials trade labels only with those that have about as many `usable` rows. A strength depends
     on the rows behind it, so a condition that lost more of them would otherwise seem to differ.
     """
     rng = np.random.default_rng(seed)
-    if subjects is None:
-        subjects = np.zeros(len(labels), dtype=np.int64)
-    elif ((by_subject := np.bincount(subjects, labels) > 0)[subjects] == labels).all():
-        return [labels, *(rng.permutation(by_subject)[subjects] for _ in range(count))]
-    if usable is not None:
-        subjects = 4 * subjects + np.rint(3 * usable).astype(np.int64)
-    place = np.argsort(np.argsort(subjects, kind="stable"))
-    within = (np.lexsort((rng.random(len(labels)), subjects)) for _ in range(count))
+    strata = np.rint(3 * usable)
+    place = np.argsort(np.argsort(strata, kind="stable"))
+    within = (np.lexsort((rng.random(len(labels)), strata)) for _ in range(count))
     return [labels, *(labels[shuffled][place] for shuffled in within)]
 
 

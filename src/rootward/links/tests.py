@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import chdtri, fdtrc
 
 from rootward.linear.regression import Scores
+from rootward.linear.var import Tests
 from rootward.runtime.arrays import Bools, Floats
 from rootward.runtime.notes import Note, note
 
@@ -62,11 +63,16 @@ def _log_inflation(order: int) -> Floats:
     return np.log(inflation)
 
 
-def sign_and_delay(scores: Scores, lags: Sequence[int]) -> dict[str, np.ndarray]:
-    """The sign and the lag of each link's clearest coefficient."""
-    clearest = np.abs(scores.t_values).argmax(axis=-1)
-    t_value = np.take_along_axis(scores.t_values, clearest[..., None], axis=-1)[..., 0]
-    return {"sign": np.sign(t_value).astype(int), "delay": np.asarray(lags)[clearest]}
+def sign_and_delay(tests: Tests, lags: Sequence[int]) -> dict[str, np.ndarray]:
+    """The sign and the lag of each link's clearest coefficient.
+
+    Between rhythms the sign turns with every half cycle of delay, and a region has none: it is 0.
+    """
+    t_values = tests.scores.t_values
+    clearest = np.abs(t_values).argmax(axis=-1)
+    sign = np.sign(np.take_along_axis(t_values, clearest[..., None], axis=-1)[..., 0]).astype(int)
+    sign *= 0 if tests.regions else ~(tests.rhythmic | tests.rhythmic[:, None])
+    return {"sign": sign, "delay": np.repeat(lags, t_values.shape[-1] // len(lags))[clearest]}
 
 
 def verdict(q: Floats, fdr: float, *, white: bool) -> tuple[Bools, list[Note]]:

@@ -1,8 +1,8 @@
-"""A permutation test of whether links differ between two conditions or groups."""
+"""Whether links differ between two conditions or groups."""
 
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
-from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,26 +10,36 @@ import pandas as pd
 from rootward.data.filling import prepare_for_links
 from rootward.data.lags import reported
 from rootward.data.panel import Panel
+from rootward.data.stretches import trial_bounds
 from rootward.data.terms import Terms
 from rootward.io.intake import Data, as_record
+from rootward.linear.bands import Bands, band_nodes, named_edges
 from rootward.linear.gram import gram_of
-from rootward.linear.order import choose_lags
+from rootward.linear.order import Order, choose_lags
 from rootward.linear.regression import regress
-from rootward.linear.riccati import var_granger
-from rootward.linear.var import Var, check_terms, gap_notes
+from rootward.linear.var import check_terms, gap_notes
 from rootward.links.discoveries import q_values
-from rootward.links.permutations import pooled_p_values, relabellings
+from rootward.links.permutations import relabellings
 from rootward.links.stationary import stationary
+from rootward.results.comparison import Comparison
 from rootward.results.finding import provenance
-from rootward.results.graph import Result, link_table
+from rootward.results.graph import link_table, stacked_links
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.errors import DataError, check_count, check_share
 from rootward.runtime.notes import note
-from rootward.runtime.parallel import parallel_map, single_threaded_blas
+from rootward.runtime.parallel import single_threaded_blas
+from rootward.sources.anatomy import Forward, Regions
+from rootward.sources.cohort import Cohort, Covariates, by_subject, per_trial
+from rootward.sources.contrast import Contrast, Measure, Subjects, across_trials, trials_of
+from rootward.sources.guard import Columns, Mixed, check_mixed, guard_note, guarded, why_guarded
+from rootward.sources.nodes import Nodes
+from rootward.sources.projection import Space
 from rootward.text.phrases import quoted
 
 MOST_PERMUTED_LINKS = 100_000_000
 MOST_UNREAD = 0.8
+PILOT_FITS = 3
+WHOLE_SPECTRUM = "all"
 
 
 @single_threaded_blas()
@@ -38,15 +48,21 @@ def compare(
     labels: Iterable[Hashable],
     *,
     subjects: Iterable[Hashable] | None = None,
-    lags: str | int | Iterable[int] = "bic",
+    covariates: Covariates | None = None,
+    bands: Bands | None = None,
+    forward: Forward | None = None,
+    regions: Regions | None = None,
+    components: int | None = None,
+    mixed: Mixed = "auto",
+    lags: str | int | Iterable[int] | None = None,
     permutations: int = 499,
     remove_evoked: bool = False,
     fdr: float = 0.05,
     rate: float | None = None,
     seed: int = 0,
     n_jobs: int = -1,
-) -> Result:
-    """Fit one VAR to each of two sets of trials, and test the difference in every link.
+) -> Comparison:
+    """Fit VARs to two sets of trials, and test the difference in every link.
 
     In `links`, `first` and `second` are the Granger causality under the labels in sorted order,
     `difference` is second − first, and `strength` is the greater of the two.
@@ -54,81 +70,91 @@ def compare(
     Args:
         data: The trials of both conditions or groups.
         labels: The condition or group of each trial: two different values.
-        subjects: The subject of each trial. Labels then change hands subject by subject, or within
-            each subject where subjects have trials of both kinds.
-        lags: As in `granger`. The test is valid at any order, so the default is the short one.
-        permutations: How many relabellings to refit.
-        remove_evoked: Subtract from each trial the mean of the trials with its label.
+        subjects: The subject of each trial. Each then gets fits of their own, and the test is of
+            the population: paired if subjects have both labels, else between groups.
+        covariates: What to allow for in that test, with a row for each subject or each trial.
+        bands: (low, high) limits by name. `band_links()` then has a test for each.
+        forward, regions, components, mixed: As in `state_space_granger`. `forward` may be a dict
+            with one for each subject.
+        lags: As in `granger`. The test is valid at any order, so the default is the short one of
+            BIC; with subjects or bands, it is the order by AIC of a typical fit.
+        permutations: How many relabellings to refit, without subjects.
+        remove_evoked: Subtract from each trial the mean of the trials with its label and subject.
         fdr: The expected share of false differences among those called significant.
         rate: Rows a second, if the data do not say.
         seed: For the relabellings.
         n_jobs: Threads; -1 is all. The result does not depend on it.
     """
     fdr, permutations = check_share("fdr", fdr), check_count("permutations", permutations, 19)
-    panel = prepare_for_links(as_record(data, rate=rate))
-    trials = panel.trials
-    codes, kinds = _per_trial("labels", labels, trials)
+    seed = check_count("seed", seed, 0)
+    check_mixed(mixed)
+    data, space = Space.of(data, forward, regions, components)
+    record = as_record(data, rate=rate)
+    count = len(trial_bounds(record)) - 1
+    codes, kinds = per_trial("labels", labels, count)
     if len(kinds) != 2 or np.bincount(codes).min() < 2:
         raise DataError(
             f"labels has {len(kinds)} different values, the rarest on {np.bincount(codes).min()} "
             "trials. Give two values, each on at least two trials."
         )
-    if permutations * panel.n_variables**2 > MOST_PERMUTED_LINKS:
-        most = MOST_PERMUTED_LINKS // panel.n_variables**2
-        raise DataError(f"{permutations:,} permutations would take hours. Use at most {most:,}.")
-    owners = None if subjects is None else _per_trial("subjects", subjects, trials)[0]
+    owners, people = per_trial("subjects", [0] * count if subjects is None else subjects, count)
+    if covariates is not None and len(people) == 1:
+        raise DataError("covariates describe subjects. Give subjects= too, with several.")
+    record, projection = by_subject(space, record, people, owners)
+    panel = _without_stuck(prepare_for_links(record), codes, kinds)
+    panel = stationary(panel, remove_evoked=remove_evoked, conditions=2 * owners + codes)
+    nodes = Nodes.of(panel, projection)
+    band_names, edges = ([], None) if bands is None else named_edges(bands, panel.rate)
 
-    panel = stationary(
-        _without_stuck(panel, codes, kinds), remove_evoked=remove_evoked, conditions=codes
-    )
-    usable = np.add.reduceat(panel.complete, trials[:-1], dtype=int) / np.diff(trials)
-    shuffles = relabellings(codes == 1, owners, permutations, check_count("seed", seed, 0), usable)
-    smaller = min(_halves(panel, trials, codes == 1), key=lambda half: half.complete.sum())
-    order = choose_lags(panel, lags, room=smaller)
+    cohort = _cohort(panel, people, owners, codes) if len(people) > 1 else None
+    cells = [(0, 0), (0, 1)] if cohort is None else cohort.cells
+    parts = [trials_of(panel, (owners == who) & (codes == code)) for who, code in cells]
+    smallest = min(parts, key=lambda part: part.complete.sum())
+    if lags is None and (cohort or bands is not None):
+        order = _typical_order(parts, np.array(cells)[:, 1], smallest)
+    else:
+        order = choose_lags(panel, "bic" if lags is None else lags, room=smallest)
     terms = Terms.of(panel, order.lags)
-    check_terms(smaller, terms)
-    refit = partial(_strengths, panel, trials, terms)
-    found = parallel_map(refit, shuffles, label="Permutations", n_jobs=n_jobs, local=True)
-    first, second = next(found)
-    # The square root of F has nearly the same spread whether or not there is a link.
-    observed = np.sqrt(second) - np.sqrt(first)
-    p = pooled_p_values(np.array([observed, *(np.sqrt(b) - np.sqrt(a) for a, b in found)]))
+    check_terms(smallest, terms)
+    pooled = regress(gram_of(panel, terms.lags), terms.wanted)
+    reason = why_guarded(panel, mixed, pooled.cov, pooled.scores.dof.min())
+    omega = None if edges is None else band_nodes(edges, terms.depth)
+    measure = Measure(terms, nodes, omega, reason is not None)
 
-    links = link_table(
-        panel,
-        strength=np.maximum(first, second),
-        first=first,
-        second=second,
-        difference=second - first,
-        p=p,
-        q=q_values(p),
-        significant=q_values(p) <= fdr,
-    )
-    meaning = note("comparison", first=str(kinds[0]), second=str(kinds[1]))
-    settings = {"permutations": permutations, "remove_evoked": remove_evoked, "fdr": fdr}
-    return Result(
+    first, second = map(str, kinds)
+    notes = [note("comparison", first=first, second=second)]
+    settings: dict[str, Any] = {"first": first, "second": second}
+    tables: dict[str, pd.DataFrame] = {}
+    if cohort is None:
+        shuffles = _shuffles(panel, codes, permutations, seed, 1 + len(band_names))
+        contrast = across_trials(panel, measure, shuffles, n_jobs)
+        settings |= {"permutations": permutations, "seed": seed}
+    else:
+        values, names = cohort.covariates(covariates)
+        fits = Subjects.fit(parts, cohort.cells[:, 1] == 1, cohort.paired, values, measure, n_jobs)
+        contrast = fits.contrast()
+        tables = _subject_tables(nodes.outline, fits, cohort, kinds, band_names, names, fdr)
+        design = "paired" if cohort.paired else "groups"
+        settings |= {"design": design, "subjects": len(cohort.subjects), "covariates": names}
+        notes += [note(f"{design} test", subjects=len(cohort.subjects)), *cohort.notes]
+    columns = {name: it[..., 0] for name, it in _decided(contrast, slice(1), fdr).items()}
+    if edges is not None:
+        by_band = _decided(contrast, slice(1, None), fdr)
+        tables["by_band"] = stacked_links(nodes.outline, {"band": band_names}, by_band)
+        settings["bands"] = dict(zip(band_names, (edges * (panel.rate or 1)).tolist(), strict=True))
+    if reason:
+        notes.append(replace(guard_note(columns, reason), kind="mixing in a comparison"))
+    return Comparison(
         method="compare",
-        links=links,
+        links=link_table(nodes.outline, **columns),
         lags=reported(order.lags, panel.step),
-        settings={"first": str(kinds[0]), "second": str(kinds[1]), **settings, "seed": seed},
-        **provenance(panel, meaning, *order.notes, *gap_notes(panel, terms.lags)),
+        regions=nodes.regions,
+        by_band=tables.get("by_band"),
+        by_subject=tables.get("by_subject"),
+        by_covariate=tables.get("by_covariate"),
+        settings={**settings, "mixed": bool(reason), "remove_evoked": remove_evoked, "fdr": fdr},
+        **provenance(nodes.outline, *notes, *order.notes, *gap_notes(panel, terms.lags)),
     )
-
-
-def _per_trial(option: str, values: Iterable[Hashable], trials: Ints) -> tuple[Ints, pd.Index]:
-    given = list(values) if isinstance(values, Iterable) else [values]
-    if not all(isinstance(value, Hashable) for value in given):
-        raise DataError(
-            f"{option} holds arrays or lists. Pass the trials of both kinds together as the data, "
-            f"and a name or number for each trial as {option}."
-        )
-    codes, kinds = pd.factorize(pd.Series(given), sort=True)
-    if len(codes) != len(trials) - 1 or (codes < 0).any():
-        raise DataError(
-            f"{option} has {(codes >= 0).sum():,} values, and the data have {len(trials) - 1:,} "
-            "trials. Give one value for each trial, in order."
-        )
-    return codes, kinds
 
 
 def _without_stuck(panel: Panel, codes: Ints, kinds: pd.Index) -> Panel:
@@ -145,11 +171,68 @@ def _without_stuck(panel: Panel, codes: Ints, kinds: pd.Index) -> Panel:
     return replace(panel, values=np.where(stuck, np.nan, panel.values)) if stuck.any() else panel
 
 
-def _halves(panel: Panel, trials: Ints, in_second: Bools) -> list[Panel]:
-    rows = in_second.repeat(np.diff(trials))
-    return [panel.select(np.flatnonzero(side)) for side in (~rows, rows)]
+def _cohort(panel: Panel, people: pd.Index, owners: Ints, codes: Ints) -> Cohort:
+    rows = np.zeros((len(people), 2))
+    np.add.at(
+        rows, (owners, codes), np.add.reduceat(panel.history > 0, panel.trials[:-1], dtype=int)
+    )
+    return Cohort.of(people, owners, codes, rows * panel.free_share > 3 * panel.n_variables)
 
 
-def _strengths(panel: Panel, trials: Ints, terms: Terms, in_second: Bools) -> list[Floats]:
-    grams = (gram_of(half, terms.lags) for half in _halves(panel, trials, in_second))
-    return [var_granger(*Var.of(regress(gram, terms.wanted), terms)) for gram in grams]
+def _typical_order(parts: list[Panel], codes: Ints, room: Panel) -> Order:
+    """The median order of a few fits, under the label that needs the longer one."""
+    medians = []
+    for code in (0, 1):
+        own = np.flatnonzero(codes == code).tolist()
+        pilots = own[:: -(-len(own) // PILOT_FITS)]
+        orders = [choose_lags(parts[at], "aic", room=room) for at in pilots]
+        medians.append(sorted(orders, key=lambda it: it.lags)[len(orders) // 2])
+    return max(medians, key=lambda it: it.lags)
+
+
+def _shuffles(panel: Panel, codes: Ints, count: int, seed: int, bands: int) -> list[Bools]:
+    if count > (most := MOST_PERMUTED_LINKS // (bands * panel.n_variables**2)):
+        raise DataError(f"{count:,} permutations would take hours. Use at most {most:,}.")
+    usable = np.add.reduceat(panel.complete, panel.trials[:-1], dtype=int) / np.diff(panel.trials)
+    return relabellings(codes == 1, usable, count, seed)
+
+
+def _decided(contrast: Contrast, bands: slice, fdr: float) -> Columns:
+    """False discoveries are controlled over these bands together."""
+    columns = {name: values[..., bands] for name, values in contrast.columns.items()}
+    q = q_values(columns["p"])
+    columns |= {"q": q, "significant": q <= fdr}
+    if contrast.net is None:
+        return columns
+    agrees = contrast.net.p_towards(np.sign(contrast.columns["difference"]))
+    return guarded(columns, contrast.net.size[..., bands], agrees[..., bands], fdr)
+
+
+def _subject_tables(
+    outline: Panel,
+    fits: Subjects,
+    cohort: Cohort,
+    kinds: pd.Index,
+    bands: list[str],
+    covariates: list[str],
+    fdr: float,
+) -> dict[str, pd.DataFrame]:
+    def table(keys: dict[str, Any], **columns: Floats | Bools | None) -> pd.DataFrame:
+        """From (key, target, source, band) arrays."""
+        every = [WHOLE_SPECTRUM, *bands]
+        keys = {name: np.repeat(each, len(every)) for name, each in keys.items()}
+        keys |= {"band": every * (len(next(iter(keys.values()))) // len(every))} if bands else {}
+        flat = {name: np.dstack(list(it)) for name, it in columns.items() if it is not None}
+        return stacked_links(outline, keys, flat)
+
+    cells = {"subject": cohort.names[cohort.cells[:, 0]], "label": kinds[cohort.cells[:, 1]]}
+    tables = {"by_subject": table(cells, strength=fits.strength, net=fits.net)}
+    if covariates:
+        columns = range(-len(covariates), 0)
+        roots = [fits.effect(np.sqrt(fits.strength), at) for at in columns]
+        slope = np.array([fits.effect(fits.strength, at).size for at in columns])
+        p = np.where(np.eye(slope.shape[1], dtype=bool)[..., None], np.nan, [it.p for it in roots])
+        t, q = np.array([it.t for it in roots]), q_values(p)
+        keys = {"covariate": covariates}
+        tables["by_covariate"] = table(keys, slope=slope, t=t, p=p, q=q, significant=q <= fdr)
+    return tables

@@ -1,32 +1,44 @@
 """Granger causality from one vector autoregression."""
 
 from collections.abc import Iterable
+from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from rootward.data.filling import prepare_for_links
+from rootward.cited import kernels
 from rootward.data.lags import reported
 from rootward.data.panel import Panel
-from rootward.data.stretches import places
 from rootward.data.terms import Terms
 from rootward.io.intake import Data, as_record
-from rootward.linear.order import choose_lags
-from rootward.linear.var import Test, Tests, check_terms, fit_links, is_supported
+from rootward.linear.order import Order, choose_lags
+from rootward.linear.var import Test, check_terms, gap_notes
+from rootward.linear.windows import Windows
 from rootward.links.discoveries import q_values
 from rootward.links.stationary import stationary
-from rootward.links.switches import switch_links
-from rootward.links.tests import f_test, sign_and_delay, verdict
+from rootward.links.tests import verdict
 from rootward.results.finding import provenance
 from rootward.results.graph import Result, link_table
+from rootward.results.kernel import KernelResult
+from rootward.results.window_tables import drifting_course, sliding_course
 from rootward.results.windowed import WindowedResult
-from rootward.runtime.arrays import Ints
-from rootward.runtime.errors import DataError, check_count, check_share
+from rootward.runtime.errors import DataError, check_choice, check_count, check_share
 from rootward.runtime.notes import Note, note
-from rootward.runtime.parallel import parallel_map, single_threaded_blas
+from rootward.runtime.parallel import single_threaded_blas
+from rootward.sources.anatomy import Forward, Regions
+from rootward.sources.fitter import Fitter
+from rootward.sources.guard import Columns, Guard, Mixed, check_mixed
+from rootward.sources.nodes import Nodes
+from rootward.sources.projection import Space
 
-MOST_WINDOW_LINKS = 20_000_000
+# A curved link may leave no mark on the linear order, and each further lag costs many features.
+KERNEL_LAGS = (2, 6)
+_EXCLUSIVE = {
+    "kernel": ("conditional=False", "partial", "window", "norm", "adaptive", "regions"),
+    "norm": ("conditional=False", "partial", "adaptive"),
+    "adaptive": ("conditional=False", "partial"),
+    "regions": ("conditional=False", "partial"),
+}
 
 
 @single_threaded_blas()
@@ -38,6 +50,13 @@ def granger(
     partial: bool = False,
     window: int | None = None,
     step: int | None = None,
+    adaptive: bool = False,
+    kernel: str | None = None,
+    norm: float = 2,
+    forward: Forward | None = None,
+    regions: Regions | None = None,
+    components: int | None = None,
+    mixed: Mixed = "auto",
     remove_evoked: bool = False,
     drift: bool = True,
     fdr: float = 0.05,
@@ -54,6 +73,11 @@ def granger(
         partial: Allow also for their present, which carries the mark of hidden common causes.
         window: Fit also in sliding windows of this many rows, each pooled across the trials.
         step: The rows from one window to the next; by default a quarter of the window.
+        adaptive: Let the coefficients drift, in place of windows. The data choose how fast, unless
+            `window` gives the rows that each estimate should rest on.
+        kernel: "rbf" or "polynomial", for links that are not linear.
+        norm: Minimise the errors' absolute values to this power, up to 2. 1 suits heavy tails.
+        forward, regions, components, mixed: As in `state_space_granger`.
         remove_evoked: Subtract the mean across trials from each trial.
         drift: Keep the tests honest where variables trend, wander, or differ in level by trial.
         fdr: The expected share of false links among those called significant.
@@ -61,128 +85,90 @@ def granger(
         n_jobs: Threads; -1 is all. The result does not depend on it.
     """
     fdr = check_share("fdr", fdr)
+    check_mixed(mixed)
+    if kernel is not None:
+        check_choice("kernel", kernel, kernels.KERNELS)
+    if isinstance(norm, bool) or not isinstance(norm, Real) or not 0 < norm <= 2:
+        raise DataError(f"norm is {norm!r}. Use a number above 0 and at most 2, such as 1.")
     if partial and not conditional:
         raise DataError("partial=True conditions on the other variables. Leave conditional=True.")
-    if step is not None and window is None:
+    if step is not None and window is None and not adaptive:
         raise DataError("step is the distance between sliding windows. Give window= too.")
-    panel = prepare_for_links(as_record(data, rate=rate))
+    window = None if window is None else check_count("window", window, 2)
+    step = None if step is None else check_count("step", step)
+
+    data, space = Space.of(data, forward, regions, components)
+    panel, projection = space.prepared(as_record(data, rate=rate))
     panel = stationary(panel, remove_evoked=remove_evoked, remove_drift=drift)
+    nodes = Nodes.of(panel, projection)
+    _check_combination(
+        {"conditional=False": not conditional, "partial": partial, "window": window is not None}
+        | {"kernel": kernel, "norm": norm != 2, "adaptive": adaptive, "regions": nodes.regions}
+    )
     test: Test = "partial" if partial else "conditional" if conditional else "pairwise"
-    windows = None if window is None else _Windows(panel, window, step)
+    windows = Windows(panel, window, step or window // 4) if window and not adaptive else None
     order = choose_lags(panel, lags, test, room=windows.fullest() if windows else None)
-    terms = Terms.of(panel, order.lags)
-    check_terms(panel, terms, test)
-    tests = fit_links(panel, terms, test, n_jobs=n_jobs)
-    columns = _columns(panel, tests, terms, test, automatic=isinstance(lags, str))
+    if kernel and isinstance(lags, str):
+        order = Order(tuple(range(1, int(np.clip(len(order.lags), *KERNEL_LAGS)) + 1)))
+    fitter = Fitter(nodes, Terms.of(panel, order.lags), test, float(norm), n_jobs)
+    check_terms(panel, fitter.terms, test)
+    tests = fitter.tests(panel)
+    notes = [*order.notes]
+    if kernel:
+        columns = _kernel_columns(panel, fitter.terms, kernel, notes)
+    else:
+        columns = fitter.columns(panel, tests, automatic=isinstance(lags, str))
+        notes += tests.notes
     columns["q"] = q_values(columns["p"])
     columns["significant"], reasons = verdict(columns["q"], fdr, white=order.white)
-    notes = [*order.notes, *tests.notes, *reasons]
+    notes += reasons
+    # The partial test is the user's own answer to innovations that go together.
+    guard = Guard.of(
+        panel, mixed, fitter.terms.depth, tests._replace(cov=None) if partial else tests
+    )
+    columns, told = guard.judged(columns, nodes.members, fdr)
+    notes += told
+
     settings = {"test": test, "remove_evoked": remove_evoked, "drift": drift, "fdr": fdr}
-    links = link_table(panel, **columns)
-    systems = () if tests.var is None else (tests.var.system(panel),)
-    if windows is None:
-        return Result(
-            method="granger",
-            links=links,
-            lags=reported(order.lags, panel.step),
-            systems=systems,
-            settings=settings,
-            **provenance(panel, *notes),
+    settings |= {"mixed": bool(guard.reason), **({"norm": norm} if norm != 2 else {})}
+    shared: dict[str, Any] = {
+        "method": "granger",
+        "links": link_table(nodes.outline, **columns),
+        "lags": reported(order.lags, panel.step),
+        "regions": nodes.regions,
+    }
+    if kernel:
+        return KernelResult(
+            **shared,
+            correntropy=kernels.correntropy_var(panel, fitter.terms, kernel).system(panel),
+            settings={**settings, "kernel": kernel},
+            **provenance(nodes.outline, *notes),
         )
-    table, skipped = windows.links(terms, test, fdr, n_jobs)
+    shared["systems"] = () if tests.var is None else (tests.var.system(panel),)
+    if test == "conditional":
+        shared["band_evidence"] = nodes.evidence(tests, order.lags, guard.blocks)
+    if adaptive:
+        course = drifting_course(panel, fitter, window, step)
+    elif windows:
+        course = sliding_course(windows, fitter)
+    else:
+        return Result(**shared, settings=settings, **provenance(nodes.outline, *notes))
+    fields, skipped = course.fields(fitter, fdr, guard=bool(guard.reason))
     return WindowedResult(
-        method="granger",
-        links=links,
-        lags=reported(order.lags, panel.step),
-        systems=systems,
-        window_links=table,
-        settings={
-            **settings,
-            "window": windows.length * panel.step,
-            "step": windows.step * panel.step,
-        },
-        **provenance(panel, *notes, *skipped),
+        **shared,
+        **fields,
+        settings=settings | course.settings,
+        **provenance(nodes.outline, *notes, *skipped),
     )
 
 
-def _columns(
-    panel: Panel, tests: Tests, terms: Terms, test: Test, *, automatic: bool = False
-) -> dict[str, Any]:
-    columns = {
-        "strength": tests.strength,
-        **sign_and_delay(tests.scores, terms.lags),
-        "wald": tests.scores.wald,
-        "p": f_test(tests.scores),
-    }
-    switch_links(panel, terms, automatic=automatic, conditional=test != "pairwise").write(columns)
-    return columns
+def _check_combination(used: dict[str, Any]) -> None:
+    for option, others in _EXCLUSIVE.items():
+        if used[option] and (clash := next((it for it in others if used[it]), None)):
+            raise DataError(f"{option} cannot be combined with {clash}. Leave one of them out.")
 
 
-class _Windows:
-    """Spans of rows counted from the start of a trial. Each takes those rows of every trial."""
-
-    def __init__(self, panel: Panel, length: int, step: int | None) -> None:
-        self.panel, self.trials = panel, panel.trials
-        length = check_count("window", length, 2)
-        self.length = max(length // panel.step, 2)
-        step = length // 4 if step is None else check_count("step", step)
-        self.step = max(step // panel.step, 1)
-        longest = int(np.diff(self.trials).max())
-        self.starts = range(0, longest - self.length + 1, self.step)
-        if not self.starts:
-            raise DataError(
-                f"window is {length:,} rows, and the data have {longest * panel.step:,}. Use fewer."
-            )
-        if len(self.starts) * panel.n_variables**2 > MOST_WINDOW_LINKS:
-            raise DataError(
-                f"{len(self.starts):,} windows of {panel.n_variables} variables make more than "
-                f"{MOST_WINDOW_LINKS:,} links. Use a longer step, or fewer variables."
-            )
-
-    def rows(self, start: int) -> Ints:
-        rows = self.trials[:-1, None] + np.arange(start, start + self.length)
-        return rows[rows < self.trials[1:, None]]
-
-    def fullest(self) -> Panel:
-        """The window with the most complete rows."""
-        before = np.append(0, np.bincount(places(self.trials), self.panel.complete).cumsum())
-        starts = np.array(self.starts)
-        return self.panel.select(
-            self.rows(starts[np.argmax(before[starts + self.length] - before[starts])])
-        )
-
-    def links(
-        self, terms: Terms, test: Test, fdr: float, n_jobs: int
-    ) -> tuple[pd.DataFrame, list[Note]]:
-        """Every window's links, with false discoveries controlled over them all."""
-
-        every = self.panel.step
-
-        def fit(start: int) -> pd.DataFrame | None:
-            part = self.panel.select(self.rows(start))
-            if not is_supported(part, terms, test):
-                return None
-            table = link_table(
-                self.panel, **_columns(part, fit_links(part, terms, test), terms, test)
-            )
-            where = {
-                "start": start * every,
-                "stop": (start + self.length) * every,
-                "time": self._middle(start),
-            }
-            return pd.concat([pd.DataFrame(where, index=table.index), table], axis=1)
-
-        check_terms(self.fullest(), terms, test)
-        found = list(parallel_map(fit, self.starts, label="Windows", n_jobs=n_jobs, local=True))
-        table = pd.concat(found, ignore_index=True)
-        table["q"] = q_values(table["p"].to_numpy())
-        table["significant"] = table["q"] <= fdr
-        skipped = sum(each is None for each in found)
-        notes = [note("unfitted windows", skipped=skipped, windows=len(found))]
-        return table, notes if skipped else []
-
-    def _middle(self, start: int) -> Any:
-        """The label of the window's middle row, in the longest trial."""
-        row = self.trials[np.diff(self.trials).argmax()] + start + self.length // 2
-        label = self.panel.record.index[self.panel.rows[row]]
-        return label[-1] if isinstance(label, tuple) else label
+def _kernel_columns(panel: Panel, terms: Terms, kernel: str, notes: list[Note]) -> Columns:
+    found = kernels.kernel_tests(panel, terms, kernel)
+    notes += [*gap_notes(panel, terms.lags), *[note("additive kernel")] * (not found.interactions)]
+    return {"strength": found.strength, "wald": found.wald, "p": found.p}

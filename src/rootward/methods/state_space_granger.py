@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rootward.data.filling import prepare_for_links, prepared_like
+from rootward.data.filling import prepared_like
 from rootward.data.lags import lag_set
 from rootward.data.panel import Panel
 from rootward.data.terms import Terms
@@ -16,6 +16,7 @@ from rootward.io.intake import Data
 from rootward.linear.chandrasekhar import state_space_strength
 from rootward.linear.gram import Gram, gram_of
 from rootward.linear.order import FIRST_DEPTH, best_order, choose_lags, deepest
+from rootward.linear.regions import region_strength
 from rootward.linear.riccati import StateSpace, standardised
 from rootward.linear.subspace import identify
 from rootward.linear.system import LinearSystem, labelled
@@ -34,6 +35,10 @@ from rootward.runtime.errors import DataError, check_choice, check_count, check_
 from rootward.runtime.notes import Note, note
 from rootward.runtime.parallel import single_threaded_blas
 from rootward.runtime.progress import stage
+from rootward.sources.anatomy import Forward, Regions
+from rootward.sources.guard import Guard, Mixed, check_mixed
+from rootward.sources.nodes import Nodes
+from rootward.sources.projection import Space
 
 METHOD = "state_space_granger"
 GROUP_SIZE = 20
@@ -50,6 +55,10 @@ def state_space_granger(
     selection: str = "calibrated",
     null: str = "anchored",
     group_size: int = GROUP_SIZE,
+    forward: Forward | None = None,
+    regions: Regions | None = None,
+    components: int | None = None,
+    mixed: Mixed = "auto",
     remove_evoked: bool = False,
     fdr: float = 0.05,
     rate: float | None = None,
@@ -68,6 +77,14 @@ def state_space_granger(
         null: The mixture's components that mean no link: those near the values that variables
             from different trials give ("anchored"), or the "lowest" alone.
         group_size: The trials in each group.
+        forward: A (sensor, source) lead field or an MNE Forward. Links then join the sources, as a
+            beamformer estimates them.
+        regions: The channels or sources of each region by its name, or MNE labels. Links then join
+            the regions.
+        components: The most principal components for a region. By default, all its channels, or up
+            to three for sources.
+        mixed: Guard against volume conduction: a link must also keep its direction when time is
+            reversed. "auto" does so for EEG, MEG and sources, and where innovations go together.
         remove_evoked: Subtract the mean across trials from each trial.
         fdr: The expected share of false links among those called significant by p-values.
         rate: Rows a second, if the data do not say.
@@ -83,19 +100,27 @@ def state_space_granger(
         None if order == "auto" else check_count("order", order),
         None if horizon == "auto" else check_count("horizon", horizon),
     )
+    check_mixed(mixed)
+    data, space = Space.of(data, forward, regions, components)
     records = trials.batches(data, rate)
-    panel = stationary(prepare_for_links(next(records)), remove_evoked=remove_evoked)
-    later = (
-        stationary(prepared_like(panel, each), remove_evoked=remove_evoked) for each in records
-    )
+    panel, projection = space.prepared(next(records))
+    panel = stationary(panel, remove_evoked=remove_evoked)
+    projected = map(projection.of, records) if projection else records
+    later = (stationary(prepared_like(panel, it), remove_evoked=remove_evoked) for it in projected)
     if seed and selection not in clustering.SELECTIONS:
         panel = replace(panel, notes=(*panel.notes, note("idle seed", selection=selection)))
+    nodes = Nodes.of(panel, projection)
     settings = {"selection": selection, "remove_evoked": remove_evoked}
     if selection == "calibrated":
-        return _pooled(panel, later, sizes, {**settings, "fdr": fdr}, n_jobs)
+        return _pooled(panel, later, nodes, sizes, mixed, {**settings, "fdr": fdr}, n_jobs)
+    if nodes.regions:
+        raise DataError(
+            f"selection={selection!r} takes one series for each region. Give components=1, or use "
+            "selection='calibrated'."
+        )
     settings |= {"fdr": fdr} if selection == "t-test" else {"null": null, "seed": seed}
     settings["group_size"] = group_size
-    return _trial_by_trial(panel, later, sizes, settings, n_jobs)
+    return _trial_by_trial(panel, later, nodes, sizes, mixed, fdr, settings, n_jobs)
 
 
 def _check_applies(selection: str, null: str, group_size: int) -> None:
@@ -131,18 +156,22 @@ class _Sizes(NamedTuple):
 def _pooled(
     panel: Panel,
     later: Iterator[Panel],
+    nodes: Nodes,
     sizes: _Sizes,
+    mixed: Mixed,
     settings: dict[str, Any],
     n_jobs: int,
 ) -> Result:
     """One model of all trials, and the lag-resolved test on a long VAR."""
     pilot = choose_lags(panel, "aic", reach=2)
     aic, white, gram = len(pilot.lags), pilot.white, None
+    guard: Guard | None = None
     horizon = sizes.horizon_for(panel, aic)
     if more := list(islice(later, 1)):
         # More data will ask for a higher order, and one pass must allow for it.
         depth = max(min(max(3 * aic, FIRST_DEPTH), deepest(panel)), 2 * horizon - 1)
-        gram = _summed(chain(more, later), panel, depth)
+        guard = Guard.of(panel, mixed, math.ceil(TEST_ORDER_FACTOR * aic))
+        gram = _summed(guard.watching(chain(more, later)), panel, depth)
         best = best_order(gram)
         aic, white = max(min(best, depth // 2), 1), best == 0
         horizon = sizes.horizon_for(panel, aic)
@@ -150,30 +179,46 @@ def _pooled(
     lags = max(min(math.ceil(TEST_ORDER_FACTOR * aic), longest), 1)
     terms = Terms.of(panel, range(1, lags + 1))
     check_terms(panel, terms)
-    tests = fit_links(panel, terms, gram=gram and gram.up_to(lags), n_jobs=n_jobs)
+    tests = fit_links(
+        panel, terms, gram=gram and gram.up_to(lags), n_jobs=n_jobs, regions=nodes.groups
+    )
+    guard = guard or Guard.of(panel, mixed, lags, tests)
     model = identify(
         gram or gram_of(panel, range(1, 2 * horizon)), horizon, sizes.order, pooled=True
     )
 
+    plain = standardised(model)
     columns = {
-        "strength": state_space_strength(standardised(model), n_jobs),
-        **sign_and_delay(tests.scores, terms.lags),
+        "strength": region_strength(lambda _: plain, nodes.members)[..., 0]
+        if nodes.regions
+        else state_space_strength(plain, n_jobs),
+        **sign_and_delay(tests, terms.lags),
         "p": lag_resolved_test(tests.scores),
     }
-    switch_links(panel, terms, automatic=sizes.horizon is None).write(columns)
+    if not nodes.regions:
+        switch_links(panel, terms, automatic=sizes.horizon is None).write(columns)
     p = columns["p"]
     # Benjamini and Yekutieli's factor makes the control hold for tests that are dependent.
     q = np.minimum(q_values(p) * np.sum(1 / np.arange(1, p.size - len(p) + 1)), 1)
     significant, reasons = verdict(q, settings["fdr"], white=white)
-    links = link_table(panel, **columns, q=q, significant=significant)
-    notes = [*pilot.notes, *tests.notes, *reasons, *_first_batch_note(more)]
+    columns, told = guard.judged(
+        columns | {"q": q, "significant": significant}, nodes.members, settings["fdr"]
+    )
+    notes = [*pilot.notes, *tests.notes, *reasons, *told, *_first_batch_note(more)]
     return Result(
         method=METHOD,
-        links=links,
+        links=link_table(nodes.outline, **columns),
+        regions=nodes.regions,
+        band_evidence=nodes.evidence(tests, terms.lags, guard.blocks),
         lags=lags * panel.step,
         systems=(_system(model, panel),),
-        settings={**settings, "order": len(model.A), "horizon": horizon * panel.step},
-        **provenance(panel, *notes),
+        settings={
+            **settings,
+            "order": len(model.A),
+            "horizon": horizon * panel.step,
+            "mixed": bool(guard.reason),
+        },
+        **provenance(nodes.outline, *notes),
     )
 
 
@@ -189,7 +234,10 @@ def _summed(later: Iterable[Panel], first: Panel, depth: int) -> Gram:
 def _trial_by_trial(
     panel: Panel,
     later: Iterator[Panel],
+    nodes: Nodes,
     sizes: _Sizes,
+    mixed: Mixed,
+    fdr: float,
     settings: dict[str, Any],
     n_jobs: int,
 ) -> TrialsResult:
@@ -198,9 +246,9 @@ def _trial_by_trial(
     horizon = sizes.horizon_for(panel, len(pilot.lags))
     notes = [*pilot.notes, note("short trials")] if pilot.notes and sizes.horizon is None else []
     fitter = TrialFitter(horizon, sizes.order)
-    parts, pooled = [], None
+    parts, pooled, guard = [], None, Guard.of(panel, mixed, horizon)
     with stage("Batches of trials") as advance:
-        for batch in chain([panel], later):
+        for batch in chain([panel], guard.watching(later)):
             gram = gram_of(batch, range(1, 2 * horizon))
             pooled = gram if pooled is None else pooled.plus(gram)
             parts.append(fitter.strengths(trials.split(batch), n_jobs))
@@ -233,16 +281,22 @@ def _trial_by_trial(
         probability = clustering.link_probability(components, strength)
         decision = {"probability": probability, "significant": probability > 0.5}
 
-    notes += [*gap_notes(panel, range(1, 2 * horizon)), *_first_batch_note(parts[1:])]
+    columns, told = guard.judged({"strength": strength, **decision}, nodes.members, fdr)
+    notes += [*told, *gap_notes(panel, range(1, 2 * horizon)), *_first_batch_note(parts[1:])]
     return TrialsResult(
         method=METHOD,
-        links=link_table(panel, strength=strength, **decision),
+        links=link_table(panel, **columns),
         systems=(_system(identify(pooled, horizon, sizes.order, pooled=True), panel),),
         trial_strength=_by_pair(per_trial, panel, trial=np.flatnonzero(fitted)),
         group_strength=_by_pair(groups, panel, group=np.arange(len(groups))),
         components=components,
-        settings={**settings, "order": sizes.order or "auto", "horizon": horizon * panel.step},
-        **provenance(panel, *notes),
+        settings={
+            **settings,
+            "order": sizes.order or "auto",
+            "horizon": horizon * panel.step,
+            "mixed": bool(guard.reason),
+        },
+        **provenance(nodes.outline, *notes),
     )
 
 

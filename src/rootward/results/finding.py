@@ -30,6 +30,8 @@ class Finding:
     """What was analysed, for the head of the report. The command puts the file's name here."""
     note_data: tuple[Note, ...] = ()
     """The notes of the analysis, which follow the reader's, each as kind, variables and numbers."""
+    positions: Mapping[Name, tuple[float, ...]] = field(default_factory=dict)
+    """(x, y, z) in metres, of the channels or regions that have a place."""
 
     def plot(self, kind: str | None = None) -> "Figure":
         """One of the report's figures, by name; by default the main one."""
@@ -67,6 +69,7 @@ class Provenance(TypedDict):
     note_data: tuple[Note, ...]
     units: Mapping[Name, str]
     interval: float | None
+    positions: Mapping[Name, tuple[float, ...]]
 
 
 def provenance(panel: Panel, *notes: Note) -> Provenance:
@@ -78,4 +81,5 @@ def provenance(panel: Panel, *notes: Note) -> Provenance:
         note_data=notes,
         units=dict(record.units),
         interval=record.interval,
+        positions=dict(record.positions),
     )

@@ -1,12 +1,17 @@
 """The result of every estimator of links."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from rootward.data.panel import Panel
+from rootward.data.record import BRAIN, Name
+from rootward.linear.bands import BandEvidence, Bands
+from rootward.results.containers import container
 from rootward.results.finding import Finding
 from rootward.runtime.errors import DataError, check_choice
 
@@ -24,6 +29,9 @@ class Result(Finding):
     """The lag order, or the set of lags where it has holes."""
     systems: tuple["LinearSystem", ...] = ()
     """The fitted linear model of each mode, in the user's units and column order."""
+    regions: Mapping[Name, tuple[Name, ...]] = field(default_factory=dict)
+    """Where links join regions of several components: each one's variables in `system()`."""
+    band_evidence: BandEvidence | None = None
 
     def matrix(self, column: str = "strength", mode: int | None = None) -> pd.DataFrame:
         """A column of `links` as a square [target, source] frame over all input variables."""
@@ -52,6 +60,40 @@ class Result(Finding):
         """The rows of `links` that passed the test; where none was made, those above zero."""
         table = self._links_in(mode)
         return table[table.get("significant", table["strength"] > 0)]
+
+    def band_links(self, bands: Bands) -> pd.DataFrame:
+        """Each link's mean strength in each band, with 95% limits and a test of its own."""
+        from rootward.results.bands import band_table
+
+        if self.band_evidence is None:
+            raise DataError(
+                "Tests by band need one conditional linear fit of all trials. Use granger or "
+                "state_space_granger; a result from an earlier release must be fitted again."
+            )
+        return band_table(
+            self.system(), self.band_evidence, self.regions, bands, self.settings["fdr"]
+        )
+
+    def outflow(self, *, net: bool = False) -> pd.DataFrame:
+        """(variable, mode): the strength of its significant links out; if `net`, less those in."""
+        flows = {}
+        for mode in range(max(len(self.systems), 1)):
+            links = self.significant_links(mode)
+            out, back = (links.groupby(end)["strength"].sum() for end in ("source", "target"))
+            flows[mode] = out.sub(back, fill_value=0) if net else out
+        table = pd.DataFrame(flows).reindex(list(self.variables)).fillna(0.0)
+        return table.rename_axis(index="variable", columns="mode")
+
+    def to_mne(
+        self, column: str = "strength", *, freqs: ArrayLike | None = None, mode: int | None = None
+    ) -> Any:
+        """A column of `links`, or spectral Granger causality at `freqs`, for mne-connectivity."""
+        from xarray import DataArray
+
+        if freqs is None:
+            return container(DataArray(self.matrix(column, mode)), self.variables, self.method)
+        spectra = self.system(mode or 0).spectral_granger(freqs, regions=self.regions)
+        return container(spectra, self.variables, self.method)
 
     def to_networkx(self, mode: int | None = None) -> "DiGraph":
         """Every variable as a node, and every significant link as an edge with its columns.
@@ -111,4 +153,20 @@ def link_table(panel: Panel, **columns: np.ndarray[Any, Any]) -> pd.DataFrame:
             table["delay_time"] = pd.to_timedelta(table[column] * panel.record.interval, "s")
     if "delay" in table and not np.isnan(table["delay"]).any():
         table["delay"] = table["delay"].astype(np.int64)
+    if "sign" in table and BRAIN.intersection(panel.record.channel_types.values()):
+        # A rhythm neither raises nor lowers another: the sign turns with every half cycle of delay.
+        table["sign"] *= 0
     return pd.DataFrame(table)
+
+
+def stacked_links(
+    panel: Panel, keys: Mapping[str, Any], columns: Mapping[str, np.ndarray[Any, Any]]
+) -> pd.DataFrame:
+    """(target, source, layer) arrays as one row a pair and layer. `keys` label each layer."""
+    by_input, layers = panel.preparation.input_order, next(iter(columns.values())).shape[-1]
+    pairs = ~np.eye(len(by_input), dtype=bool)
+    layer, target, source = np.nonzero(np.broadcast_to(pairs, (layers, *pairs.shape)))
+    names, target, source = pd.Index(panel.names), by_input[target], by_input[source]
+    table = {"source": names[source], "target": names[target]}
+    table |= {key: pd.Index(labels)[layer] for key, labels in keys.items()}
+    return pd.DataFrame(table | {name: it[target, source, layer] for name, it in columns.items()})

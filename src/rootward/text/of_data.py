@@ -100,10 +100,10 @@ def _hum(note: Note) -> str:
 def _filtered(note: Note) -> str:
     low, high, step, rate = (note.numbers[name] for name in ("low", "high", "step", "rate"))
     unit = "Hz" if rate else "cycles a row"
-    band = f"{low * (rate or 1):.2g} to " if low else "frequencies up to "
+    band = f"about {low * (rate or 1):.2g} to " if low else "frequencies up to about "
     thinned = f"one row in {step} is used (strengths are for such a step) and " if step > 1 else ""
     return (
-        f"The data are filtered, and hold about {band}{high * (rate or 1):.3g} {unit}. So {thinned}"
+        f"The data are filtered, and hold {band}{high * (rate or 1):.3g} {unit}. So {thinned}"
         "the emptied band is filled with independent noise, which can carry no link."
     )
 

@@ -24,7 +24,8 @@ _FORMULA_OPENINGS = ("=", "+", "-", "@", "\t", "\r")
 # What grows with the rows or the trials stays in the saved file. The subject is a file's name.
 _NOT_IN_JSON = {
     "subject", "systems", "data", "cleaned", "outliers", "mode_probability", "contributions",
-    "expected", "spectra", "trial_strength", "group_strength", "graph",
+    "expected", "spectra", "trial_strength", "group_strength", "graph", "band_evidence",
+    "window_coefs", "window_cov", "correntropy",
 }  # fmt: skip
 
 

@@ -23,6 +23,11 @@ def sentences(finding: Finding) -> list[str]:
         return [*re.split(r"(?<=\.) (?=From |Every )", headline, maxsplit=1), *rest]
     assert isinstance(finding, Result)
     told = list(_about_links(finding))
+    for found in (each.numbers for each in finding.note_data if each.kind == "mixing"):
+        told.append(
+            f"Of {found['pairs']:,} pairs, {found['predicting']:,} predict each other, and "
+            f"{found['directed']:,} keep a direction when mixing is allowed for."
+        )
     if isinstance(finding, SwitchingResult):
         told.append(_about_modes(finding))
     if aside := set_aside(finding):

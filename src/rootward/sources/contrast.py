@@ -1,0 +1,169 @@
+"""The difference that a label makes to every link: across trials, or across subjects.
+
+Arrays are (target, source, band), and the first band is the whole spectrum.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rootward.data.panel import Panel
+from rootward.data.terms import Terms
+from rootward.linear.gram import gram_of
+from rootward.linear.regions import region_strength, var_without
+from rootward.linear.regression import regress
+from rootward.linear.reversal import BLOCKS, autocovariances, jackknifed_flow, net_flow
+from rootward.linear.riccati import var_granger
+from rootward.linear.var import Var
+from rootward.links.permutations import pooled_p_values
+from rootward.links.population import Effect, effect
+from rootward.runtime.arrays import Bools, Floats, Ints
+from rootward.runtime.parallel import parallel_map
+from rootward.sources.nodes import Nodes
+
+# Rows beyond a whole number of pieces are worth another fit from this share of a piece.
+_SPARE = 0.1
+
+
+def trials_of(panel: Panel, chosen: Bools) -> Panel:
+    return panel.select(np.flatnonzero(chosen.repeat(np.diff(panel.trials))))
+
+
+class Contrast(NamedTuple):
+    columns: dict[str, Any]
+    net: Effect | None
+    """The difference in net flow, where sources mix."""
+
+
+@dataclass(frozen=True, eq=False)
+class Measure:
+    terms: Terms
+    nodes: Nodes
+    omega: Floats | None
+    """(band, node), in radians a row."""
+    mixed: bool
+
+    def strength(self, panel: Panel, weights: Floats | None = None) -> Floats:
+        gram = gram_of(panel, self.terms.lags, weights)
+        var = Var.of(regress(gram, self.terms.wanted), self.terms)
+        if self.omega is None and not self.nodes.regions:
+            return var_granger(*var)[..., None]
+        omega = None if self.omega is None else self.omega.ravel()
+        found = region_strength(var_without(*var), self.nodes.members, omega)
+        if self.omega is None:
+            return found
+        means = found[..., 1:].reshape(*found.shape[:2], *self.omega.shape).mean(axis=-1)
+        return np.dstack([found[..., :1], means])
+
+    def in_pieces(self, panel: Panel, size: int) -> Floats:
+        """The strength as a fit to `size` windows gives it, since fewer rows give a greater one."""
+        rows = np.flatnonzero(panel.complete_windows(self.terms.lags))
+        count = int(np.ceil(max(len(rows) / size - _SPARE, 1)))
+        roots = []
+        for start in np.linspace(0, max(len(rows) - size, 0), count, dtype=int):
+            weights = np.zeros(len(panel.rows))
+            weights[rows[start : start + size]] = 1
+            roots.append(np.sqrt(self.strength(panel, weights)))
+        return np.asarray(np.mean(roots, axis=0) ** 2)
+
+    def net(self, panel: Panel) -> Floats:
+        sums = autocovariances(panel, self.terms.depth, 1)
+        return np.dstack([net_flow(sums, self.nodes.members, it)[0] for it in self._bands()])
+
+    def net_with_variance(self, panel: Panel) -> Floats:
+        blocks = autocovariances(panel, self.terms.depth)
+        found = [jackknifed_flow(blocks, self.nodes.members, it) for it in self._bands()]
+        return np.concatenate(found, axis=-1)
+
+    def _bands(self) -> Iterator[Floats | None]:
+        yield None
+        if self.omega is not None:
+            yield self.omega
+
+
+def across_trials(panel: Panel, measure: Measure, shuffles: list[Bools], n_jobs: int) -> Contrast:
+    """By refitting after each of `shuffles` of the labels, the first of which is the true one."""
+
+    def refit(in_second: Bools) -> list[Floats]:
+        return [measure.strength(trials_of(panel, side)) for side in (~in_second, in_second)]
+
+    found = parallel_map(refit, shuffles, label="Permutations", n_jobs=n_jobs, local=True)
+    first, second = next(found)
+    # The square root of F has nearly the same spread whether or not there is a link.
+    observed = np.sqrt(second) - np.sqrt(first)
+    statistics = np.array([observed, *(np.sqrt(b) - np.sqrt(a) for a, b in found)])
+    p = np.dstack([pooled_p_values(each) for each in np.moveaxis(statistics, -1, 0)])
+    net = None
+    if measure.mixed:
+        sides = (trials_of(panel, side) for side in (~shuffles[0], shuffles[0]))
+        (before, one), (after, other) = map(measure.net_with_variance, sides)
+        net = Effect(after - before, np.sqrt(one + other), BLOCKS - 1)
+    return Contrast({**_sizes(first, second), "p": p}, net)
+
+
+@dataclass(frozen=True, eq=False)
+class Subjects:
+    """One fit for each cell, which is a subject's trials under one label."""
+
+    paired: bool
+    """Cells then come in pairs, first label first."""
+    second: Bools
+    covariates: Floats
+    """(subject, covariate), centred."""
+    strength: Floats
+    """(cell, target, source, band)."""
+    net: Floats | None
+
+    @classmethod
+    def fit(
+        cls,
+        cells: list[Panel],
+        second: Bools,
+        paired: bool,
+        covariates: Floats,
+        measure: Measure,
+        n_jobs: int,
+    ) -> "Subjects":
+        counts: Ints = np.array([it.complete_windows(measure.terms.lags).sum() for it in cells])
+        if paired:
+            sizes = counts.reshape(-1, 2).min(axis=1).repeat(2)
+        else:
+            sizes = np.full(len(cells), np.quantile(counts, 0.1, method="lower"))
+
+        def fit(at: int) -> tuple[Floats, Floats | None]:
+            net = measure.net(cells[at]) if measure.mixed else None
+            return measure.in_pieces(cells[at], int(sizes[at])), net
+
+        found = parallel_map(fit, range(len(cells)), label="Subjects", n_jobs=n_jobs, local=True)
+        strength, net = zip(*found, strict=True)
+        centred = covariates - covariates.mean(axis=0)
+        return cls(
+            paired, second, centred, np.array(strength), np.array(net) if measure.mixed else None
+        )
+
+    @property
+    def design(self) -> Floats:
+        """The label's term comes first, and the covariates last."""
+        ones = np.ones(len(self.covariates))
+        return np.column_stack(
+            [ones, self.covariates] if self.paired else [self.second, ones, self.covariates]
+        )
+
+    def effect(self, values: Floats, column: int = 0) -> Effect:
+        return effect(self.design, values[1::2] - values[::2] if self.paired else values, column)
+
+    def contrast(self) -> Contrast:
+        sides = (self.strength[side].mean(axis=0) for side in (~self.second, self.second))
+        plain, roots = self.effect(self.strength), self.effect(np.sqrt(self.strength))
+        (low, high), p = plain.limits, roots.p
+        p[np.diag_indices(len(p))] = np.nan
+        columns = _sizes(*sides) | {"difference": plain.size, "low": low, "high": high}
+        net = None if self.net is None else self.effect(self.net)
+        return Contrast(columns | {"t": roots.t, "p": p}, net)
+
+
+def _sizes(first: Floats, second: Floats) -> dict[str, Any]:
+    strength = np.maximum(first, second)
+    return {"strength": strength, "first": first, "second": second, "difference": second - first}

@@ -1,0 +1,124 @@
+"""The guard against volume conduction: a link must also keep its direction under time reversal."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+from scipy.special import stdtr
+
+from rootward.data.panel import Panel
+from rootward.data.record import MIXED
+from rootward.linear.gram import gram_of
+from rootward.linear.regression import regress
+from rootward.linear.reversal import autocovariances, jackknifed_flow
+from rootward.linear.riccati import unit_noise
+from rootward.linear.var import Tests
+from rootward.links.discoveries import q_values
+from rootward.runtime.arrays import Bools, Floats, Ints
+from rootward.runtime.errors import DataError
+from rootward.runtime.notes import Note, note
+
+Mixed = bool | Literal["auto"]
+Columns = dict[str, Any]
+
+# The share of a typical variable's innovation that the others' innovations explain.
+_STRONG = 0.6
+# A relay that is heard through noise lets about this share of a path's strength seem to bypass it.
+_BYPASS = 0.1
+
+
+def check_mixed(mixed: object) -> None:
+    if not (isinstance(mixed, bool | np.bool_) or (isinstance(mixed, str) and mixed == "auto")):
+        raise DataError(f"mixed is {mixed!r}. Use 'auto', True or False.")
+
+
+def why_guarded(panel: Panel, mixed: Mixed, cov: Floats | None, dof: float) -> str | None:
+    """The reason to guard, given the innovations' covariance on `dof` degrees of freedom."""
+    if not isinstance(mixed, str):
+        return "asked" if mixed else None
+    types = panel.record.channel_types
+    if types and 2 * sum(types.get(name) in MIXED for name in panel.names) > panel.n_variables:
+        return "type"
+    if any(each.kind == "montage" for each in panel.notes):
+        return "montage"
+    if panel.band and panel.band.narrow:
+        return "narrow"
+    if cov is None or dof < 2 * len(cov):
+        return None
+    alone = 1 / np.diag(np.linalg.inv(unit_noise(cov)[1])) * dof / (dof - len(cov) + 1)
+    return "innovations" if np.median(alone) < 1 - _STRONG else None
+
+
+def direction(
+    blocks: Floats, members: Sequence[Ints], omega: Floats | None = None
+) -> tuple[Floats, Floats]:
+    """(target, source, band): the net flow, and the p-value that it is above zero."""
+    net, variance = jackknifed_flow(blocks, members, omega)
+    return net, stdtr(len(blocks) - 1, -net / np.sqrt(variance))
+
+
+def guarded(columns: Columns, net: Floats, p_direction: Floats, fdr: float) -> Columns:
+    """A link needs both tests, so its p-value is the greater of the two."""
+    both: Columns = {"predicts": columns["significant"], "net": net}
+    p = np.maximum(columns.get("p", np.where(columns["significant"], 0.0, 1.0)), p_direction)
+    q = np.maximum(columns.get("q", 0), q_values(p))
+    if "p" in columns:
+        both |= {"p": p, "q": q, "p_prediction": columns["p"]}
+    return columns | both | {"significant": columns["significant"] & (q <= fdr)}
+
+
+def without_bypasses(columns: Columns) -> Columns:
+    """Drop the links that are faint beside a path of others with the same ends."""
+    links = np.where(columns["significant"], columns["strength"], 0.0)
+    widest = links.copy()
+    for relay in range(len(links)):
+        np.maximum(widest, np.minimum(widest[:, relay, None], widest[relay]), out=widest)
+    bypass: Bools = columns["significant"] & (links < _BYPASS * widest)
+    return columns | {"significant": columns["significant"] & ~bypass, "bypass": bypass}
+
+
+def guard_note(columns: Columns, reason: str) -> Note:
+    predicts, pairs = columns["predicts"], len(columns["predicts"])
+    return note(
+        "mixing",
+        reason=reason,
+        pairs=pairs * (pairs - 1) // 2,
+        predicting=int(np.triu(predicts | predicts.T, 1).sum()),
+        directed=int(columns["significant"].sum()),
+        bypasses=int(np.sum(columns.get("bypass", 0))),
+    )
+
+
+@dataclass(eq=False)
+class Guard:
+    reason: str | None
+    blocks: Floats | None
+    """The autocovariances of all rows seen so far, if there is a reason."""
+
+    @classmethod
+    def of(cls, panel: Panel, mixed: Mixed, depth: int, tests: Tests | None = None) -> Self:
+        """Without `tests`, it fits a VAR of its own to see whether innovations go together."""
+        if tests is None:
+            fit = regress(
+                gram_of(panel, range(1, depth + 1)), np.ones((depth, panel.n_variables), bool)
+            )
+        cov, scores = (fit.cov, fit.scores) if tests is None else (tests.cov, tests.whole)
+        reason = why_guarded(panel, mixed, cov, scores.dof.max())
+        return cls(reason, autocovariances(panel, depth) if reason else None)
+
+    def watching(self, batches: Iterable[Panel]) -> Iterator[Panel]:
+        """The same batches, each counted as it passes."""
+        for batch in batches:
+            if self.blocks is not None:
+                self.blocks += autocovariances(batch, self.blocks.shape[1] - 1)
+            yield batch
+
+    def judged(
+        self, columns: Columns, members: Sequence[Ints], fdr: float
+    ) -> tuple[Columns, list[Note]]:
+        if self.reason is None or self.blocks is None:
+            return columns, []
+        net, p = direction(self.blocks, members)
+        columns = without_bypasses(guarded(columns, net[..., 0], p[..., 0], fdr))
+        return columns, [guard_note(columns, self.reason)]
