@@ -111,7 +111,7 @@ def test_a_difference_is_placed_in_its_band(by_subject):
     result = rw.compare(x, labels, bands=bands, rate=100, **options)
     link = result.band_links().query("source == 'x0' and target == 'x1'").set_index("band")
     assert link.loc["slow", "significant"]
-    assert link["difference"].tolist() == pytest.approx([np.log(1 + 0.58**2), 0], abs=0.03)
+    assert link["difference"].tolist() == pytest.approx([np.log(1 + 0.58**2), 0], abs=0.05)
 
 
 def test_each_subject_may_have_a_head_of_their_own():

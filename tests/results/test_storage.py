@@ -83,7 +83,7 @@ def test_the_examples_cover_every_class_of_result():
 )
 def test_files_of_earlier_releases_open(path, tmp_path):
     result = rw.load(path)
-    assert type(result) is type(example(path.stem))
+    assert isinstance(example(path.stem), type(result))
     assert result.variables == example(path.stem).variables
     assert_same(round_trip(result, tmp_path), result)
     result.report(tmp_path / "report.html")

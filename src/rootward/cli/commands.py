@@ -8,7 +8,7 @@ import typer
 
 import rootward
 from rootward.cli import jobs
-from rootward.cli.options import DIAGNOSIS, ESTIMATOR, JSON, PAIRS, READER, RUN, given, taking
+from rootward.cli.options import DIAGNOSIS, ESTIMATOR, JSON, SEVERAL, BANDS, COMPARISON, READER, RUN, given, taking
 from rootward.cli.output import LINKS, RANKING, SAVED, Folder, present, refuse_file_name
 from rootward.runtime.files import expanded
 
@@ -30,9 +30,8 @@ Files = Annotated[
 def command() -> Any:
     group: Any = typer.main.get_command(app)
     # Typer has no annotation for a pair that may be repeated; the parser beneath it does.
-    for parameter in group.commands["discover"].params:
-        if parameter.name in PAIRS:
-            parameter.nargs = 2
+    for parameter in (it for each in group.commands.values() for it in each.params):
+        parameter.nargs = SEVERAL.get(parameter.name, parameter.nargs)
     return group
 
 
@@ -52,7 +51,7 @@ def overview(
 
 
 @app.command()
-@taking(RUN, ESTIMATOR, READER)
+@taking(RUN, ESTIMATOR, BANDS, READER)
 def discover(
     files: Files,
     method: Annotated[

@@ -11,8 +11,8 @@ import typer
 Function = TypeVar("Function", bound=Callable[..., Any])
 Table = dict[str, Any]
 
-PAIRS = ("forbid", "exclude_rows")
-"""Options that take two values, any number of times."""
+SEVERAL = {"forbid": 2, "exclude_rows": 2, "band": 3}
+"""Options that take so many values, any number of times."""
 
 
 def flag(name: str) -> str:
@@ -84,6 +84,15 @@ ESTIMATOR: Table = {
     "window": _option(int, "ROWS", "var, pairwise: also fit in sliding windows."),
     "step": _option(int, "ROWS", "var, pairwise: the distance between windows."),
     "partial": _option(bool, None, "var: allow for hidden common causes.", "--partial"),
+    "adaptive": _option(bool, None, "var: let the coefficients drift.", "--adaptive"),
+    "kernel": _option(str, "KIND", "var: rbf or polynomial, for links that are not linear."),
+    "norm": _option(float, "P", "var: the power of the errors, up to 2. 1 suits heavy tails."),
+    "forward": _option(Path, "FILE", "var, state-space: a lead field (-fwd.fif, .npy or CSV)."),
+    "regions": _option(Path, "FILE", "var, state-space: JSON of each region's members."),
+    "components": _option(int, "N", "var, state-space: the most components for a region."),
+    "mixed": _option(
+        bool, None, "var, pairwise, state-space: guard against mixing.", "--mixed/--no-mixed"
+    ),
     "drift": _option(bool, None, "var, pairwise: allow for trends.", "--drift/--no-drift"),
     "remove_evoked": _option(
         bool, None, "var, pairwise, state-space: subtract the mean trial.", "--remove-evoked"
@@ -113,6 +122,20 @@ DIAGNOSIS: Table = {
     "target": _option(str, "TAG", "The variable whose excursion is to be explained."),
     "oscillation": _option(bool, None, "Find where an oscillation starts.", "--oscillation"),
     "lags": ESTIMATOR["lags"],
+    "seed": ESTIMATOR["seed"],
+}
+
+BANDS: Table = {"band": _pairs("NAME LOW HIGH", "Test this band too, and write bands.csv.")}
+
+COMPARISON: Table = {
+    "lags": _loose("LAGS", "An order such as 3, or a set such as 1,2,60."),
+    "forward": _option(Path, "FILE", "A lead field (-fwd.fif, .npy or CSV)."),
+    "regions": _option(Path, "FILE", "JSON of each region's channels or sources."),
+    "components": _option(int, "N", "The most components for a region."),
+    "mixed": _option(bool, None, "Guard against mixing.", "--mixed/--no-mixed"),
+    "remove_evoked": _option(bool, None, "Subtract each label's mean trial.", "--remove-evoked"),
+    "permutations": _option(int, "N", "Relabellings, without subjects. By default 499."),
+    "fdr": ESTIMATOR["fdr"],
     "seed": ESTIMATOR["seed"],
 }
 

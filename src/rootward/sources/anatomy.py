@@ -16,9 +16,9 @@ from rootward.runtime.errors import DataError
 from rootward.text.phrases import quoted
 
 Forward = Any
-"""A (sensor, source) array or frame, or an MNE Forward."""
-Regions = Mapping[Name, Any] | Iterable[Any]
-"""The channels or sources of each region by name, or MNE labels."""
+"""A (sensor, source) array or frame, an MNE Forward, or a file of one."""
+Regions = Any
+"""The channels or sources of each region by name, a JSON file of those, or MNE labels."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from rootward.data.record import Record
 from rootward.data.stretches import bounds_within, trial_bounds
+from rootward.io.anatomy import opened_forward
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.errors import DataError
 from rootward.runtime.notes import Note, note
@@ -145,4 +146,4 @@ def _own_forward(forward: Any, subject: Hashable) -> Any:
         return forward
     if subject not in forward:
         raise DataError(f"forward has none for the subject {subject!r}. Give one for each.")
-    return forward[subject]
+    return opened_forward(forward[subject])

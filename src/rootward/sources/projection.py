@@ -9,6 +9,7 @@ import numpy as np
 from rootward.data.filling import prepare_for_links
 from rootward.data.panel import Panel
 from rootward.data.record import Name, Record
+from rootward.io.anatomy import opened_forward, opened_regions
 from rootward.io.intake import Data
 from rootward.runtime.arrays import Floats, Ints
 from rootward.runtime.errors import DataError, check_count
@@ -58,6 +59,7 @@ class Space:
     def of(
         cls, data: Data, forward: Forward | None, regions: Regions | None, components: int | None
     ) -> tuple[Data, Self]:
+        forward, regions = opened_forward(forward), opened_regions(regions)
         if components is not None:
             components = check_count("components", components)
             if forward is None and regions is None:

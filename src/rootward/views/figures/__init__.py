@@ -16,7 +16,7 @@ from rootward.results.switching import SwitchingResult
 from rootward.results.trials import TrialsResult
 from rootward.results.windowed import WindowedResult
 from rootward.runtime.errors import check_choice, ignoring
-from rootward.views.figures import causes, curves, links, trends
+from rootward.views.figures import causes, curves, heads, links, spectra, trends
 from rootward.views.figures.canvas import DPI, STYLE
 
 Draw = Callable[[Any, Figure], None]
@@ -40,7 +40,7 @@ def available(finding: Finding) -> dict[str, Draw]:
     if isinstance(finding, Result):
         found["matrix"] = links.draw_matrix
         if len(finding.systems) == 1 and len(finding.significant_links()):
-            found["spectra"] = curves.draw_spectra
+            found["spectra"] = spectra.draw_spectra
     if isinstance(finding, SwitchingResult):
         found |= {"trends": trends.draw_by_mode, "modes": trends.draw_modes}
     if isinstance(finding, WindowedResult):
@@ -52,11 +52,25 @@ def available(finding: Finding) -> dict[str, Draw]:
     return found
 
 
+def for_papers(finding: Finding) -> dict[str, Draw]:
+    """The figures that are drawn on request, and are not in the report."""
+    if not isinstance(finding, Result):
+        return {}
+    found: dict[str, Draw] = {"scalp": heads.draw_scalp, "circle": heads.draw_circle}
+    if "difference" not in finding.links:
+        found["outflow"] = heads.draw_outflow
+    if len(finding.systems) == 1:
+        found["spectra"] = spectra.draw_spectra
+    if isinstance(finding, WindowedResult):
+        found["time-frequency"] = spectra.draw_time_frequency
+    return found
+
+
 def plot(finding: Finding, kind: str | None) -> Figure:
     """Through pyplot, so that notebooks and `plt.show()` find the figure."""
     from matplotlib import pyplot
 
-    choices = available(finding)
+    choices = available(finding) | for_papers(finding)
     kind = next(iter(choices)) if kind is None else kind
     check_choice("kind", kind, list(choices))
     with _styling, rc_context(STYLE):

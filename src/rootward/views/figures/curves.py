@@ -1,4 +1,4 @@
-"""The strongest links over frequency, time or lag, and the mixture that decided them."""
+"""The strongest links over time or lag, and the mixture that decided them."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -22,22 +22,11 @@ from rootward.views.wording import printable, shortened
 _ACROSS, _MOST_PANELS, _PITCH, _ROW = 4, 8, 280, 190
 
 
-def draw_spectra(result: Result, figure: Figure) -> None:
-
-    system, pairs = result.system(), _pairs(drawn_links(result))
-    # A VAR gives every pair for the price of one; a state-space model pays for each source.
-    spectra = None if system.coefs is None else system.spectral_granger()
-    for axes, (source, target) in _panels(figure, pairs, _frequency_label(result), "nats"):
-        pair: Any = {"source": source, "target": target}
-        spectrum = system.spectral_granger(**pair) if spectra is None else spectra.sel(pair)
-        _area(axes, spectrum["frequency"].to_numpy(), spectrum.to_numpy())
-
-
 def draw_oscillation(found: Diagnosis, figure: Figure) -> None:
     assert found.spectra is not None
     names = [(it,) for it in found.ranking["variable"] if it in found.spectra][:_MOST_PANELS]
     spectra = found.spectra[found.spectra.index > 0]
-    for axes, (name,) in _panels(figure, names, _frequency_label(found), "share of variance"):
+    for axes, (name,) in _panels(figure, names, frequency_label(found), "share of variance"):
         colour = palette.VERMILION if name in found.causes else palette.BLUE
         _area(axes, spectra.index.to_numpy(), spectra[name].to_numpy(), colour)
         axes.set_xscale("log")
@@ -52,7 +41,7 @@ def draw_windows(result: WindowedResult, figure: Figure) -> None:
     table = result.window_links
     # A link that comes and goes may be weak over the whole record.
     peaks = table.sort_values("strength", ascending=False, kind="stable")
-    for axes, pair in _panels(figure, _pairs(peaks), "middle of the window", "nats"):
+    for axes, pair in _panels(figure, first_pairs(peaks), "middle of the window", "nats"):
         windows = _rows_of(table, pair)
         times = windows["time"]
         if times.dtype.kind == "M":
@@ -68,7 +57,7 @@ def draw_windows(result: WindowedResult, figure: Figure) -> None:
 
 
 def draw_lags(result: MutualInformationResult, figure: Figure) -> None:
-    for axes, pair in _panels(figure, _pairs(result.links), "lag, rows", "nats"):
+    for axes, pair in _panels(figure, first_pairs(result.links), "lag, rows", "nats"):
         lags = _rows_of(result.by_lag, pair)
         axes.bar(lags["lag"], lags["information"].clip(lower=0), color=palette.BLUE)
         axes.locator_params("x", integer=True)
@@ -103,7 +92,7 @@ def draw_mixture(result: TrialsResult, figure: Figure) -> None:
     axes.legend()
 
 
-def _pairs(links: pd.DataFrame) -> list[tuple[Any, ...]]:
+def first_pairs(links: pd.DataFrame) -> list[tuple[Any, ...]]:
     """The first pairs. On its own scale noise looks like a link, so those that failed stay out."""
     if "significant" in links and links["significant"].any():
         links = links[links["significant"]]
@@ -115,7 +104,7 @@ def _rows_of(table: pd.DataFrame, pair: tuple[Any, ...]) -> pd.DataFrame:
     return table[(table["source"] == pair[0]) & (table["target"] == pair[1])]
 
 
-def _frequency_label(finding: Diagnosis | Result) -> str:
+def frequency_label(finding: Diagnosis | Result) -> str:
     return "cycles a row" if finding.interval is None else "Hz"
 
 
