@@ -1,5 +1,6 @@
 """The commands and their arguments."""
 
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,7 +9,18 @@ import typer
 
 import rootward
 from rootward.cli import jobs
-from rootward.cli.options import DIAGNOSIS, ESTIMATOR, JSON, SEVERAL, BANDS, COMPARISON, READER, RUN, given, taking
+from rootward.cli.options import (
+    BANDS,
+    COMPARISON,
+    DIAGNOSIS,
+    ESTIMATOR,
+    JSON,
+    READER,
+    RUN,
+    SEVERAL,
+    given,
+    taking,
+)
 from rootward.cli.output import LINKS, RANKING, SAVED, Folder, present, refuse_file_name
 from rootward.runtime.files import expanded
 
@@ -60,11 +72,37 @@ def discover(
     **options: Any,
 ) -> None:
     """Find the operating modes, and what drives what."""
-    folder = Folder.checked(options["out"], files, LINKS)
+    folder, bands = Folder.checked(options["out"], files, LINKS), jobs.bands(options["band"])
+    if bands and method.value not in ("var", "state-space"):
+        raise rootward.DataError("--band needs --method var or --method state-space.")
     estimate = jobs.estimator(method.value, given(options, ESTIMATOR), options["n_jobs"])
     with jobs.cluster(options["scheduler"]):
         result = estimate(jobs.read(files, given(options, READER)))
+    result = replace(result, by_band=result.band_links(bands)) if bands else result
     present(result, _subject(files), folder, options["json"])
+
+
+@app.command()
+@taking(COMPARISON, BANDS, RUN, READER)
+def compare(
+    design: Annotated[
+        Path,
+        typer.Argument(
+            metavar="DESIGN",
+            help="CSV with a row a recording: file, label, any subject, and any covariates.",
+        ),
+    ],
+    **options: Any,
+) -> None:
+    """Test which links differ between two conditions or groups."""
+    from rootward.io.anatomy import opened_design
+
+    table, bands = opened_design(design), jobs.bands(options["band"])
+    folder = Folder.checked(options["out"], [design, *table["file"]], LINKS)
+    chosen = given(options, COMPARISON | {"n_jobs": None})
+    with jobs.cluster(options["scheduler"]):
+        result = jobs.compared(table, given(options, READER), bands=bands, **chosen)
+    present(result, _subject([design]), folder, options["json"])
 
 
 @app.command()

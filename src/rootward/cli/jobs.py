@@ -53,6 +53,27 @@ def read(files: list[Path], chosen: Table) -> "Record":
         return rootward.read(files[0] if len(files) == 1 else files, **options)
 
 
+def bands(given: list[tuple[str, str, str]] | None) -> dict[str, tuple[float, float]] | None:
+    try:
+        return {name: (float(low), float(high)) for name, low, high in given or ()} or None
+    except ValueError as error:
+        raise DataError("--band takes a name and two numbers, as in --band alpha 8 13.") from error
+
+
+def compared(design: Any, reading: Table, **options: Any) -> "Result":
+    """Every trial of a recording has that recording's row of the design."""
+    from rootward.data.stretches import trial_bounds
+
+    records = [read([file], reading) for file in design["file"]]
+    by_trial = design.loc[design.index.repeat([len(trial_bounds(it)) - 1 for it in records])]
+    others = by_trial.drop(columns=["file", "label", "subject"], errors="ignore")
+    covariates = others.reset_index(drop=True) if len(others.columns) else None
+    subjects = by_trial.get("subject")
+    return rootward.compare(
+        records, by_trial["label"], subjects=subjects, covariates=covariates, **options
+    )
+
+
 @contextmanager
 def cluster(address: str | None) -> Iterator[None]:
     """Send parallel work to the Dask scheduler at `address`, if there is one."""

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Self
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 Writers = Mapping[str, Callable[[Path], object]]
 REPORT, SAVED, LINKS, RANKING = "report.html", "result.rootward", "links.csv", "ranking.csv"
+_TABLES = {"bands.csv": "by_band", "subjects.csv": "by_subject"}
 _OPTIONS = "|".join([*READER, *ESTIMATOR, *DIAGNOSIS])
 
 
@@ -49,7 +51,7 @@ class Folder:
                     it.exists() and it.samefile(target) for it in self.inputs
                 ):
                     raise DataError(f"{str(target)!r} is an input, and stays. Use another --out.")
-                if target.name in (LINKS, RANKING):
+                if target.name in (LINKS, RANKING, *_TABLES):
                     check_replaceable(target)
             nearest = next(it for it in (self.path, *self.path.parents) if it.exists())
             TemporaryFile(dir=nearest).close()
@@ -87,7 +89,15 @@ def refuse_file_name(path: Path, wanted: str) -> None:
 
 def files_of(finding: "Finding") -> Writers:
     table = RANKING if hasattr(finding, "ranking") else LINKS
-    return {REPORT: finding.report, table: finding.export, SAVED: finding.save}
+    extras = {name: getattr(finding, field, None) for name, field in _TABLES.items()}
+    more = {name: partial(_write_table, it) for name, it in extras.items() if it is not None}
+    return {REPORT: finding.report, table: finding.export, **more, SAVED: finding.save}
+
+
+def _write_table(table: object, path: Path) -> None:
+    from rootward.views.exports import table_as_csv
+
+    path.write_bytes(table_as_csv(table).encode(errors="replace"))
 
 
 def present(finding: "Finding", subject: str, folder: Folder | None, as_json: bool | None) -> None:

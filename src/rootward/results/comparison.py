@@ -13,8 +13,6 @@ from rootward.runtime.errors import DataError
 class Comparison(Result):
     """`links` is for the whole spectrum. In the tables by subject and covariate, that is "all"."""
 
-    by_band: pd.DataFrame | None = None
-    """`links` in each band that was asked for, with false discoveries controlled over them all."""
     by_subject: pd.DataFrame | None = None
     """What the test was made on: source, target, subject, label, any band, strength and any net."""
     by_covariate: pd.DataFrame | None = None

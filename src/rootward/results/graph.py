@@ -32,6 +32,8 @@ class Result(Finding):
     regions: Mapping[Name, tuple[Name, ...]] = field(default_factory=dict)
     """Where links join regions of several components: each one's variables in `system()`."""
     band_evidence: BandEvidence | None = None
+    by_band: pd.DataFrame | None = None
+    """`band_links`, where bands were given with the fit."""
 
     def matrix(self, column: str = "strength", mode: int | None = None) -> pd.DataFrame:
         """A column of `links` as a square [target, source] frame over all input variables."""

@@ -98,7 +98,12 @@ class Cohort:
         except ValueError as error:
             raise DataError("covariates is no table. Give a frame with a row a subject.") from error
         wanted = self.names[self.subjects]
-        if len(table) == len(self.owners) != len(self.names):
+        named = (
+            table.index.is_unique
+            and len(table) == len(self.names)
+            and wanted.isin(table.index).all()
+        )
+        if len(table) == len(self.owners) and not named:
             groups = table.groupby(self.names[self.owners].to_numpy())
             if len(varying := table.columns[groups.nunique().max() > 1]):
                 raise DataError(f"{quoted(varying)} varies within a subject. Give one value each.")

@@ -72,7 +72,10 @@ def _plain(value: Any) -> Any:
 
 def _csv(finding: Finding) -> str:
     assert isinstance(finding, Diagnosis | Result)
-    table = finding.ranking if isinstance(finding, Diagnosis) else finding.links
+    return table_as_csv(finding.ranking if isinstance(finding, Diagnosis) else finding.links)
+
+
+def table_as_csv(table: pd.DataFrame) -> str:
     columns = {
         name: column.map(_inert) if column.dtype.kind == "O" else column
         for name, column in in_seconds(table).items()

@@ -15,7 +15,6 @@ from rootward.results.information import MutualInformationResult
 from rootward.results.trials import TrialsResult
 from rootward.results.windowed import WindowedResult
 from rootward.views import palette
-from rootward.views.drawn_links import drawn_links
 from rootward.views.figures.canvas import panel, resize
 from rootward.views.wording import printable, shortened
 

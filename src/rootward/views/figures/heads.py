@@ -1,6 +1,5 @@
 """Links on the scalp and round a circle, on MNE's own drawings; and each variable's outflow."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch
+from matplotlib.patheffects import withStroke
 
 from rootward.data.record import Name
 from rootward.io.eeg import quiet_mne
@@ -49,7 +49,9 @@ def _with_scale(figure: Figure, colours: ScalarMappable, label: str, **axes: Any
 def _places(result: Result, mne: Any) -> dict[Name, Any]:
     """The recording's own positions or, failing those, the standard ones of the channels' names."""
     if result.positions:
-        return {name: result.positions[name] for name in result.variables if name in result.positions}
+        return {
+            name: result.positions[name] for name in result.variables if name in result.positions
+        }
     montage = mne.channels.make_standard_montage("spherical_1005").get_positions()["ch_pos"]
     standard = {name.lower(): place for name, place in montage.items()}
     return {it: standard[str(it).lower()] for it in result.variables if str(it).lower() in standard}
@@ -57,7 +59,7 @@ def _places(result: Result, mne: Any) -> dict[Name, Any]:
 
 def draw_scalp(result: Result, figure: Figure) -> None:
     links, colours, label = _arrows(result)
-    with quiet_mne("The scalp figure") as mne, warnings.catch_warnings(action="ignore"):
+    with quiet_mne("The scalp figure") as mne:
         places = _places(result, mne)
         if len(places) < 2:
             raise DataError(
@@ -70,10 +72,22 @@ def draw_scalp(result: Result, figure: Figure) -> None:
         info = mne.create_info(keys, 1.0, "eeg")
         info.set_montage(mne.channels.make_dig_montage(ch_pos, coord_frame="head"))
         mne.viz.plot_sensors(info, axes=axes, show=False, pointsize=14, linewidth=0)
+    for outline in axes.lines:
+        outline.set(color=palette.SLATE, linewidth=1.2)
+    halo = [withStroke(linewidth=2.5, foreground="white")]
     dots = dict(zip(places, np.asarray(axes.collections[0].get_offsets()), strict=True))
     size = 7.5 if len(dots) > 24 else 10
     for name, dot in zip(labels_of(dots, 16), dots.values(), strict=True):
-        axes.annotate(name, dot, (0, 5), textcoords="offset points", ha="center", size=size, zorder=6)
+        axes.annotate(
+            name,
+            dot,
+            (0, 5),
+            textcoords="offset points",
+            ha="center",
+            size=size,
+            zorder=6,
+            path_effects=halo,
+        )
     placed = links[links["source"].isin(dots) & links["target"].isin(dots)]
     for source, target, value in placed[["source", "target", "value"]].itertuples(index=False):
         weight = abs(value) / (colours.norm.vmax or 1)
@@ -123,8 +137,14 @@ def draw_circle(result: Result, figure: Figure) -> None:
     )
     # MNE's lines have no direction. Each ends at its target, so that end gets a head.
     for line in axes.patches[: len(links)]:
+        line.get_path().vertices[[0, -1], 1] = 9, 8.7
         angle = line.get_path().vertices[-1, 0]
-        head = {"arrowstyle": "-|>", "color": line.get_edgecolor(), "mutation_scale": 16, "shrinkB": 0}
+        head = {
+            "arrowstyle": "-|>",
+            "color": line.get_edgecolor(),
+            "mutation_scale": 16,
+            "shrinkB": 0,
+        }
         axes.annotate("", (angle, 9), (angle, 8.6), arrowprops=head)
 
 

@@ -1,5 +1,7 @@
 """Links by frequency: a matrix of spectra, and maps through the trial."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
@@ -44,21 +46,35 @@ def draw_spectra(result: Result, figure: Figure) -> None:
     for row, column in np.argwhere(~np.eye(len(names), dtype=bool)):
         left, base = _LEFT + width * column, _TOP + height * (row + 1) - _GAP
         right, ceiling = left + width - _GAP, base - height + _GAP
-        x, y = np.linspace(left, right, len(freqs)), base - (base - ceiling) * values[row, column] / top
+        x, y = (
+            np.linspace(left, right, len(freqs)),
+            base - (base - ceiling) * values[row, column] / top,
+        )
         frames.append([(left, ceiling), (left, base), (right, base)])
         areas.append(np.vstack([(left, base), np.column_stack([x, y]), (right, base)]))
         colours.append(palette.BLUE if (names[row], names[column]) in passed else "#b4bdc7")
     axes.add_collection(LineCollection(frames, colors=palette.RULE, linewidths=0.8), False)
     axes.add_collection(PolyCollection(areas, facecolors=colours, linewidths=0), False)
 
-    muted = {"size": 10.5, "color": palette.MUTED}
-    ticks = [it for it in axes.xaxis.get_major_locator().tick_values(0, freqs[-1])[::2] if it < 0.95 * freqs[-1]]
+    muted: dict[str, Any] = {"size": 10.5, "color": palette.MUTED}
+    ticks = [
+        it
+        for it in axes.xaxis.get_major_locator().tick_values(0, freqs[-1])[::2]
+        if it < 0.95 * freqs[-1]
+    ]
     for at, label in enumerate(labels_of(names, 14)):
         left = _LEFT + width * at
         write(axes, left + (width - _GAP) / 2, _TOP - 14, label, ha="center")
         write(axes, _LEFT - 44, _TOP + height * (at + 0.5) - _GAP / 2, label, ha="right")
         for tick in ticks if at < len(names) - 1 else ():
-            write(axes, left + (width - _GAP) * tick / freqs[-1], bottom, f"{tick:g}", ha="center", **muted)
+            write(
+                axes,
+                left + (width - _GAP) * tick / freqs[-1],
+                bottom,
+                f"{tick:g}",
+                ha="center",
+                **muted,
+            )
         for share in (0, 1) if at else ():
             y = _TOP + height * (at + 1) - _GAP - share * (height - _GAP - 5)
             write(axes, _LEFT - 5, y, number(share * top, 2), ha="right", **muted)
@@ -66,7 +82,9 @@ def draw_spectra(result: Result, figure: Figure) -> None:
     middle = _LEFT + width * len(names) / 2
     write(axes, middle, 10, "Source (cause)", 12, **title)
     write(axes, 14, (_TOP + bottom) / 2, "Target (effect)", 12, rotation=90, **title)
-    footer = f"Granger causality in nats, by frequency in {frequency_label(result)}. Blue: significant."
+    footer = (
+        f"Granger causality in nats, by frequency in {frequency_label(result)}. Blue: significant."
+    )
     write(axes, middle, bottom + 28, footer, 11.5, ha="center", color=palette.MUTED)
 
 
@@ -92,7 +110,22 @@ def draw_time_frequency(result: WindowedResult, figure: Figure) -> None:
         image = axes.pcolormesh(times, freqs, values, vmin=0, vmax=np.max(shown), rasterized=True)
         passed = table["significant"][(table["source"] == pair[0]) & (table["target"] == pair[1])]
         bar = np.where(passed, 1.03, np.nan)
-        axes.plot(times, bar, "s-", c=palette.INK, ms=2, transform=axes.get_xaxis_transform(), clip_on=False)
-        axes.set_title(printable(" → ".join(shortened(it, 18) for it in pair)), {"fontsize": "medium"}, "left", y=1.04)
-        axes.set(xlabel="time, s" if seconds else "row", ylabel="" if column else frequency_label(result))
+        axes.plot(
+            times,
+            bar,
+            "s-",
+            c=palette.INK,
+            ms=2,
+            transform=axes.get_xaxis_transform(),
+            clip_on=False,
+        )
+        axes.set_title(
+            printable(" → ".join(shortened(it, 18) for it in pair)),
+            {"fontsize": "medium"},
+            "left",
+            y=1.04,
+        )
+        axes.set(
+            xlabel="time, s" if seconds else "row", ylabel="" if column else frequency_label(result)
+        )
     figure.colorbar(image, panel(figure, 30 + pitch * across, 36, 12, 192), label="nats")
