@@ -10,14 +10,17 @@ if TYPE_CHECKING:
     from rootward.methods.compare import compare as compare
     from rootward.methods.diagnose import diagnose as diagnose
     from rootward.methods.discover import discover as discover
+    from rootward.methods.events import events as events
     from rootward.methods.granger import granger as granger
     from rootward.methods.inspect import inspect as inspect
+    from rootward.methods.learn import learn as learn
     from rootward.methods.mixture_granger import mixture_granger as mixture_granger
     from rootward.methods.mutual_information import mutual_information as mutual_information
     from rootward.methods.state_space_granger import state_space_granger as state_space_granger
     from rootward.methods.transfer_entropy import transfer_entropy as transfer_entropy
     from rootward.results.diagnosis import Diagnosis as Diagnosis
     from rootward.results.graph import Result as Result
+    from rootward.results.monitor import Monitor as Monitor
     from rootward.results.storage import load as load
     from rootward.runtime.errors import DataError as DataError
 
@@ -26,13 +29,16 @@ _HOMES = {
     "DataError": "runtime.errors",
     "Diagnosis": "results.diagnosis",
     "LinearSystem": "linear.system",
+    "Monitor": "results.monitor",
     "Record": "data.record",
     "Result": "results.graph",
     "compare": "methods.compare",
     "diagnose": "methods.diagnose",
     "discover": "methods.discover",
+    "events": "methods.events",
     "granger": "methods.granger",
     "inspect": "methods.inspect",
+    "learn": "methods.learn",
     "load": "results.storage",
     "mixture_granger": "methods.mixture_granger",
     "mutual_information": "methods.mutual_information",

@@ -64,7 +64,7 @@ def test_set_points_spikes_and_gaps_are_not_faults(fault, seed):
 def test_nothing_changed_means_no_blame(seed):
     plant = faulty_plant("none", seed=seed)
     found = rw.diagnose(plant.data, event=plant.event if seed % 2 else None)
-    assert found.verdict[0].startswith("Nothing changed")
+    assert found.verdict[0].startswith("Nothing stands out")
     assert not found.causes
     assert found.paths.empty
     assert (found.ranking["score"] == 0).all()
@@ -186,7 +186,7 @@ def test_a_jump_in_the_time_stamps_is_not_a_fault():
         ({"event": (900, 1500), "baseline": (0, 1000)}, "overlap"),
         ({"baseline": (0, 1500)}, "every row"),
         ({"target": "tag11"}, "Did you mean"),
-        ({"event": (1000, 1500), "target": "flat"}, "set aside"),
+        ({"event": (1000, 1500), "target": "empty"}, "baseline lacks"),
         ({"baseline": pd.DataFrame({"tag0": np.sin(np.arange(99))})}, "baseline lacks"),
         ({"lags": 2, "oscillation": True}, "Leave out"),
         ({"seed": -1}, "seed is -1"),
@@ -195,7 +195,7 @@ def test_a_jump_in_the_time_stamps_is_not_a_fault():
 )
 def test_bad_requests_are_refused(plant, options, words):
     with pytest.raises(rw.DataError, match=words):
-        rw.diagnose(plant.data.assign(flat=1.0), **options)
+        rw.diagnose(plant.data.assign(empty=np.nan), **options)
 
 
 def test_the_data_is_not_its_own_baseline(plant):
@@ -210,7 +210,7 @@ def test_a_shutdown_is_not_a_fault_in_every_sensor(plant):
     found = rw.diagnose(data, event=plant.event)
     assert found.causes == [plant.cause]
     assert "stopped changing" not in " ".join(found.ranking["reason"])
-    assert any("stand still for 399 rows" in note for note in found.notes)
+    assert any("stand still, as in a shutdown" in told for told in found.verdict)
 
 
 def test_a_target_is_chosen_only_among_the_effects_of_the_cause(plant):
@@ -255,4 +255,4 @@ def test_tennessee_eastman(shared):
     assert rw.diagnose(faulty, event=(160, 960), baseline=normal).causes[0] == "XMV10"
     assert not rw.diagnose(faulty, event=(0, 160), baseline=normal).causes
     assert not rw.diagnose(normal, event=(0, 480), baseline=(480, 960)).causes
-    assert "may be ordinary drift" in rw.diagnose(normal, event=(160, 960)).verdict[1]
+    assert "may be ordinary drift" in rw.diagnose(normal, event=(160, 960)).verdict[2]

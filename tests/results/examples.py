@@ -81,6 +81,9 @@ MAKERS = {
     "diagnosis": lambda: rw.diagnose(faulty(), event=(350, 500), target=NAMES[2]),
     "nothing-changed": lambda: rw.diagnose(faulty(0.0), event=(350, 500)),
     "oscillation": lambda: rw.diagnose(oscillating(), oscillation=True),
+    "monitor": lambda: rw.learn(faulty()[:300]),
+    "watch": lambda: example("monitor").watch(faulty()[300:]),
+    "quiet-watch": lambda: example("monitor").watch(faulty(0.0)[300:]),
     "investigation": lambda: Investigation.of(
         example("diagnosis"), rw.discover(faulty(), lags=2), "A <b>simulated</b> chain"
     ),

@@ -22,7 +22,8 @@ def test_csv_keeps_the_numbers_and_disarms_formulas(example, names, tmp_path):
 def test_json_is_strict_and_holds_the_main_table(example, kind, tmp_path):
     (result := example(kind)).export(tmp_path / "it.json")
     told = json.loads((tmp_path / "it.json").read_text(), parse_constant=pytest.fail)
-    assert [it["strength"] for it in told["links"]] == list(result.links["strength"])
+    table, column = ("events", "peak") if "watch" in kind else ("links", "strength")
+    assert [it[column] for it in told[table]] == list(getattr(result, table)[column])
     assert told["variables"] == list(result.variables)
     assert "data" not in told
 

@@ -14,15 +14,28 @@ from rootward.cli.options import (
     COMPARISON,
     DIAGNOSIS,
     ESTIMATOR,
+    EVENTS,
     JSON,
+    LEARNING,
     READER,
     RUN,
     SEVERAL,
     given,
     taking,
 )
-from rootward.cli.output import LINKS, RANKING, SAVED, Folder, present, refuse_file_name
+from rootward.cli.output import (
+    EVENT_LIST,
+    LINKS,
+    RANKING,
+    SAVED,
+    Folder,
+    present,
+    refuse_file_name,
+    show,
+)
 from rootward.runtime.files import expanded
+
+ALARM = 1
 
 # Plain help: drawing it with Rich would take as long again as all the rest.
 app = typer.Typer(
@@ -114,12 +127,68 @@ def diagnose(file: Annotated[Path, typer.Argument(metavar="FILE")], **options: A
         raise rootward.DataError("--baseline and --baseline-rows both give the baseline. Use one.")
     folder = Folder.checked(options["out"], [file, chosen.get("baseline", file)], RANKING)
     with jobs.cluster(options["scheduler"]):
-        if "baseline" in chosen:
+        if "baseline" in chosen and chosen["baseline"].suffix == Path(SAVED).suffix:
+            chosen["baseline"] = _monitor(chosen["baseline"])
+        elif "baseline" in chosen:
             chosen["baseline"] = jobs.read([chosen["baseline"]], reading)
         elif "baseline_rows" in chosen:
             chosen["baseline"] = chosen.pop("baseline_rows")
         found = rootward.diagnose(jobs.read([file], reading), **chosen)
     present(found, _subject([file]), folder, options["json"])
+
+
+@app.command()
+@taking(LEARNING, JSON, {"n_jobs": RUN["n_jobs"]}, READER)
+def learn(
+    files: Files,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The monitor, such as unit.rootward.")],
+    **options: Any,
+) -> None:
+    """Learn normal operation, and save it as a monitor."""
+    out, chosen = expanded(out), given(options, LEARNING | {"n_jobs": None})
+    if out.suffix != Path(SAVED).suffix:
+        raise rootward.DataError(f"--out {out} should end in .rootward, as unit.rootward does.")
+    folder = Folder(out.parent, files)
+    folder.check([out.name])
+    monitor = rootward.learn(jobs.read(files, given(options, READER)), **chosen)
+    monitor = replace(monitor, subject=_subject(files))
+    folder.write({out.name: monitor.save})
+    show(monitor, options["json"])
+
+
+@app.command()
+@taking({"out": RUN["out"]}, JSON, READER)
+def watch(
+    monitor: Annotated[Path, typer.Argument(metavar="MONITOR", help="A file from learn.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE")],
+    follow: Annotated[
+        bool, typer.Option("--follow", help="Keep reading as a logger appends to FILE.")
+    ] = False,
+    **options: Any,
+) -> None:
+    """Check rows against a monitor. The exit status is 1 if there was an alarm."""
+    learnt, reading = _monitor(monitor), given(options, READER)
+    if follow:
+        from rootward.cli import following
+
+        if options["out"]:
+            raise rootward.DataError("--follow never ends, so it has no report. Leave out --out.")
+        following.follow(learnt, expanded(file), reading, options["json"])
+    folder = Folder.checked(options["out"], [monitor, file], EVENT_LIST)
+    watched = learnt.watch(jobs.read([file], reading))
+    present(watched, _subject([file]), folder, options["json"])
+    raise typer.Exit(ALARM if watched.alarm.any() else 0)
+
+
+@app.command()
+@taking(EVENTS, RUN, READER)
+def events(files: Files, **options: Any) -> None:
+    """Find every upset in a long record, each with its cause."""
+    folder = Folder.checked(options["out"], files, EVENT_LIST)
+    with jobs.cluster(options["scheduler"]):
+        record = jobs.read(files, given(options, READER))
+        found = rootward.events(record, **given(options, EVENTS | {"n_jobs": None}))
+    present(found, _subject(files), folder, options["json"])
 
 
 @app.command()
@@ -172,6 +241,13 @@ def demo(
     from rootward.cli.demo import run
 
     run(Folder(expanded(out), []))
+
+
+def _monitor(path: Path) -> "rootward.Monitor":
+    saved = rootward.load(path)
+    if not isinstance(saved, rootward.Monitor):
+        raise rootward.DataError(f"{str(path)!r} is a result, and no monitor. Make one with learn.")
+    return saved
 
 
 def _subject(files: list[Path]) -> str:

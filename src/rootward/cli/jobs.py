@@ -2,11 +2,11 @@
 
 import inspect
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import rootward
 from rootward.cli.interruption import unwinding
@@ -44,7 +44,7 @@ def estimator(method: str, chosen: Table, n_jobs: int | None) -> Callable[["Reco
     return partial(function, **chosen, **settled, n_jobs=-1 if n_jobs is None else n_jobs)
 
 
-def read(files: list[Path], chosen: Table) -> "Record":
+def read(files: Sequence[Path | IO[bytes]], chosen: Table) -> "Record":
     options: dict[str, Any] = dict(chosen)
     for name in ("time", "trial", "header"):
         if options.pop(f"no_{name}", False) and options.setdefault(name, False):

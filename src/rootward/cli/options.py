@@ -115,14 +115,33 @@ ESTIMATOR: Table = {
     "seed": _option(int, "N", "For random steps. By default 0.", min=0),
 }
 
+BASELINE: Table = {
+    "lags": ESTIMATOR["lags"],
+    "exogenous": _option(list[str], "TAG", "Nothing drives this tag. Repeatable."),
+    "forbid": _pairs("SOURCE TARGET", "This link does not exist."),
+    "exclude_rows": _pairs("START STOP", "Leave out these rows or times."),
+    "seed": ESTIMATOR["seed"],
+}
+
 DIAGNOSIS: Table = {
     "event": _option(tuple[str, str], "START STOP", "Row numbers or times. By default, found."),
-    "baseline": _option(Path, "FILE", "Normal data. By default, what precedes the event."),
+    "baseline": _option(Path, "FILE", "Normal data, or a monitor. By default, earlier rows."),
     "baseline_rows": _option(tuple[str, str], "START STOP", "Normal rows or times of FILE."),
     "target": _option(str, "TAG", "The variable whose excursion is to be explained."),
     "oscillation": _option(bool, None, "Find where an oscillation starts.", "--oscillation"),
-    "lags": ESTIMATOR["lags"],
-    "seed": ESTIMATOR["seed"],
+    **BASELINE,
+}
+
+LEARNING: Table = {
+    "false_alarms": _loose(
+        "RATE", "A share of the rows, or a rate such as 1/month. By default 0.01."
+    ),
+    **BASELINE,
+}
+
+EVENTS: Table = {
+    "target": _option(str, "TAG", "Keep only the upsets that move this variable."),
+    **BASELINE,
 }
 
 BANDS: Table = {"band": _pairs("NAME LOW HIGH", "Test this band too, and write bands.csv.")}

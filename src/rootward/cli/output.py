@@ -12,7 +12,7 @@ from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Self
 
 from rootward.cli import interruption
-from rootward.cli.options import DIAGNOSIS, ESTIMATOR, READER, flag
+from rootward.cli.options import DIAGNOSIS, ESTIMATOR, LEARNING, READER, flag
 from rootward.runtime.errors import DataError
 from rootward.runtime.files import atomic_path, check_replaceable, expanded
 from rootward.runtime.progress import harmless
@@ -22,8 +22,9 @@ if TYPE_CHECKING:
 
 Writers = Mapping[str, Callable[[Path], object]]
 REPORT, SAVED, LINKS, RANKING = "report.html", "result.rootward", "links.csv", "ranking.csv"
+EVENT_LIST = "events.csv"
 _TABLES = {"bands.csv": "by_band", "subjects.csv": "by_subject"}
-_OPTIONS = "|".join([*READER, *ESTIMATOR, *DIAGNOSIS])
+_OPTIONS = "|".join([*READER, *ESTIMATOR, *DIAGNOSIS, *LEARNING])
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,7 @@ def refuse_file_name(path: Path, wanted: str) -> None:
 
 def files_of(finding: "Finding") -> Writers:
     table = RANKING if hasattr(finding, "ranking") else LINKS
+    table = EVENT_LIST if hasattr(finding, "events") else table
     extras = {name: getattr(finding, field, None) for name, field in _TABLES.items()}
     more = {name: partial(_write_table, it) for name, it in extras.items() if it is not None}
     return {REPORT: finding.report, table: finding.export, **more, SAVED: finding.save}

@@ -1,131 +1,152 @@
-"""The separate things that went wrong in an event, each in one tag."""
+"""Which tags broke in an event, when, and in what way."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Self
 
 import numpy as np
-from scipy.ndimage import median_filter
+from numpy.typing import NDArray
 
-from rootward.data.panel import Panel
-from rootward.faults.evidence import KINDS, Comparison, Evidence, onset
-from rootward.faults.residuals import WINDOW
-from rootward.runtime.arrays import Floats, Ints
+from rootward.faults.baseline import Baseline
+from rootward.faults.evidence import NOISE, UP, normal_scores
+from rootward.faults.tracking import FROZEN, HABIT, SPIKE, STILL, WITHHELD, Track
+from rootward.runtime.arrays import Bools, Floats, Ints
 
-Manner = Literal["up", "down", "erratic", "offset", "frozen", "pinned", "woke", "beyond"]
-
-_MOST_BREAKS = 12
-# A tag is frozen when it stays this many times longer than it ever did in the baseline.
-_LONGER = 20
+# How long a plant may take to run down to a standstill, or up from one.
+RUNDOWN = 100
+# A broken habit has no size to compare. For each row, it weighs as much as this many nats.
+_HABIT_WEIGHT = 76.0
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Break:
-    tag: int
-    manner: Manner
-    """Pushed up, down, or to and fro; a sensor's offset; stopped inside its normal range, or
-    outside it; an input that was constant and moved, or that went beyond its range."""
-    nats: float
-    onset: int
-    """Its first row, counted among the event's."""
-    shocks: Floats
-    """(row, variable): what it added to each equation."""
-    ratio: float = 1.0
-    """The tag's mean squared surprise, over the baseline's."""
+class Breaks:
+    """Arrays are by tag. Rows count from the event's first."""
+
+    limit: float
+    nats: Floats
+    weight: Floats
+    """The evidence times how far the tag moved. Alone, the first favours any precise sensor."""
+    onset: Ints
+    """Where its first run past the limit began, and `alarm` where it passed; −1 if it did not."""
+    alarm: Ints
+    stop: Ints
+    form: Ints
+    """Of its strongest test."""
+    deeds: tuple[str, ...]
+    """What it did, as a key of `text.of_faults.DEEDS`."""
+
+    @classmethod
+    def of(cls, baseline: Baseline, event: Track) -> Self:
+        length, _, size = event.surprise.shape
+        limit, tags = baseline.calibration.limit(length), np.arange(size)
+        runs = baseline.calibration.runs(_without_rundowns(baseline, event, limit), limit)
+        nats, stop, onset = (it.reshape(-1, size) for it in (runs.nats, runs.stop, runs.onset))
+        alarm = np.where(runs.alarm < 0, length, runs.alarm).reshape(-1, size)
+        # Of tests that alarm together, the one with the shorter run dates the break better.
+        strongest, first = nats.argmax(axis=0), (alarm * (length + 1) - onset).argmin(axis=0)
+        form, kind = np.divmod(strongest, 3)
+        habit = np.nan_to_num(event.surprise[:, HABIT]) * (runs.nats[HABIT].max(axis=0) > limit)
+        movement = np.sqrt(1 + np.mean(normal_scores(event.values) ** 2, axis=0))
+        by_equation = runs.nats[:HABIT].max(axis=(0, 1)) * movement
+        by_habit = _habit_weight(baseline, event, habit)
+        form[by_habit > by_equation] = HABIT
+        onsets, deeds = onset[first, tags], ["up"] * size
+        for tag in np.flatnonzero((onsets < 0) & (kind != UP)).tolist():
+            deeds[tag] = "erratic" if kind[tag] == NOISE else "down"
+        for tag in np.flatnonzero(onsets >= 0).tolist():
+            rows = slice(onsets[tag], max(stop[strongest[tag], tag], onsets[tag] + 1))
+            if form[tag] == HABIT:
+                deeds[tag], late = _broken_habit(baseline, event, tag)
+                onsets[tag] = max(min(onsets[tag], (habit[:, tag] != 0).argmax() - late), 0)
+            else:
+                deeds[tag] = _manner(event.surprise[rows, form[tag], tag], kind[tag])
+            late = _held_back(event.cells[:, tag], onsets[tag], baseline)
+            onsets[tag] -= late
+            alarm[:, tag] -= late
+        return cls(
+            limit=limit,
+            nats=nats[strongest, tags],
+            weight=np.maximum(by_equation, by_habit),
+            onset=onsets,
+            alarm=np.where(onsets < 0, -1, alarm[first, tags]),
+            stop=stop[strongest, tags],
+            form=form,
+            deeds=tuple(deeds),
+        )
+
+    @property
+    def broken(self) -> Bools:
+        return self.onset >= 0
 
 
-@dataclass(frozen=True, eq=False)
-class Findings:
-    breaks: list[Break]
-    evidence: Evidence
-    """Against each target, before any break was allowed for."""
-    rivals: dict[int, int]
-    """For a tag that seemed broken until a break was allowed for: that break."""
+def standstills(track: Track) -> Ints:
+    """(standstill, 2): the start and stop of each."""
+    still = track.cells[:, 0] == STILL
+    return np.flatnonzero(np.diff(still, prepend=False, append=False)).reshape(-1, 2)
 
 
-def find_breaks(comparison: Comparison, normal: Panel, readings: Floats) -> Findings:
-    """Take the strongest break out of the errors, then seek the next.
+def _without_rundowns(baseline: Baseline, event: Track, limit: float) -> Track:
+    """Most tags break together just before a standstill and just after. That is no one's fault."""
+    if not len(stops := standstills(event)):
+        return event
+    surprise, lively = event.surprise.copy(), baseline.habits.pace > 0
+    for start, stop in stops:
+        for rows in (slice(max(start - RUNDOWN, 0), start), slice(stop, stop + RUNDOWN)):
+            runs = baseline.calibration.runs(event.part(rows), limit)
+            alarm = np.where(runs.alarm < 0, np.inf, runs.alarm).min(axis=(0, 1))[lively]
+            if np.mean(np.isfinite(alarm)) < 0.5:
+                continue
+            middle = rows.start + int(np.median(alarm[np.isfinite(alarm)]))
+            if rows.stop != start:
+                surprise[rows] = np.nan
+            elif middle > rows.start + RUNDOWN // 10 or not rows.start:
+                surprise[max(middle - 3 - (start - middle) // 2, rows.start) : start] = np.nan
+    return event._replace(surprise=surprise)
 
-    One fault is thus counted once, however many tags show it. `readings` are the event's.
+
+def _habit_weight(baseline: Baseline, event: Track, habit: NDArray[np.float32]) -> Floats:
+    """The sooner a habit broke and the longer it stayed so, the more it weighs.
+
+    An alarm rises from rest, where the permissive that it reports drops. So a rise counts for half.
     """
-    found = list(_moved_inputs(comparison, normal))
-    first = evidence = comparison.weigh()
-    found += _stopped(comparison, first, normal, readings)
-    relief, reliever = np.zeros(normal.n_targets), np.zeros(normal.n_targets, dtype=np.int64)
-    for round_number in range(_MOST_BREAKS + 1):
-        untaken = ~np.isin(range(normal.n_targets), [each.tag for each in found])
-        if round_number == _MOST_BREAKS or not (evidence.broken & untaken).any():
-            break
-        tag = int(np.where(evidence.broken & untaken, evidence.nats, -1).argmax())
-        found.append(_surprised(comparison, evidence, tag))
-        comparison, before = comparison.without(evidence.kind[tag], tag), evidence.nats
-        evidence = comparison.weigh()
-        reliever[before - evidence.nats > relief] = len(found) - 1
-        relief = np.maximum(relief, before - evidence.nats)
-    rivals = np.flatnonzero(first.broken & untaken & (relief > 0))
-    return Findings(found, first, {int(tag): int(reliever[tag]) for tag in rivals})
+    broke = habit != 0
+    rows = np.sqrt(broke.sum(axis=0) * (len(habit) - broke.argmax(axis=0)))
+    rose = baseline.habits.having("constant") & (habit.sum(axis=0) > 0)
+    return np.asarray(_HABIT_WEIGHT * rows * np.where(rose, 0.5, 1) * np.where(broke[-1], 1, 0.5))
 
 
-def _surprised(comparison: Comparison, evidence: Evidence, tag: int) -> Break:
-    kind, event = evidence.kind[tag], comparison.event
-    surprises = comparison.surprises(kind)[:, tag]
-    start = onset(surprises, gradual=bool(evidence.gradual[tag]))
-    shocks = np.zeros(event.values.shape)
-    shocks[start:, : len(evidence.nats)] = comparison.fault(event, kind, tag)[start:]
-    early = np.nan_to_num(surprises[start:])[:WINDOW]
-    manner: Manner = "up" if early.sum() > 0 else "down"
-    if KINDS[kind] == "sensor":
-        manner = "offset"
-    elif not evidence.gradual[tag] and abs(early.sum()) < 0.6 * np.abs(early).sum():
-        manner = "erratic"
-    nats, ratio = float(evidence.nats[tag]), float(evidence.ratio[tag])
-    return Break(tag=tag, manner=manner, nats=nats, onset=start, shocks=shocks, ratio=ratio)
-
-
-def _moved_inputs(comparison: Comparison, normal: Panel) -> Iterator[Break]:
-    """Tags with no equation, which went well outside their range in the baseline."""
-    event = comparison.event.values
-    for tag in range(normal.n_targets, event.shape[1]):
-        before, during = (
-            median_filter(values[:, tag], 5, mode="mirror") for values in (normal.values, event)
+def _broken_habit(baseline: Baseline, event: Track, tag: int) -> tuple[str, int]:
+    """What the tag did, and how many rows that took to show."""
+    role, values = baseline.habits.roles[tag], event.values[:, tag]
+    if role in ("constant", "set point"):
+        return "woke" if role == "constant" else "beyond", 0
+    if (frozen := event.cells[:, tag] == FROZEN).any():
+        before = values[: frozen.argmax()]
+        return "frozen", len(before) - 1 - int(
+            np.flatnonzero(np.r_[True, np.diff(before) != 0])[-1]
         )
-        low, high = before.min(), before.max()
-        outside = np.abs(during - (low + high) / 2) > high - low + 1e-9
-        if outside.any():
-            start, shocks = int(outside.argmax()), np.zeros(event.shape)
-            shocks[start:, tag] = during[start:] - before[-1]
-            # By the rule of succession, a row is outside the range with chance 1 / (rows + 2).
-            nats = float(outside.sum() * np.log(len(before) + 2))
-            manner: Manner = "beyond" if high > low else "woke"
-            yield Break(tag=tag, manner=manner, nats=nats, onset=start, shocks=shocks)
+    slack, seen = (
+        int(baseline.habits.twins.slack[tag]),
+        (event.surprise[:, HABIT, tag] != 0).argmax(),
+    )
+    switched = np.ptp(values[max(seen - slack - 1, 0) : seen + 1]) > 0
+    return "unbidden" if switched else "stuck", slack
 
 
-def _stopped(
-    comparison: Comparison, evidence: Evidence, normal: Panel, readings: Floats
-) -> Iterator[Break]:
-    """Targets that stay on one value for far longer than they used to."""
-    for tag in range(normal.n_targets):
-        sound = np.where(comparison.event.spikes[:, tag], np.nan, readings[:, tag])
-        (_, usual), (starts, stays) = _runs(normal.values[:, tag]), _runs(sound)
-        if not len(stays) or stays.max() < _LONGER * usual.max():
-            continue
-        chance_of_tie = (usual.sum() - len(usual) + 1) / (usual.sum() + 2)
-        start, nats = int(starts[stays.argmax()]), -stays.max() * np.log(chance_of_tie)
-        stronger = evidence.nats[tag] > nats
-        if stronger and _surprised(comparison, evidence, tag).onset < start - WINDOW / 4:
-            continue
-        before = comparison.normal.values[:, tag]
-        yield Break(
-            tag=tag,
-            manner="frozen" if before.min() < sound[start] < before.max() else "pinned",
-            nats=float(max(nats, evidence.nats[tag])),
-            onset=start,
-            shocks=np.zeros(readings.shape),
-        )
+def _manner(surprises: NDArray[np.float32], kind: int) -> str:
+    if kind != NOISE:
+        return "up" if kind == UP else "down"
+    u = normal_scores(np.nan_to_num(surprises).astype(float))
+    if abs(u.sum()) < 0.6 * np.abs(u).sum():
+        return "erratic"
+    return "up" if u.sum() > 0 else "down"
 
 
-def _runs(column: Floats) -> tuple[Ints, Ints]:
-    """The first row and the length of each run of equal readings."""
-    rows = np.flatnonzero(~np.isnan(column))
-    opens = np.flatnonzero(np.diff(column[rows], prepend=np.nan) != 0)
-    return rows[opens], np.diff(opens, append=len(rows))
+def _held_back(cells: NDArray[np.int8], onset: int, baseline: Baseline) -> int:
+    """The rows by which a jump counts late, as only later rows showed that it was no spike."""
+    recent = cells[max(onset - min(baseline.equations.depth, 8), 0) : onset]
+    if not (recent == WITHHELD).any():
+        return 0
+    first = onset - len(recent) + int((recent == WITHHELD).argmax())
+    while first and cells[first - 1] == SPIKE:
+        first -= 1
+    return onset - first

@@ -1,238 +1,180 @@
-"""How strongly each tag's surprises in an event say that its own equation broke.
+"""The one test: from some row on, one equation of one tag has an extra term.
 
-A fault in tag j adds f_t d to the errors e_t, whose precision is Λ. Its size on a row, in standard
-deviations, is z_t = d' Λ e_t / sqrt(d' Λ d), and no other direction gives a larger one. There are
-three kinds of direction d:
+The term is a shift up, a shift down or more noise. Page's CUSUM of the tag's surprises u,
 
-    shared   Λ⁻¹ 1_j          the fault reaches other tags within the row, as j's noise does
-    alone    1_j              it reaches them only on later rows
-    sensor   (I − Σ_l A_l) 1_j    the reading is offset, and the process has not moved
+    S[t] = max(0, S[t − 1] + (g(u[t]) − allowance) / unit),      g(u) = u, −u or u²,
+
+is the log likelihood ratio at the likeliest onset (Willsky and Jones, 1976). Real errors drift and
+come in bursts, so the allowance and the unit are taken from held-out rows of the baseline.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Literal, Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import fdtrc
+from numpy.typing import NDArray
 
-from rootward.faults.residuals import WINDOW, Residuals, window_sums
+from rootward.faults.equations import LEVEL
+from rootward.faults.tracking import FORMS, HABIT, Track
 from rootward.runtime.arrays import Bools, Floats, Ints
-from rootward.switching.conjugate import Conjugate
-from rootward.switching.search import DenseFit
+from rootward.runtime.compiled import kernel
 
-Kind = Literal["shared", "alone", "sensor"]
-KINDS: tuple[Kind, ...] = ("shared", "alone", "sensor")
+UP, DOWN, NOISE = range(3)
+# Surprises are taken to have Student's tails, so a vast one counts only by its logarithm.
+_DOF = 30.0
+# The least allowances: for a shift in standard deviations, and for noise in variances.
+_SHIFT, _SPREAD = 0.5, 2.5
+# What is allowed for, as multiples of the drift and of the unrest of the held-out errors.
+_DRIFT, _UNREST = 2.5, 1.5
+# A baseline of so many rows leaves a level in doubt by a standard deviation.
+_SHORT, _FEW_ERRORS = 200, 20.0
+# Where some tags drift, the rest may start to: nats a row for each unit of drift beyond chance.
+_CONTAGION, _CHANCE_DRIFT = 4.0, 0.05
+_NOISE_UNIT, _BLOCKS, _LONGEST_BLOCK = 2.3, 8, 200
+# The chance that healthy rows pass the limit, were the baseline long. A short one raises the limit.
+_CHANCE, _ROWS_TO_DOUBLE, _MOST_CAUTION = 0.05, 600, 4.0
 
-FALSE_ALARMS = 0.002
-"""The nominal chance that a record in which nothing changed has any tag called broken."""
-# Squared surprises must at least double: plants drift, and a long record proves any small change.
-_LEAST_RATIO = 2.0
-# In the test no reading counts for more than five standard deviations, unless it is vast.
-_CAP, _VAST = 25.0, 400.0
-_SHORTEST_SPELL = 8
-# The model itself says what level to expect, which is worth this many readings of it.
-_TRUST = 30
 
+class Runs(NamedTuple):
+    """Each array is (form, kind, tag)."""
 
-@dataclass(frozen=True, eq=False)
-class Evidence:
-    """Arrays are by target."""
-
+    sums: Floats
+    """S, and `began` the row on which it was last 0."""
+    began: Ints
     nats: Floats
-    """The log likelihood ratio of a fault against none."""
-    ratio: Floats
-    """The mean squared surprise of a row, over the baseline's."""
-    broken: Bools
-    """The change is beyond chance."""
-    kind: Ints
-    """The likeliest of KINDS."""
-    gradual: Bools
-    """It shows better in sums of rows than in single rows."""
-
-
-@dataclass(frozen=True, eq=False)
-class Comparison:
-    """The errors of one model in the baseline and in the event."""
-
-    normal: Residuals
-    event: Residuals
-    precision: Floats
-    """(mode, target, target)."""
-    directions: Floats
-    """(kind, mode, target, faulty tag): each d, scaled so that d' Λ d = 1."""
-    sensor_gain: Floats
-    """(mode, target): the z that a unit offset of the reading gives."""
-    optimism: Floats
-    """(mode,): the share of a baseline row's surprise that Λ hides, by being fitted to that row."""
-    depth: int
-    """The longest lag."""
+    """The highest S, and `stop` the row after it."""
+    stop: Ints
+    alarm: Ints
+    """The row on which S first passed the limit, or −1, and `onset` where that run began."""
+    onset: Ints
+    total: Floats
+    """Σ S, and `squares` Σ S²."""
+    squares: Floats
 
     @classmethod
-    def of(cls, model: DenseFit, normal: Residuals, event: Residuals) -> Self:
-        precision, design = model.regression.noise_precision, model.design
-        n_modes, size, _ = precision.shape
-        lagged = model.regression.coefs[:, :, :-1].reshape(n_modes, size, len(design.lags), -1)
-        alone = np.broadcast_to(np.eye(size), precision.shape)
-        raw = np.array([np.linalg.inv(precision), alone, alone - lagged.sum(axis=2)[:, :, :size]])
-        lengths = np.sqrt(np.maximum((raw * (precision @ raw)).sum(axis=2), 1e-300))
-        directions, optimism = raw / lengths[:, :, None], _optimism(model.regression)
-        return cls(normal, event, precision, directions, lengths[-1], optimism, design.lags[-1])
+    def blank(cls, size: int) -> Self:
+        sums, nats, total, squares = np.zeros((4, FORMS, 3, size))
+        began, stop, alarm, onset = np.full((4, FORMS, 3, size), -1)
+        return cls(sums, began, nats, stop, alarm, onset, total, squares)
 
-    def sizes(self, rows: Residuals, kind: int) -> Floats:
-        """(row, target): z for a fault of this kind in each tag."""
-        return rows.by_mode(rows.errors, self.precision @ self.directions[kind])
 
-    def fault(self, rows: Residuals, kind: int, tag: int) -> Floats:
-        """(row, target): the part of the errors that lies along one fault's direction."""
-        direction = self.directions[kind][:, :, [tag]]
-        size = rows.by_mode(rows.errors, self.precision @ direction)
-        return np.asarray(size * direction[rows.mode, :, 0])
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Calibration:
+    allowance: Floats
+    """(form, kind, tag)."""
+    unit: Floats
+    """With it, S passes s on about exp(−s) of normal rows."""
+    rows: int
+    """How many it rests on."""
 
-    def without(self, kind: int, tag: int) -> Self:
-        """What is left once one fault has been allowed for."""
-        normal, event = (
-            replace(rows, errors=rows.errors - self.fault(rows, kind, tag))
-            for rows in (self.normal, self.event)
-        )
-        if KINDS[kind] == "sensor":
-            # An offset takes this direction only once it has reached every lag.
-            jump, read = self._jumps[0][tag], event.read.copy()
-            read[jump : jump + self.depth] = False
-            event = replace(event, read=read)
-        return replace(self, normal=normal, event=event)
+    @classmethod
+    def of(cls, held_out: Track, drift: float) -> Self:
+        """`drift` is the mean over the tags."""
+        size, rows = held_out.surprise.shape[2], int(np.count_nonzero(~held_out.idle))
+        allowance, unit = np.empty((2, FORMS, 3, size))
+        for form in range(FORMS):
+            allowance[form], unit[form] = _allowed(held_out.surprise[:, form], rows, form != HABIT)
+        # The errors of a level last so long that their squares would only repeat the shifts.
+        allowance[LEVEL, NOISE] = 1e9
+        normal = cls(allowance=allowance, unit=unit, rows=rows)
+        runs = normal.runs(held_out, np.inf)
+        # Were its tail exponential, the mean of S² would be twice the unit times the mean of S.
+        unit = unit * np.maximum(runs.squares / np.maximum(2 * runs.total, 1e-9), 1)
+        allowance = allowance + _CONTAGION * max(drift - _CHANCE_DRIFT, 0) * unit
+        return replace(normal, allowance=allowance, unit=unit)
 
-    def surprises(self, kind: int) -> Floats:
-        """(row, target): z in the event, over its spread in the baseline. NaN where unread."""
-        normal, event = (self._standardised(rows, kind, 1) for rows in (self.normal, self.event))
-        return np.asarray(event / np.sqrt(_level(normal**2)))
+    def limit(self, rows: int) -> float:
+        """The nats that the highest of all the sums may reach by chance within so many rows."""
+        caution = min(1 + _ROWS_TO_DOUBLE / max(self.rows, 1), _MOST_CAUTION)
+        return float(caution * np.log(self.unit.size * max(rows, 1) / _CHANCE))
 
-    def weigh(self) -> Evidence:
-        trials = [(kind, span) for kind in range(len(KINDS)) for span in (1, WINDOW)][:-1]
-        chance = FALSE_ALARMS / (len(trials) * self.precision.shape[1])
-        found = []
-        for kind, span in trials:
-            normal, event = (
-                self._standardised(rows, kind, span) ** 2 for rows in (self.normal, self.event)
-            )
-            level, count = _level(normal), (~np.isnan(event)).sum(axis=0)
-            ratio = np.nansum(event, axis=0) / np.maximum(count, 1) / level
-            excess = np.maximum(ratio, 1.0)
-            shortest = _SHORTEST_SPELL if span == 1 else 1
-            broken = _beyond_chance(normal / level, event / level, shortest, chance)
-            possible = self._jumps[1] if KINDS[kind] == "sensor" else True
-            nats = count * (excess - 1 - np.log(excess)) / 2
-            found.append((nats * possible, ratio, broken & possible))
-        nats, ratio, broken = (np.array(each) for each in zip(*found, strict=True))
-        best, tags = nats.argmax(axis=0), np.arange(nats.shape[1])
-        kinds, spans = np.array(trials)[best].T
-        return Evidence(
-            nats[best, tags],
-            ratio[2 * kinds, tags],
-            np.asarray(broken.any(axis=0)),
-            kinds,
-            spans > 1,
-        )
+    def runs(self, track: Track, limit: float) -> Runs:
+        runs = Runs.blank(self.unit.shape[2])
+        self.follow(track, runs, limit=limit)
+        return runs
 
-    def _standardised(self, rows: Residuals, kind: int, span: int) -> Floats:
-        """z summed over each `span` rows, over the spread that it has if nothing is wrong.
+    def follow(
+        self,
+        track: Track,
+        runs: Runs,
+        *,
+        limit: float = np.inf,
+        keep: float = 1.0,
+        ceiling: float = np.inf,
+    ) -> Floats:
+        """(row,): the highest sum; NaN on an idle row. It carries on from `runs`, and updates them.
 
-        Far from the baseline the prediction itself is in doubt, so a surprise there says less.
+        To let an alarm end with its fault, each row keeps a share of the sums, up to a ceiling.
         """
-        total, count = np.where(rows.read, self.sizes(rows, kind), 0.0), rows.read.astype(float)
-        if rows is self.normal and KINDS[kind] != "shared":
-            total /= 1 - self.optimism[rows.mode, None]
-        leverage = rows.leverage
-        if span > 1:
-            total, count, leverage = window_sums(total), window_sums(count), rows.window_leverage
-        # A tag that is seldom read is learnt from few rows. Its unread rows were estimated with
-        # the whole baseline's help, so leaving a part out takes less from it than from others.
-        doubt = leverage[:, None] * count / span**2
-        variance = 1 + doubt / np.maximum(self.normal.read.mean(axis=0), 1e-3)
-        if rows is self.normal:
-            variance = (1 + doubt) ** 2 / variance
-        return np.asarray(total / np.sqrt(np.where(count > 0, count * variance, np.nan)))
-
-    @cached_property
-    def _jumps(self) -> tuple[Ints, Bools]:
-        """For each target, the row on which an offset is likeliest to have begun, and whether the
-        reading did jump there, by about as much as the implied offset rose.
-
-        Without this, any lasting error could pass for an offset in some other tag's sensor.
-        """
-        event, tags = self.event, np.arange(self.precision.shape[1])
-        offsets = self.sizes(event, KINDS.index("sensor")) / self.sensor_gain[event.mode]
-        sums = np.cumsum(np.pad(offsets, ((WINDOW + 1, WINDOW), (0, 0))), axis=0)
-        means = (sums[WINDOW:] - sums[:-WINDOW]) / WINDOW
-        before, after = means[: len(offsets)], means[WINDOW : WINDOW + len(offsets)]
-        rows = (event.errors * event.read * (after - before)).argmax(axis=0)
-        jump, before, after = (each[rows, tags] for each in (event.errors, before, after))
-        held = np.array([np.median(offsets[at:, tag][: 4 * WINDOW]) for tag, at in enumerate(rows)])
-        misses = np.abs([1.5 * before, after - jump, held - after]).max(axis=0)
-        return rows, misses < np.abs(after) / 2
+        tests = self.allowance, self.unit
+        return _follow(track.surprise, track.doubt, track.idle, *tests, runs, limit, keep, ceiling)
 
 
-def _optimism(fit: Conjugate) -> Floats:
-    """(mode,): the mean e' S⁻¹ e, as leaving a row out of a scatter S divides S⁻¹ e by 1 less that.
-
-    A row enters its own mode's scatter, and again through the shape that the modes share.
-    """
-    own = ((fit.noise_root @ fit.scatter) * fit.noise_root).sum(axis=(1, 2)) / (fit.counts + 1)
-    shared = fit.prior.strength / (fit.counts.sum() + fit.scatter.shape[1])
-    return np.asarray(np.minimum(own * (1 + shared), 0.5))
+def normal_scores(z: Floats) -> Floats:
+    """Wallace's approximation to the normal deviate that has the same tail as Student's t."""
+    return np.asarray(np.sign(z) * np.sqrt((_DOF - 0.5) * np.log1p(z**2 / _DOF)))
 
 
-def _level(squares: Floats) -> Floats:
-    """(target,): the baseline's mean squared surprise, but no less than the model expects.
-
-    The largest hundredth are trimmed, or a few set-point moves would hide any fault in their tag.
-    """
-    squares = np.minimum(squares, np.maximum(np.quantile(np.nan_to_num(squares), 0.99, 0), _CAP))
-    count = np.maximum((~np.isnan(squares)).sum(axis=0), 1)
-    return np.asarray(np.maximum(np.nansum(squares, axis=0) / count, 1.0))
-
-
-def _beyond_chance(normal: Floats, event: Floats, shortest: int, chance: float) -> Bools:
-    """F tests of the event's squared surprises: over all of it, and over ever shorter spells.
-
-    Surprises that are heavy-tailed or come in bursts in the baseline count as fewer readings.
-    """
-    known = ~np.isnan(normal)
-    excess = np.where(known, np.minimum(normal, _CAP), 0.0)
-    readings = np.maximum(known.sum(axis=0), 1)
-    excess -= known * excess.sum(axis=0) / readings
-    bursts = window_sums(excess, 4 * shortest) ** 2
-    clumping = np.maximum(bursts.sum(axis=0) / (2 * readings), 1.0)
-
-    largest = np.maximum(_VAST, 4 * np.nan_to_num(normal).max(axis=0))
-    broken = np.nan_to_num(event).max(axis=0) > largest
-    sums, counts = (
-        np.cumsum(np.pad(each, ((1, 0), (0, 0))), axis=0)
-        for each in (np.nan_to_num(np.minimum(event, _CAP)), ~np.isnan(event))
-    )
-    length, tags = len(event), np.arange(event.shape[1])
-    while True:
-        total, count = sums[length:] - sums[:-length], counts[length:] - counts[:-length]
-        worst = (total - count).argmax(axis=0)
-        count = np.maximum(count[worst, tags], 1)
-        ratio = total[worst, tags] / count
-        p = fdtrc(count / clumping, _TRUST + readings / clumping, ratio)
-        broken |= (ratio > _LEAST_RATIO) & (p * (len(event) / length) ** 1.5 < chance)
-        if (length := length // 2) < shortest:
-            return np.asarray(broken)
+def _allowed(z: NDArray[np.float32], rows: int, estimated: bool) -> tuple[Floats, Floats]:
+    """(kind, tag): allowances for these held-out surprises, and the units were they normal."""
+    block = int(np.clip(rows // _BLOCKS, 1, _LONGEST_BLOCK))
+    starts = np.arange(max(len(z) // block, 1)) * block
+    count = np.add.reduceat(~np.isnan(z), starts, dtype=np.int64)
+    u = normal_scores(np.nan_to_num(z).astype(float))
+    sums, squares = (np.add.reduceat(each, starts) for each in (u, u**2))
+    total = np.maximum(count.sum(axis=0), 1)
+    drift = (sums**2 / np.maximum(count, 1) - (count > 0)).sum(axis=0).clip(0) / total
+    unrest = np.quantile(squares / np.maximum(count, block / 4), 0.9, axis=0)
+    alike = np.clip((u[1:] * u[:-1]).sum(axis=0) / (squares.sum(axis=0) + 1e-9), 0, 0.999)
+    memory = (1 + alike) / (1 - alike)
+    # Errors that last are few errors, and tell little of how large others may be.
+    caution = 1 + (_FEW_ERRORS * memory / total) ** 2 if estimated else 1.0
+    least = max(_SHIFT, np.sqrt(_SHORT / max(rows, _SHORT)))
+    shift = caution * np.sqrt(least**2 + _DRIFT**2 * drift)
+    # A shift that is allowed must not come back as noise.
+    noise = caution**2 * np.maximum(_SPREAD, _UNREST * unrest) + 2 * (shift**2 - least**2)
+    units = memory / (2 * least), _NOISE_UNIT * (1 + alike**2) / (1 - alike**2)
+    return np.array([shift, shift, noise]), np.array([units[0], *units])
 
 
-def onset(surprises: Floats, *, gradual: bool) -> int:
-    """The row at which one tag's first clear run of surprises begins, by Page's CUSUM."""
-    z = np.nan_to_num(surprises)
-    if gradual:
-        means = window_sums(z) / WINDOW
-        shift = np.copysign(np.sqrt(np.mean(means**2)), means[np.abs(means).argmax()])
-        steps = shift * (z - shift / 2)
-    else:
-        ratio = max(float(np.mean(z**2)), _LEAST_RATIO)
-        steps = ((1 - 1 / ratio) * z**2 - np.log(ratio)) / 2
-    total = np.r_[0.0, np.cumsum(np.where(np.isnan(surprises), 0.0, steps))]
-    rise = total - np.minimum.accumulate(total)
-    clear = int(np.argmax(rise >= min(max(10.0, 0.02 * rise.max()), rise.max())))
-    return min(int(np.flatnonzero(rise[: clear + 1] == 0)[-1]), len(z) - 1)
+@kernel
+def _follow(
+    surprise: NDArray[np.float32],
+    doubt: NDArray[np.float32],
+    idle: Bools,
+    allowance: Floats,
+    unit: Floats,
+    runs: Runs,
+    limit: float,
+    keep: float,
+    ceiling: float,
+) -> Floats:
+    sums, began, nats, stop, alarm, onset, total, squares = runs
+    highest = np.where(idle, np.nan, 0.0)
+    for t in np.flatnonzero(~idle):
+        for form in range(FORMS):
+            for tag in range(surprise.shape[2]):
+                z = surprise[t, form, tag]
+                # What the prediction's own doubt covers is no evidence.
+                size = 0.0 if np.isnan(z) else max(abs(z) - doubt[t, form, tag], 0.0)
+                square = (_DOF - 0.5) * np.log1p(size**2 / _DOF) if size > 0 else 0.0
+                u = np.sqrt(square) if z > 0 else -np.sqrt(square)
+                for kind in range(3):
+                    at, value = (form, kind, tag), keep * sums[form, kind, tag]
+                    if not np.isnan(z):
+                        term = u if kind == UP else -u if kind == DOWN else square
+                        value += (term - allowance[at]) / unit[at]
+                    if value <= 0:
+                        sums[at] = 0.0
+                        continue
+                    if sums[at] == 0:
+                        began[at] = t
+                    sums[at], highest[t] = min(value, ceiling), max(highest[t], value)
+                    if not np.isnan(z):
+                        total[at] += value
+                        squares[at] += value**2
+                    if value > nats[at]:
+                        nats[at], stop[at] = value, t + 1
+                    if value > limit and alarm[at] < 0:
+                        alarm[at], onset[at] = t, began[at]
+    return highest

@@ -31,8 +31,10 @@ def routes(
             steps = links.loc[[graph.edges[step]["row"] for step in pairwise(path)]]
             used.update(steps.index)
             words = " → ".join(map(str, path))
-            found.append((cause, target, words, steps["delay"].sum(), steps["sign"].prod()))
-    table = pd.DataFrame(found, columns=["cause", "target", "path", "delay", "sign"])
+            found.append(
+                (cause, target, words, steps["delay"].sum(), steps["sign"].prod(), tuple(path))
+            )
+    table = pd.DataFrame(found, columns=["cause", "target", "path", "delay", "sign", "steps"])
     table = table.astype({"delay": np.int64, "sign": np.int64})
     if interval is not None:
         table.insert(4, "delay_time", pd.to_timedelta(table["delay"] * interval, "s"))

@@ -2,32 +2,34 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from os import PathLike
+from os.path import exists
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from rootward.data.lags import lag_set
 from rootward.data.record import Name, Record
 from rootward.data.spans import Span, rows_of
-from rootward.data.stretches import rows_with_history
+from rootward.faults.baseline import FEWEST_ROWS
+from rootward.faults.blame import LEAD, Blame
+from rootward.faults.search import Spans, episodes, examined, find_spans, part_of
+from rootward.faults.structure import chosen_lags
+from rootward.faults.tracking import GAP
 from rootward.io.intake import Data, as_record
-from rootward.methods.diagnosis.account import EventAccount
-from rootward.methods.diagnosis.analysis import EventAnalysis, baseline_links
-from rootward.methods.diagnosis.oscillation import oscillation_fields
-from rootward.methods.diagnosis.spans import Spans, choose_spans, fewest_normal_rows
-from rootward.methods.diagnosis.study import EventStudy, part_of
+from rootward.methods.learn import Learner
+from rootward.results.account import Account
 from rootward.results.diagnosis import Diagnosis
-from rootward.results.finding import provenance
-from rootward.runtime.errors import DataError, check_count
+from rootward.results.monitor import Monitor
+from rootward.results.oscillation import oscillation_fields
+from rootward.runtime.errors import DataError
 from rootward.runtime.parallel import single_threaded_blas
-from rootward.switching.limits import check_size
-from rootward.switching.search import MOST_MODES, fit_modes
 from rootward.text.notes import sentence
-from rootward.text.phrases import duration, quoted
+from rootward.text.phrases import quoted
 
-# Rows before the event that are read as its history.
-_HISTORY = 64
+# With fewer rows before the event, those after it are the baseline.
+_FEWEST_BEFORE = 50
+_MOST_EPISODES = 50
 
 
 @single_threaded_blas()
@@ -35,10 +37,13 @@ def diagnose(
     data: Data,
     *,
     event: Span | None = None,
-    baseline: Span | Data | None = None,
+    baseline: Span | Data | Monitor | None = None,
     target: Name | None = None,
     oscillation: bool = False,
     lags: Literal["auto"] | int | Iterable[int] = "auto",
+    exogenous: Name | Iterable[Name] | None = None,
+    forbid: Iterable[tuple[Name, Name]] | None = None,
+    exclude_rows: Iterable[Span] | None = None,
     rate: float | None = None,
     seed: int = 0,
     n_jobs: int = -1,
@@ -48,44 +53,46 @@ def diagnose(
     Args:
         data: A path, Record, frame or array.
         event: (start, stop), as row numbers (stop excluded) or times. By default it is found.
-        baseline: Normal operation: such a span, or other data. By default, what precedes the event.
+        baseline: Normal operation: such a span, other data or a Monitor. By default, what precedes
+            the event.
         target: The variable whose excursion is to be explained.
         oscillation: Look for a plant-wide oscillation and its source, which needs no baseline.
         lags: Of the baseline's model: an order, or a set such as [1, 2, 60] for a long dead time.
+        exogenous: Variables that nothing in the record drives.
+        forbid: (source, target) links that are known not to exist.
+        exclude_rows: (start, stop) spans of `data` to leave out of both baseline and event.
         rate: Rows a second, where the data has no times.
         seed: For the random steps in fitting the baseline.
         n_jobs: Workers; -1 uses every core. The result does not depend on it.
     """
-    record, seed = as_record(data, rate=rate), check_count("seed", seed, 0)
-    given_lags = None if isinstance(lags, str) and lags == "auto" else lag_set(lags)
+    record = as_record(data, rate=rate)
+    learner = Learner.of(lags, exogenous, forbid, exclude_rows, seed, n_jobs)
     rows = None if event is None else rows_of(record, event, "event")
     column = None if target is None else record.position(target, "target")
-    if oscillation and (baseline is not None or given_lags):
+    settings: dict[str, Any] = {
+        "event": [str(end) for end in event or ()] or ("all rows" if oscillation else "found"),
+        "target": None if target is None else str(target),
+    }
+    modelled = bool(learner.lags or learner.exogenous or learner.forbid)
+    if oscillation and (baseline is not None or modelled):
         raise DataError(
             "An oscillation is traced without a baseline, at lags that suit its period. Leave out "
-            "baseline= and lags=."
+            "baseline=, lags=, exogenous= and forbid=."
         )
-    normal = _baseline(record, baseline, rate)
+    if isinstance(baseline, Monitor) and modelled:
+        raise DataError(
+            "The monitor is already learnt. Give lags=, exogenous= and forbid= to learn."
+        )
     if oscillation:
-        fields = oscillation_fields(record, rows or slice(0, len(record.values)), column)
+        rows = rows or slice(0, len(record.values))
+        fields = oscillation_fields(learner.without_excluded(record), rows, column)
     else:
-        spans = choose_spans(record, rows, normal, column, seed=seed, n_jobs=n_jobs)
-        other = normal if isinstance(normal, Record) else None
-        fields = _event_fields(record, spans, other, column, given_lags, seed, n_jobs)
-    settings: dict[str, Any] = {
-        "event": "found" if event is None else [str(end) for end in event],
-        "baseline": _described(baseline),
-        "target": None if target is None else str(target),
-        "lags": "auto" if given_lags is None else list(given_lags),
-        "seed": seed,
-    }
-    if oscillation:
-        settings = {
-            "event": "all rows" if event is None else settings["event"],
-            "target": settings["target"],
-        }
+        normal = _baseline(record, baseline, rate)
+        fields = _account(record, learner, rows, normal, column).fields()
+        settings |= {"baseline": _described(baseline), **learner.settings}
     return Diagnosis(
         method="oscillation" if oscillation else "event",
+        verdict=tuple(map(sentence, fields["findings"])),
         data=record.labelled(record.values.copy(), record.names),
         settings=settings,
         **fields,
@@ -94,23 +101,29 @@ def diagnose(
 
 def _is_span(baseline: Any) -> bool:
     """Two ends, as opposed to two files or frames."""
+
+    def is_file(end: Any) -> bool:
+        named = isinstance(end, str) and (end.rpartition(".")[2][:1].isalpha() or exists(end))
+        return named or isinstance(end, PathLike)
+
     if not isinstance(baseline, tuple | list) or len(baseline) != 2:
         return False
     return all(
-        end is None or (pd.api.types.is_scalar(end) and not str(end).rpartition(".")[2].isalpha())
-        for end in baseline
+        end is None or (pd.api.types.is_scalar(end) and not is_file(end)) for end in baseline
     )
 
 
 def _described(baseline: Any) -> Any:
     if _is_span(baseline):
         return [str(end) for end in baseline]
+    if isinstance(baseline, Monitor):
+        return "a monitor"
     return "automatic" if baseline is None else "other data"
 
 
-def _baseline(record: Record, baseline: Any, rate: float | None) -> slice | Record | None:
-    if baseline is None:
-        return None
+def _baseline(record: Record, baseline: Any, rate: float | None) -> slice | Record | Monitor | None:
+    if baseline is None or isinstance(baseline, Monitor):
+        return baseline
     if _is_span(baseline):
         return rows_of(record, baseline, "baseline")
     other = as_record(baseline, rate=rate)
@@ -119,57 +132,113 @@ def _baseline(record: Record, baseline: Any, rate: float | None) -> slice | Reco
             f"The baseline lacks {quoted(missing)}. Give one with the same variables, or pick the "
             "shared ones with columns=."
         )
-    if record.interval and other.interval and abs(other.interval / record.interval - 1) > 0.01:
-        raise DataError(
-            f"The baseline has a row every {duration(other.interval)}, and the data every "
-            f"{duration(record.interval)}. Bring them to one interval with resample=."
-        )
-    order = [other.names.index(name) for name in record.names]
-    values = other.values.take(order, axis=1)
+    values = other.values.take([other.names.index(name) for name in record.names], axis=1)
     if np.array_equal(values, record.values, equal_nan=True):
         raise DataError("The baseline is the data itself. Give one that holds only normal rows.")
     return replace(other, values=values, names=record.names)
 
 
-def _event_fields(
-    record: Record,
-    spans: Spans,
-    other: Record | None,
+def _spans(length: int, event: slice | None, baseline: slice | Record | Monitor | None) -> Spans:
+    if isinstance(baseline, Record | Monitor):
+        return Spans(event, None) if event else Spans(slice(0, length), None, "all")
+    if event is None:
+        assert baseline is not None
+        if baseline.stop - baseline.start == length:
+            raise DataError("baseline covers every row, which leaves none to examine. Shorten it.")
+        if baseline.stop < length:
+            return Spans(slice(baseline.stop, length), baseline, "after")
+        return Spans(slice(0, baseline.start), baseline, "before")
+    if baseline is None:
+        late = event.start < _FEWEST_BEFORE and length - event.stop > event.start
+        return Spans(event, slice(event.stop, length) if late else slice(0, event.start))
+    if baseline.start < event.stop and event.start < baseline.stop:
+        raise DataError("baseline and event overlap. Give a baseline that holds only normal rows.")
+    return Spans(event, baseline)
+
+
+def _account(
+    given: Record,
+    learner: Learner,
+    event: slice | None,
+    normal: slice | Record | Monitor | None,
     target: int | None,
-    lags: tuple[int, ...] | None,
-    seed: int,
-    n_jobs: int,
-) -> dict[str, Any]:
-    count = len(other.values) if other else len(record.values[spans.baseline])
-    if count < (needed := fewest_normal_rows(record)):
-        raise DataError(
-            f"The baseline has {count:,} rows, and {len(record.names):,} variables need at least "
-            f"{needed:,}. Give a longer stretch of normal operation with baseline=."
-        )
-    origin = max(spans.event.start - max((_HISTORY, *(lags or ()))), 0)
-    study = EventStudy.prepare(
-        other or part_of(record, spans.baseline or slice(0)),
-        part_of(record, slice(origin, spans.event.stop)),
+) -> Account:
+    record = learner.without_excluded(given)
+    if event is None and normal is None:
+        lags = chosen_lags(learner.lags, np.zeros(0, np.int64), len(record.values))
+        spans = find_spans(record, lags, learner.allowed(record), target)
+    else:
+        spans = _spans(len(record.values), event, normal)
+
+    def account(spans: Spans, normal: slice | Record | Monitor | None) -> Account:
+        spikes = np.zeros(0, np.int64), np.zeros(0, np.int64)
+        if isinstance(normal, Record):
+            normal, _ = learner.monitor(normal)
+        elif not isinstance(normal, Monitor):
+            assert spans.baseline is not None
+            normal, (rows, tags) = learner.monitor(part_of(record, spans.baseline))
+            spikes = spans.baseline.start + rows, tags
+        blame = _examined(normal, record, spans, target)
+        return Account(record=given, monitor=normal, blame=blame, spans=spans, spikes=spikes)
+
+    found = account(spans, normal)
+    if (found.blame.event.cells == GAP).all():
+        raise DataError("The event holds no readings, only gaps. Give another event.")
+    if event is None:
+        return _narrowed(found, record, target)
+    if (earlier := _looking_back(found, shortens=normal is None)) is None:
+        return found
+    further = account(earlier, normal and found.monitor)
+    return further if _reaches_event(further.blame, event.start - earlier.event.start) else found
+
+
+def _examined(monitor: Monitor, record: Record, spans: Spans, target: int | None) -> Blame:
+    if target is not None:
+        name = record.names[target]
+        target = monitor.variables.index(name) if name in monitor.variables else None
+        if target is None or monitor.baseline.habits.roles[target] == "unread":
+            raise DataError(f"target is {name!r}, which the baseline lacks. Choose another.")
+    searched = spans.origin in ("found", "half")
+    return examined(
+        monitor.baseline, monitor.aligned(record), spans.event, target, searched=searched
     )
-    panel = study.baseline
-    if target is not None and target not in panel.preparation.columns:
-        raise DataError(
-            f"target is {record.names[target]!r}, which was set aside. "
-            f"{' '.join(map(sentence, panel.notes))} "
-            "Choose another variable."
-        )
-    check_size(panel, lags or (1,), 3)
-    model = fit_modes(study.baseline, lags, MOST_MODES, seed=seed, n_jobs=n_jobs)
-    first, depth = spans.event.start - origin, max(model.design.lags)
-    if not (rows_with_history(study.event.bounds, depth) >= first).any():
-        raise DataError(f"No row of the event has {depth} rows before it. Give a longer event.")
-    place = None if target is None else panel.preparation.columns.tolist().index(target)
-    analysis = EventAnalysis.of(study, model, first, place)
-    if not analysis.breaks:
-        study.check_judged(analysis.comparison)
-    fields = EventAccount(record, spans, study, analysis, origin).fields(
-        baseline_links(study, model)
+
+
+def _narrowed(found: Account, record: Record, target: int | None) -> Account:
+    """Where the rows hold several upsets, the weightiest alone."""
+    if not found.blame.causes or len(spells := episodes(found.blame)[:_MOST_EPISODES]) < 2:
+        return found
+    first, accounts = found.spans.event.start, []
+    for before, spell in zip([slice(0), *spells], spells, strict=False):
+        rows = slice(first + max(spell.start - 2 * LEAD, before.stop), first + spell.stop)
+        spans = replace(found.spans, event=rows)
+        blame = _examined(found.monitor, record, spans, target)
+        if blame.causes:
+            accounts.append(replace(found, spans=spans, blame=blame))
+    if len(accounts) < 2:
+        return found
+    main = max(accounts, key=lambda it: it.blame.worth)
+    return replace(main, others=tuple(it.event for it in accounts if it is not main))
+
+
+def _looking_back(found: Account, *, shortens: bool) -> Spans | None:
+    """Where tags moved and no equation broke, the cause may lie a dead time before the event."""
+    blame, spans = found.blame, found.spans
+    if blame.causes or not blame.carried.any():
+        return None
+    start = max(spans.event.start - 2 * (blame.baseline.equations.depth + LEAD), 0)
+    baseline = spans.baseline
+    if baseline and baseline.start < spans.event.start:
+        start = max(start, baseline.stop * 2 // 3 if shortens else baseline.stop)
+        baseline = slice(baseline.start, min(start, baseline.stop))
+        if baseline.stop - baseline.start < FEWEST_ROWS + blame.baseline.equations.depth:
+            return None
+    return (
+        Spans(slice(start, spans.event.stop), baseline, "earlier")
+        if start < spans.event.start
+        else None
     )
-    about = provenance(replace(panel, record=record))
-    about["notes"] += tuple(study.notes(model, analysis.comparison))
-    return fields | about
+
+
+def _reaches_event(blame: Blame, first: int) -> bool:
+    return bool(blame.causes) and blame.reaches(blame.causes[0], slice(first, None))

@@ -6,14 +6,19 @@ import pandas as pd
 
 from rootward.data.record import Name
 from rootward.results.finding import Finding
+from rootward.runtime.notes import Note
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Diagnosis(Finding):
     """Per-row fields are on the rows and labels of `data`."""
 
+    confidence: str | None = None
+    """Either "high" or "low"; None where nothing is blamed."""
     verdict: tuple[str, ...]
     """The finding in plain sentences, the main one first."""
+    findings: tuple[Note, ...] = ()
+    """The same as data: for each sentence its kind, variables and numbers."""
     ranking: pd.DataFrame
     """One row a variable, likeliest first: variable, score (0 to 1), onset, reason, blamed.
 
@@ -21,7 +26,8 @@ class Diagnosis(Finding):
     variable's units. For an oscillation also `power`, `harmonics` and `lead` in place of those.
     """
     paths: pd.DataFrame
-    """One row a route from a blamed variable to the target: cause, target, path, delay, sign."""
+    """One row a route from a blamed variable to the target: cause, target, path, delay, sign,
+    steps (the variables along it)."""
     links: pd.DataFrame
     """The links that the routes are drawn from: source, target, strength, sign, delay, on_path."""
     data: pd.DataFrame
@@ -47,5 +53,5 @@ class Diagnosis(Finding):
 
     @property
     def causes(self) -> list[Name]:
-        """The variables that are blamed, likeliest first. Empty where nothing changed."""
+        """The variables that are blamed, likeliest first. Empty where nothing stands out."""
         return list(self.ranking["variable"][self.ranking["blamed"]])

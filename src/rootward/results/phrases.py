@@ -1,7 +1,6 @@
 """Lists, numbers and times as they appear in the sentences of a finding."""
 
 import math
-from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
@@ -9,13 +8,7 @@ import pandas as pd
 from rootward.data.record import Record
 from rootward.results.finding import Finding
 from rootward.text.phrases import counted, duration
-
-
-def listing(names: Iterable[object], most: int = 4) -> str:
-    words = [str(name) for name in names]
-    if len(words) > most + 1:
-        words[most:] = [f"{len(words) - most:,} more"]
-    return " and ".join([", ".join(words[:-1]), words[-1]]) if len(words) > 1 else "".join(words)
+from rootward.text.phrases import listing as listing
 
 
 def number(value: float, digits: int = 3) -> str:

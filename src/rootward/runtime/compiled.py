@@ -25,6 +25,15 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
+def inner(function: Function) -> Function:
+    """A step of a kernel, which allocates nothing.
+
+    It counts no references to its arrays: where they are many, that takes longer than the step.
+    """
+    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, njit(fastmath=_FAST_MATH, error_model="numpy", **options)(function))
+
+
 class _FirstRunNotice(event.Listener):  # type: ignore[misc]
     announced = False
     when = "the first time only"

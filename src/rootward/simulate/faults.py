@@ -1,4 +1,4 @@
-"""Random plants with one seeded fault, so that the cause is certain.
+"""Random plants with seeded faults, so that the cause is certain.
 
 Each tag is a first-order lag, driven after a dead time by up to two tags upstream of it:
 
@@ -78,6 +78,36 @@ def faulty_plant(
         event=(start - _SETTLING_ROWS, rows),
         effect=names[effect],
     )
+
+
+@dataclass(frozen=True, eq=False)
+class UpsetPlant:
+    data: pd.DataFrame
+    """A row a minute."""
+    upsets: pd.DataFrame
+    """One row an upset: start, stop (rows, stop excluded) and cause."""
+
+
+def upset_plant(upsets: int = 6, *, tags: int = 8, rows: int = 6000, seed: int = 0) -> UpsetPlant:
+    """A plant whose later half has upsets of two kinds in turn, each a step in one tag."""
+    upsets, tags = check_count("upsets", upsets, 0), check_count("tags", tags, 3)
+    rows = check_count("rows", rows, 100 * (upsets + 1))
+    rng = np.random.default_rng(seed)
+    coefs = _wiring(rng, rng.uniform(0.4, 0.9, tags), 0, 1, 1.0)
+    inputs, causes = rng.standard_normal((_SETTLING_ROWS + rows, tags)), rng.permutation(tags)[:2]
+    spacing, table = rows // (2 * max(upsets, 1)), []
+    for number in range(upsets):
+        start = rows // 2 + number * spacing + int(rng.integers(spacing // 4))
+        stop, cause = start + min(spacing // 4, 120), causes[number % 2]
+        inputs[_SETTLING_ROWS + start : _SETTLING_ROWS + stop, cause] += rng.uniform(3, 5)
+        table.append((start, stop, f"tag{cause}"))
+    values = _run(coefs, coefs, 0, inputs)[_SETTLING_ROWS:]
+    data = pd.DataFrame(
+        values * 10 ** rng.uniform(-1, 2, tags) + rng.uniform(0, 500, tags),
+        pd.date_range("2024-01-01", periods=rows, freq="min", name="time"),
+        [f"tag{number}" for number in range(tags)],
+    )
+    return UpsetPlant(data, pd.DataFrame(table, columns=["start", "stop", "cause"]))
 
 
 def _wiring(

@@ -10,6 +10,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
+def listing(names: Iterable[object], most: int = 4) -> str:
+    words = [str(name) for name in names]
+    if len(words) > most + 1:
+        words[most:] = [f"{len(words) - most:,} more"]
+    return " and ".join([", ".join(words[:-1]), words[-1]]) if len(words) > 1 else "".join(words)
+
+
 def quoted(names: Iterable[object]) -> str:
     return in_brief([repr(name) for name in names])
 

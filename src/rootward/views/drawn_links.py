@@ -12,6 +12,9 @@ from rootward.results.diagnosis import Diagnosis
 from rootward.results.finding import Finding
 from rootward.results.graph import Result
 from rootward.results.investigation import Investigation
+from rootward.results.monitor import Monitor
+from rootward.results.ranking import no_links
+from rootward.results.watch import Watch
 from rootward.views.layout import Layout, lay_out
 from rootward.views.wording import Link, direction, labels_of
 
@@ -31,6 +34,8 @@ def drawn_links(finding: Finding) -> pd.DataFrame:
     finding = graph_of(finding)
     if isinstance(finding, Diagnosis):
         return finding.links.sort_values(["on_path", "strength"], ascending=False, kind="stable")
+    if isinstance(finding, Monitor | Watch):
+        return finding.links if isinstance(finding, Monitor) else no_links()
     assert isinstance(finding, Result)
     return finding.significant_links().dropna(subset="strength")
 

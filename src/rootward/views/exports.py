@@ -14,9 +14,12 @@ from rootward.methods.inspect import Inspection
 from rootward.results.diagnosis import Diagnosis
 from rootward.results.finding import Finding
 from rootward.results.graph import Result, in_seconds
+from rootward.results.monitor import Monitor
 from rootward.results.switching import SwitchingResult
+from rootward.results.watch import Watch
 from rootward.runtime.errors import DataError
 from rootward.runtime.files import PathLike, atomic_path, expanded
+from rootward.runtime.notes import Note
 from rootward.views.drawn_links import drawn_links
 from rootward.views.wording import circumstances, direction, printable
 
@@ -25,7 +28,7 @@ _FORMULA_OPENINGS = ("=", "+", "-", "@", "\t", "\r")
 _NOT_IN_JSON = {
     "subject", "systems", "data", "cleaned", "outliers", "mode_probability", "contributions",
     "expected", "spectra", "trial_strength", "group_strength", "graph", "band_evidence",
-    "window_coefs", "window_cov", "correntropy",
+    "window_coefs", "window_cov", "correntropy", "health", "alarm", "limits",
 }  # fmt: skip
 
 
@@ -43,26 +46,34 @@ def as_json(result: Finding | Inspection) -> str:
     told = {
         it.name: getattr(result, it.name) for it in fields(result) if it.name not in _NOT_IN_JSON
     }
+    if isinstance(result, Diagnosis):
+        told = {"confidence": result.confidence, "causes": result.causes} | told
+    if isinstance(result, Watch):
+        told = {"alarm": bool(result.alarm.any()), "rows": len(result.data)} | told
+    if isinstance(result, Monitor):
+        del told["baseline"]
     if isinstance(result, SwitchingResult):
         told |= {"n_modes": result.n_modes, "rows": len(result.data)}
-    return json.dumps(_plain(told), allow_nan=False) + "\n"
+    return json.dumps(plain(told), allow_nan=False) + "\n"
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     match value:
         case None | bool() | int() | str():
             return value
         case float():
             return float(value) if math.isfinite(value) else None
         case np.generic():
-            return _plain(value.item())
+            return plain(value.item())
         case Mapping():
-            return {str(key): _plain(each) for key, each in value.items()}
+            return {str(key): plain(each) for key, each in value.items()}
         case list() | tuple() | np.ndarray():
-            return [_plain(each) for each in value]
+            return [plain(each) for each in value]
+        case Note():
+            return plain(vars(value))
         case pd.DataFrame():
             labelled = value.index.name is not None and value.index.name not in value
-            return _plain(value.reset_index(drop=not labelled).to_dict("records"))
+            return plain(value.reset_index(drop=not labelled).to_dict("records"))
         case pd.Timedelta():
             return value.total_seconds()
         case pd.Timestamp():
@@ -71,7 +82,9 @@ def _plain(value: Any) -> Any:
 
 
 def _csv(finding: Finding) -> str:
-    assert isinstance(finding, Diagnosis | Result)
+    if isinstance(finding, Watch):
+        return table_as_csv(finding.events)
+    assert isinstance(finding, Diagnosis | Monitor | Result)
     return table_as_csv(finding.ranking if isinstance(finding, Diagnosis) else finding.links)
 
 
@@ -95,7 +108,7 @@ def _graphml(finding: Finding) -> str:
     graph = nx.DiGraph(method=finding.method)
     for name in finding.variables:
         graph.add_node(printable(name), unit=printable(finding.units.get(name, "")))
-    for link in _plain(drawn_links(finding)):
+    for link in plain(drawn_links(finding)):
         ends = printable(link.pop("source")), printable(link.pop("target"))
         graph.add_edge(*ends, **{key: it for key, it in link.items() if it is not None})
     file = BytesIO()

@@ -13,6 +13,7 @@ from rootward.results.finding import Finding
 from rootward.results.graph import Result
 from rootward.results.phrases import moment, number, span
 from rootward.results.switching import SwitchingResult
+from rootward.results.watch import Watch
 from rootward.runtime.errors import DataError
 from rootward.views import figures, graph_data, palette, summary, tables, wording
 from rootward.views.drawn_links import drawn_links, graph_of, legend
@@ -52,6 +53,7 @@ def page(finding: Finding) -> str:
         sentences=summary.sentences(finding),
         facts=summary.facts(finding),
         diagnosis=_diagnosis(finding) if isinstance(finding, Diagnosis) else None,
+        watched=_watched(finding) if isinstance(finding, Watch) else None,
         links=_links(finding),
     )
 
@@ -63,6 +65,14 @@ def _diagnosis(found: Diagnosis) -> dict[str, Any]:
         "blamed": list(found.ranking["blamed"]),
         "routes": tables.routes(found),
         "figures": {kind: _figure(found, kind) for kind in kinds},
+    }
+
+
+def _watched(watched: Watch) -> dict[str, Any]:
+    return {
+        "events": tables.events(watched, MOST_TABLE_ROWS),
+        "families": tables.families(watched),
+        "figures": {kind: _figure(watched, kind) for kind in figures.available(watched)},
     }
 
 
@@ -132,7 +142,7 @@ def _entry(finding: Finding, link: wording.Link, column: str) -> str:
 
 
 def _period(finding: Finding) -> str:
-    if not isinstance(finding, Diagnosis | SwitchingResult):
+    if not isinstance(finding, Diagnosis | SwitchingResult | Watch):
         return ""
     times = finding.data.index
     if not isinstance(times, pd.DatetimeIndex):

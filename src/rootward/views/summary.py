@@ -1,6 +1,5 @@
 """The finding in plain sentences, and the few figures that frame it."""
 
-import re
 from collections.abc import Iterator
 
 import pandas as pd
@@ -9,8 +8,10 @@ from rootward.data.record import Name
 from rootward.results.diagnosis import Diagnosis
 from rootward.results.finding import Finding
 from rootward.results.graph import Result
+from rootward.results.monitor import Monitor
 from rootward.results.phrases import listing, number, span
 from rootward.results.switching import SwitchingResult
+from rootward.results.watch import Watch
 from rootward.text.phrases import counted
 from rootward.views.drawn_links import graph_of
 from rootward.views.wording import link_in_words, mode_name, percent
@@ -18,9 +19,13 @@ from rootward.views.wording import link_in_words, mode_name, percent
 
 def sentences(finding: Finding) -> list[str]:
     """The main one first."""
-    if isinstance(finding, Diagnosis):
-        headline, *rest = finding.verdict
-        return [*re.split(r"(?<=\.) (?=From |Every )", headline, maxsplit=1), *rest]
+    if isinstance(finding, Diagnosis | Watch):
+        return list(finding.verdict)
+    if isinstance(finding, Monitor):
+        return [
+            f"A monitor of {counted(len(finding.variables), 'variable')} in normal operation.",
+            f"Its limit is set for false alarms on {100 * finding.false_alarms:.2g}% of the rows.",
+        ]
     assert isinstance(finding, Result)
     told = list(_about_links(finding))
     for found in (each.numbers for each in finding.note_data if each.kind == "mixing"):
@@ -49,6 +54,10 @@ def facts(finding: Finding) -> dict[str, str]:
             found["Spikes ignored"] = f"{finding.outliers.to_numpy().sum():,}"
         if gaps := finding.data.isna().to_numpy().sum():
             found["Missing readings"] = f"{gaps:,}"
+    elif isinstance(finding, Monitor):
+        found |= {"Rows": f"{finding.rows:,}", "Modes": str(finding.n_modes)}
+    elif isinstance(finding, Watch):
+        found |= {"Rows": f"{len(finding.data):,}", "Events": f"{len(finding.events):,}"}
     if finding.interval is not None:
         slow = finding.interval >= 1
         found["Sampling"] = span(finding, 1) if slow else f"{number(1 / finding.interval, 4)} Hz"

@@ -7,7 +7,9 @@ import pandas as pd
 from rootward.results.diagnosis import Diagnosis
 from rootward.results.graph import Result
 from rootward.results.phrases import number, span
+from rootward.results.ranking import in_words
 from rootward.results.switching import SwitchingResult
+from rootward.results.watch import Watch
 from rootward.views.wording import cell, link_in_words, mode_name, percent
 
 _CONTENDER = 0.02
@@ -50,6 +52,29 @@ def routes(found: Diagnosis) -> pd.DataFrame:
         Route=found.paths["path"],
         Delay=[span(found, delay) for delay in found.paths["delay"]],
         Effect=[("", "same way", "opposite way")[int(sign)] for sign in found.paths["sign"]],
+    )
+
+
+def events(watched: Watch, most: int) -> pd.DataFrame:
+    """The latest ones."""
+    table = watched.events.tail(most)
+    return _frame(
+        Start=map(in_words, table["start_time"], table["start"]),
+        Length=[span(watched, rows) for rows in table["stop"] - table["start"]],
+        Cause=["(shutdown)" if name is None else str(name) for name in table["cause"]],
+        Confidence=map(cell, table["confidence"]),
+        Family=map(str, table["family"]),
+        Peak=[number(peak, 2) for peak in table["peak"]],
+    )
+
+
+def families(watched: Watch) -> pd.DataFrame:
+    table = watched.families
+    return _frame(
+        Family=map(str, table.index),
+        Events=[f"{count:,}" for count in table["events"]],
+        Typical_length=[span(watched, rows) for rows in table["rows"]],
+        In_common=table["in_common"],
     )
 
 

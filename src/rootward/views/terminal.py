@@ -1,8 +1,9 @@
 """Results as text, for the command and for repr."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from io import StringIO
+from typing import Any
 
 import pandas as pd
 from rich.console import Console, RenderableType
@@ -13,14 +14,16 @@ from rootward.methods.inspect import Inspection
 from rootward.results.diagnosis import Diagnosis
 from rootward.results.finding import Finding
 from rootward.results.graph import Result
+from rootward.results.ranking import in_words
 from rootward.results.switching import SwitchingResult
+from rootward.results.watch import Watch
 from rootward.text.phrases import counted
 from rootward.views import summary, tables
 from rootward.views.drawn_links import graph_of
 from rootward.views.wording import cell, method_name, printable
 
-MOST_LINKS = 12
-_FIGURES = {"Share", "Visits", "Typical stay", "Strength", "Score", "Delay"}
+MOST_LINKS, MOST_EVENTS = 12, 40
+_FIGURES = {"Share", "Visits", "Typical stay", "Strength", "Score", "Delay", "Events", "Peak"}
 # Text sent to a file or a pipe is not wrapped, so that it can be searched line by line.
 _UNWRAPPED = 10_000
 # Our own signs that Windows-1252 lacks.
@@ -29,6 +32,14 @@ _WESTERN = str.maketrans("→−", "›-")
 
 def show(finding: Finding) -> None:
     _print(_blocks(finding))
+
+
+def show_alarm(event: Mapping[str, Any], *, ended: bool) -> None:
+    """One line for an event that has just started, or ended."""
+    start, last = in_words(event["start_time"], event["start"]), event["stop"] - 1
+    head = f"Over after {in_words(event['stop_time'], last)}" if ended else f"Alarm from {start}"
+    cause = f"{event['cause']}, with {event['confidence']} confidence. "
+    _print([_text(f"{head}: {'' if event['cause'] is None else cause}{event['reason']}")])
 
 
 def show_inspection(inspection: Inspection) -> None:
@@ -75,6 +86,8 @@ def _blocks(finding: Finding) -> Iterator[RenderableType]:
     shown, graph = [], graph_of(finding)
     if isinstance(finding, Diagnosis):
         shown += [tables.suspects(finding), tables.routes(finding)]
+    if isinstance(finding, Watch):
+        shown += [tables.events(finding, MOST_EVENTS), tables.families(finding)]
     if isinstance(graph, SwitchingResult) and graph.n_modes > 1:
         shown.append(tables.modes(graph))
     if isinstance(graph, Result):

@@ -24,6 +24,9 @@ _METHODS = {
     "state_space_granger": "State-space Granger causality",
     "event": "Root cause of an event",
     "oscillation": "Source of an oscillation",
+    "monitor": "Monitor of normal operation",
+    "watch": "Rows watched by a monitor",
+    "events": "Events of a record",
     "compare": "Comparison of two conditions",
 }
 # What a terminal would obey, and what XML forbids.

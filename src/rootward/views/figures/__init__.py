@@ -14,9 +14,10 @@ from rootward.results.graph import Result
 from rootward.results.information import MutualInformationResult
 from rootward.results.switching import SwitchingResult
 from rootward.results.trials import TrialsResult
+from rootward.results.watch import Watch
 from rootward.results.windowed import WindowedResult
 from rootward.runtime.errors import check_choice, ignoring
-from rootward.views.figures import causes, curves, heads, links, spectra, trends
+from rootward.views.figures import causes, curves, heads, health, links, spectra, trends
 from rootward.views.figures.canvas import DPI, STYLE
 
 Draw = Callable[[Any, Figure], None]
@@ -30,6 +31,9 @@ _MISSING_LETTERS = "Glyph .* missing|Matplotlib currently does not support"
 def available(finding: Finding) -> dict[str, Draw]:
     """The figures that this result has, the main one first."""
     found: dict[str, Draw] = {}
+    if isinstance(finding, Watch):
+        found["health"] = health.draw_health
+        return found | ({"families": health.draw_families} if len(finding.events) else {})
     if isinstance(finding, Diagnosis):
         found |= {"trends": trends.draw_by_event, "ranking": causes.draw_ranking}
         if finding.causes and finding.contributions is not None:

@@ -1,0 +1,137 @@
+"""Normal operation, learnt once: habits, equations, and how far they miss on unseen rows."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from rootward.data.record import Record
+from rootward.data.resolution import least_step
+from rootward.faults.equations import FOLDS, Equations, Sample
+from rootward.faults.evidence import Calibration
+from rootward.faults.habits import DIRTY, Habits, gross_spikes
+from rootward.faults.tracking import OUTAGE, ROUNDED, SPIKE, STILL, Track, Tracker
+from rootward.runtime.arrays import Bools, Floats, Ints
+
+LAGS = (1, 2, 3, 4)
+FEWEST_ROWS = 30
+_MOST_CELLS, _BLOCK = 5_000_000, 500
+# Spikes in a row are believed once chance would give so many on this share of the readings.
+_CHANCE = 1e-5
+_MOSTLY = 0.1
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Baseline:
+    """It holds no readings."""
+
+    habits: Habits
+    equations: Equations
+    patience: Ints
+    """(tag,): how many suspected spikes in a row are taken for real."""
+    calibration: Calibration
+
+    @classmethod
+    def learn(
+        cls,
+        record: Record,
+        lags: tuple[int, ...] = LAGS,
+        mode: Ints | None = None,
+        allowed: Bools | None = None,
+    ) -> tuple[Self, Track]:
+        """Also the record's track, each row predicted by equations that have not seen it.
+
+        `mode` is by row, and `allowed` (target, source). The first fit leaves out gross spikes.
+        The second leaves out those that the first finds.
+        """
+        habits, size = Habits.of(record), len(record.names)
+        allowed = np.ones((size, size), dtype=bool) if allowed is None else allowed
+        readings, places = spaced(record.values, breaks(record.bounds, max(lags)))
+        values, before = habits.standardised(readings), np.diff(places, prepend=-1)
+        mode = np.zeros(len(values), dtype=np.int64) if mode is None else mode.repeat(before)
+        fold = _folds(mode, np.asarray(~np.isnan(values).all(axis=1)))
+        held = habits.having("held")
+        new = ~np.isnan(values)
+        last = pd.DataFrame(values[:, held]).ffill().shift().to_numpy()
+        new[:, held] &= values[:, held] != last
+        new &= _with_history(values, max(lags))[:, None]
+        spikes = gross_spikes(values, habits.having("reading", "counter", "angle"))
+        cleaned = pd.DataFrame(values).mask(spikes).ffill().bfill().fillna(0.0).to_numpy()
+        for _ in range(1 if spikes.mean() > DIRTY else 2):
+            sample = Sample(cleaned, new & ~spikes, mode, fold)
+            equations = Equations.learn(sample, habits, np.array(lags), allowed)
+            rate = (spikes.sum(axis=0) + 0.1) / (new.sum(axis=0) + 1)
+            patience = (
+                np.ceil(np.log(_CHANCE) / np.log(rate.clip(max=0.3))).clip(2).astype(np.int64)
+            )
+            track = Tracker.of(habits, equations, patience).run(values, fold)
+            cleaned, spikes = track.values, track.cells == SPIKE
+            new &= track.cells != STILL
+        baseline = cls(
+            habits=habits,
+            equations=replace(equations, coefs=equations.coefs[-1:].copy()),
+            patience=patience,
+            calibration=Calibration.of(track, float(equations.drift.mean())),
+        )
+        return baseline, track.part(places) if len(places) < len(values) else track
+
+    def tracker(self, grain: Floats | None = None) -> Tracker:
+        return Tracker.of(self.habits, self.equations, self.patience, grain)
+
+    def track(self, record: Record) -> Track:
+        """Rows that are all at hand, so a coarser rounding is allowed for from where it starts."""
+        readings, places = spaced(record.values, breaks(record.bounds, self.equations.depth))
+        values = self.habits.standardised(readings)
+        track = self.tracker().run(values)
+        rounded = np.flatnonzero((track.cells == ROUNDED).mean(axis=0) > _MOSTLY)
+        if len(rounded):
+            grain = np.zeros(values.shape[1])
+            for tag in rounded:
+                grain[tag] = least_step(np.diff(values[track.cells[:, tag] == ROUNDED, tag]))[0]
+            track = self.tracker(grain).run(values)
+        return track.part(places) if len(places) < len(values) else track
+
+
+def affordable_rows(record: Record) -> Ints:
+    """All of them, or of a very large record evenly spread blocks."""
+    length, size = record.values.shape
+    most = max(_MOST_CELLS // size, 10 * _BLOCK)
+    if length <= most:
+        return np.arange(length)
+    starts = np.linspace(0, length - _BLOCK, most // _BLOCK).astype(np.int64)
+    return (starts[:, None] + np.arange(_BLOCK)).ravel()
+
+
+def spaced(values: Floats, skipped: Ints) -> tuple[Floats, Ints]:
+    """`values` with `skipped[i]` empty rows before row i, and where each of its rows now stands."""
+    places = np.arange(len(values)) + np.cumsum(skipped)
+    if not skipped.any():
+        return values, places
+    rows = np.full((places[-1] + 1, values.shape[1]), np.nan)
+    rows[places] = values
+    return rows, places
+
+
+def breaks(bounds: Ints, depth: int) -> Ints:
+    """(row,): enough empty rows before each new stretch that no lag reaches into the last."""
+    skipped = np.zeros(bounds[-1] + 1, dtype=np.int64)
+    skipped[bounds[1:]] = depth + OUTAGE
+    return skipped[:-1]
+
+
+def _folds(mode: Ints, present: Bools) -> Ints:
+    """Each mode's rows in unbroken blocks, so that a fold lies far from the rows learnt on."""
+    fold = np.zeros_like(mode)
+    for each in np.unique(mode):
+        seen = np.cumsum(present[mode == each])
+        fold[mode == each] = np.maximum(seen - 1, 0) * FOLDS // max(seen[-1], 1)
+    return fold
+
+
+def _with_history(values: Floats, depth: int) -> Bools:
+    """The rows that lie `depth` rows or more after the start, and after any outage."""
+    silent = np.r_[np.ones(OUTAGE), np.isnan(values).all(axis=1)]
+    out = np.convolve(silent, np.ones(OUTAGE), "valid")[:-1] == OUTAGE
+    rows = np.arange(len(values))
+    return np.asarray(rows - np.maximum.accumulate(np.where(out, rows, 0)) >= depth)

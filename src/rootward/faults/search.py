@@ -1,0 +1,130 @@
+"""Where the event is, in a record that comes with neither an event nor a baseline."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from rootward.data.record import Record
+from rootward.data.stretches import bounds_within
+from rootward.faults.baseline import FEWEST_ROWS, Baseline, affordable_rows
+from rootward.faults.blame import LEAD, Blame
+from rootward.faults.evidence import Runs
+from rootward.runtime.arrays import Bools, Ints
+from rootward.runtime.errors import DataError
+from rootward.runtime.progress import stage
+
+# The shares of the record that are tried as the baseline. A longer one is far more to be trusted.
+_OPENINGS, _TRUST = (0.35, 0.5, 0.65, 0.8, 0.9), 3
+_LEAD_SHARE, _LEAST_LEAD = 0.05, 20
+# Upsets are apart if so many quiet rows lie between them, and more than the shorter one has.
+_APART, _KEEP = 100, 0.95
+
+
+@dataclass(frozen=True)
+class Spans:
+    event: slice
+    baseline: slice | None
+    """None where other data is the baseline."""
+    origin: str = "given"
+    """How the event was chosen, as a key of `text.of_faults.ORIGINS`."""
+
+
+def part_of(record: Record, rows: slice | Ints) -> Record:
+    chosen = np.arange(len(record.values))[rows]
+    return replace(
+        record,
+        values=record.values[rows],
+        index=record.index[rows],
+        bounds=bounds_within(chosen, record.bounds),
+        input_rows=None,
+        input_index=None,
+    )
+
+
+def examined(
+    baseline: Baseline, record: Record, event: slice, target: int | None, *, searched: bool = False
+) -> Blame:
+    """The event, with enough rows before it to give its history."""
+    origin = max(event.start - 2 * LEAD - baseline.equations.depth, 0)
+    track = baseline.track(part_of(record, slice(origin, event.stop)))
+    return Blame(baseline, track, event.start - origin, target, searched)
+
+
+def find_spans(record: Record, lags: tuple[int, ...], allowed: Bools, target: int | None) -> Spans:
+    """Try several openings of the record as the baseline, and keep the one that shows the most.
+
+    An upset in the first third would be in all of them, so the later half is tried too.
+    """
+    length, read = len(record.values), np.flatnonzero(~np.isnan(record.values).all(axis=1))
+    fewest = FEWEST_ROWS + max(lags)
+    if len(read) < fewest + 3:
+        raise DataError(
+            f"The data has {len(read):,} rows with readings, and a baseline and an event need "
+            f"{fewest + 3:,}. Give a longer record, or normal operation with baseline=."
+        )
+
+    def tried(normal: slice, event: slice) -> Blame:
+        part = part_of(record, normal)
+        baseline, _ = Baseline.learn(part_of(part, affordable_rows(part)), lags, None, allowed)
+        return examined(baseline, record, event, target, searched=True)
+
+    counts = np.unique(np.clip(np.array(_OPENINGS) * len(read), fewest, len(read) - 3).astype(int))
+    middle, found = int(read[max(len(read) // 2, fewest)]), []
+    with stage("Looking for the event", len(counts) + 1) as advance:
+        for split in read[counts].tolist():
+            blame = tried(slice(0, split), slice(split, length))
+            if blame.causes:
+                found.append((blame.worth * split**_TRUST, split, split + _first_sign(blame)))
+            advance()
+        if found:
+            _, split, onset = max(found)
+            return _from(max(split, onset - _lead(onset)), length)
+        if (
+            len(read) >= 2 * fewest
+            and (blame := tried(slice(middle, length), slice(0, middle))).causes
+        ):
+            lead = blame.causes[0]
+            onset, stop = int(blame.breaks.onset[lead]), int(blame.breaks.stop[lead])
+            if onset > _LEAST_LEAD or np.searchsorted(read, stop - _LEAST_LEAD) < fewest:
+                return Spans(slice(0, middle), slice(middle, length), "found")
+            # The opening differs from all the rest, so it was what came after that changed.
+            return _from(stop - _LEAST_LEAD, length)
+    return Spans(slice(middle, length), slice(0, middle), "half")
+
+
+def episodes(blame: Blame) -> list[slice]:
+    """The event's rows that are plainly upset, as spells that lie well apart."""
+    limit, runs = blame.breaks.limit, Runs.blank(len(blame.breaks.nats))
+    nats = blame.baseline.calibration.follow(blame.event, runs, keep=_KEEP, ceiling=limit)
+    nats = pd.Series(nats).ffill().fillna(0).to_numpy()
+    return [it for it in spells(nats > limit / 3, _APART, 1.0) if nats[it].max() > limit]
+
+
+def spells(marked: Bools, apart: int, share: float) -> list[slice]:
+    """Runs of marks, joined across gaps under `apart` rows or under a share of the shorter run."""
+    found: list[slice] = []
+    for start, stop in (
+        np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2).tolist()
+    ):
+        while found:
+            shorter = min(found[-1].stop - found[-1].start, stop - start)
+            if start - found[-1].stop >= max(apart, share * shorter):
+                break
+            start = found.pop().start
+        found.append(slice(start, stop))
+    return found
+
+
+def _from(split: int, length: int) -> Spans:
+    return Spans(slice(split, length), slice(0, split), "found")
+
+
+def _lead(onset: int) -> int:
+    """A fault is examined from this much sooner, as it takes a while to show."""
+    return max(int(_LEAD_SHARE * onset), _LEAST_LEAD)
+
+
+def _first_sign(blame: Blame) -> int:
+    weighty = blame.breaks.broken & (blame.weight > 0.02 * blame.weight.max())
+    return int(blame.breaks.onset[weighty].min())

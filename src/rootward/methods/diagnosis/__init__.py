@@ -1,1 +1,0 @@
-"""The parts of `diagnose`: spans, then study, analysis and account; or an oscillation."""

@@ -1,0 +1,85 @@
+"""Every upset in a long record, with normal operation learnt from the record itself."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from rootward.data.record import Name, Record
+from rootward.data.spans import Span
+from rootward.faults.blame import LEAD
+from rootward.faults.normality import FALSE_ALARMS, MARGIN, normal_rows, scanned
+from rootward.faults.search import examined, part_of, spells
+from rootward.faults.structure import chosen_lags
+from rootward.faults.upsets import Families, Upset
+from rootward.io.intake import Data, as_record
+from rootward.methods.learn import Learner
+from rootward.results.monitor import Monitor
+from rootward.results.ranking import input_span
+from rootward.results.watch import Watch, watch_fields
+from rootward.runtime.arrays import Floats
+from rootward.runtime.parallel import single_threaded_blas
+
+
+@single_threaded_blas()
+def events(
+    data: Data,
+    *,
+    target: Name | None = None,
+    lags: Literal["auto"] | int | Iterable[int] = "auto",
+    exogenous: Name | Iterable[Name] | None = None,
+    forbid: Iterable[tuple[Name, Name]] | None = None,
+    exclude_rows: Iterable[Span] | None = None,
+    rate: float | None = None,
+    seed: int = 0,
+    n_jobs: int = -1,
+) -> Watch:
+    """Find every upset in a record that is mostly normal, with its cause, and group like ones.
+
+    Args:
+        data: A path, Record, frame or array, or several of them.
+        target: Keep only the upsets that move this variable, and blame what moved it.
+        lags: An order, or a set such as [1, 2, 60] for a long dead time.
+        exogenous: Variables that nothing in the record drives.
+        forbid: (source, target) links that are known not to exist.
+        exclude_rows: (start, stop) spans to leave out, as row numbers (stop excluded) or times.
+        rate: Rows a second, where the data has no times.
+        seed: For the random steps in finding the modes.
+        n_jobs: Workers; -1 uses every core. The result does not depend on it.
+    """
+    given = as_record(data, rate=rate)
+    learner = Learner.of(lags, exogenous, forbid, exclude_rows, seed, n_jobs)
+    record = learner.without_excluded(given)
+    column = None if target is None else record.position(target, "target")
+    learner.check(record)
+    first_lags = chosen_lags(learner.lags, np.zeros(0, np.int64), len(record.values))
+    normal = normal_rows(record, first_lags, learner.allowed(record))
+    monitor, _ = learner.monitor(part_of(record, np.flatnonzero(normal)), FALSE_ALARMS)
+    health, _ = scanned(record, monitor.baseline, monitor.limits)
+    families = Families()
+    upsets = [families.joined(it) for it in _upsets(monitor, record, health, column)]
+    return Watch(
+        method="events",
+        settings={"target": None if target is None else str(target), **learner.settings},
+        **watch_fields(monitor, given, health, upsets, *monitor.note_data),
+    )
+
+
+def _upsets(
+    monitor: Monitor, record: Record, health: Floats, target: int | None
+) -> Iterator[Upset]:
+    """With later rows at hand, alarms close together are one upset, dated from its onset."""
+    times, last = record.index.get_level_values(-1), 0
+    reach = 2 * LEAD + monitor.baseline.equations.depth
+    for spell in spells(health > 1, MARGIN, 0.5):
+        rows, last = slice(max(spell.start - reach, last), spell.stop), spell.stop
+        blame = examined(monitor.baseline, record, rows, target)
+        upset = Upset(0, 0, None, None, float(health[spell].max())).blamed(blame)
+        if (blame.causes or upset.cause is None) and (target is None or blame.carried[target]):
+            onset = rows.start + int(blame.breaks.onset[blame.causes].min(initial=len(health)))
+            first = min(onset, spell.start)
+            start, stop = input_span(record, slice(first, spell.stop))
+            yield replace(
+                upset, start=start, stop=stop, start_time=times[first], stop_time=times[last - 1]
+            )
