@@ -32,6 +32,7 @@ class Record:
     interval: float | None = None
     """Seconds from one row to the next, where known."""
     units: Mapping[Name, str] = field(default_factory=dict)
+    descriptions: Mapping[Name, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     input_rows: Ints | None = None
     """Where each row of the user's frame went (-1: left out), unless all stayed where they were."""

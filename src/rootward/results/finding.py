@@ -32,6 +32,8 @@ class Finding:
     """The notes of the analysis, which follow the reader's, each as kind, variables and numbers."""
     positions: Mapping[Name, tuple[float, ...]] = field(default_factory=dict)
     """(x, y, z) in metres, of the channels or regions that have a place."""
+    descriptions: Mapping[Name, str] = field(default_factory=dict)
+    """What each variable is, in the words of the tag sheet or of a row under the header."""
 
     def plot(self, kind: str | None = None) -> "Figure":
         """One of the report's figures, by name; by default the main one."""
@@ -70,6 +72,7 @@ class Provenance(TypedDict):
     units: Mapping[Name, str]
     interval: float | None
     positions: Mapping[Name, tuple[float, ...]]
+    descriptions: Mapping[Name, str]
 
 
 def provenance(panel: Panel, *notes: Note) -> Provenance:
@@ -82,4 +85,5 @@ def provenance(panel: Panel, *notes: Note) -> Provenance:
         units=dict(record.units),
         interval=record.interval,
         positions=dict(record.positions),
+        descriptions=dict(record.descriptions),
     )
