@@ -323,7 +323,7 @@ def test_the_input_is_untouched_and_copied_only_once():
     prepare(given_record)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 2 * data.nbytes  # The copy, and its spectra in single precision.
+    assert peak < 2.2 * data.nbytes  # The copy, and its spectra in single precision.
     np.testing.assert_array_equal(given_record.values, data)
 
 

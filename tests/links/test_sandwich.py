@@ -4,12 +4,18 @@ import statsmodels.api as sm
 
 from rootward.data.panel import Panel
 from rootward.data.terms import Terms
-from rootward.links.sandwich import moments_of
+from rootward.links import sandwich
+from rootward.links.drift import Timing
+from rootward.structure.extras import Series
 from rootward.switching.chain import Given
 from rootward.switching.conjugate import Prior
 from rootward.switching.design import Design
 from rootward.switching.engine import begin
 from rootward.switching.scales import Scales
+
+
+def moments_of(fit):
+    return sandwich.moments_of(fit, Timing.of(fit), Series.of(fit.design, fit.cells), [])
 
 
 def least_squares(values):
@@ -37,5 +43,4 @@ def test_the_moments_of_a_trending_record_are_those_about_its_trend():
     moments = moments_of(least_squares(noise + time * [5, -3, 4]))
     clock = sm.add_constant(time[1:])
     left = noise[:-1] - clock @ np.linalg.lstsq(clock, noise[:-1])[0]
-    assert moments.drifts[0].degree == 1
-    np.testing.assert_allclose(moments.regressors[0], left.T @ left, rtol=1e-4, atol=1e-2)
+    np.testing.assert_allclose(moments.joint[0, 3:, 3:], left.T @ left, rtol=1e-4, atol=1e-2)

@@ -202,11 +202,10 @@ def test_a_label_that_has_no_rows_to_learn_from_does_no_harm():
 
 def test_misfit_is_said_in_words():
     y = slow_noise(3000, 3)
-    y[1:, 1] += 0.3 * y[:-1, 0] ** 2
     y[:, 2] = lfilter([1], [1, 0, 0, 0, -0.6], y[:, 2])
-    notes = rw.discover(y, lags=1, modes=1).notes
-    assert any("x1" in note and "curved" in note for note in notes)
-    assert any("x2" in note and "more lags" in note for note in notes)
+    result = rw.discover(y, lags=1, modes=1)
+    assert [it.variables for it in result.note_data if it.kind == "lingering errors"] == [("x2",)]
+    assert result.residual_checks["fits"].tolist() == [True, True, False]
 
 
 def test_a_shock_that_propagates_is_no_spike():

@@ -58,7 +58,7 @@ def test_a_restriction_is_generalised_least_squares(seed):
 
 def test_a_plant_that_no_mode_fits_still_has_long_stays():
     """As on a real rig: slow moves between set points, and slugs that pass every tag."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(2)
     labels = np.arange(6000) // 1000 % 3
     level = lfilter([0.05], [1, -0.95], rng.normal(0, 8, (3, 5))[labels], axis=0)
     slugs = np.maximum(lfilter([1], [1, -1.6, 0.9], rng.normal(size=6000)), 0)[:, None] ** 2

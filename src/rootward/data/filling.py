@@ -16,6 +16,7 @@ from rootward.data.passband import Passband, find_passband, spectrum
 from rootward.data.periodic import without_periodic
 from rootward.data.record import BRAIN, Record
 from rootward.data.screening import apply, prepare
+from rootward.data.skew import with_logs
 from rootward.data.spans import Span
 from rootward.data.stretches import places
 from rootward.runtime.arrays import Floats
@@ -26,13 +27,16 @@ _LONGEST, _SEGMENTS = 1024, 64
 _MANY_CHANNELS = 8
 
 
-def prepare_for_links(record: Record, exclude_rows: Sequence[Span] = ()) -> Panel:
+def prepare_for_links(
+    record: Record, exclude_rows: Sequence[Span] = (), *, logs: bool = False
+) -> Panel:
     """`prepare`, for the estimators that need not keep every row."""
     panel = prepare(record, exclude_rows=exclude_rows, remove_cycles=False)
     if montage := _montage_note(panel):
         whole = _with_full_rank(record, panel, montage)
         panel = prepare(whole, exclude_rows=exclude_rows, remove_cycles=False)
         panel = replace(panel, record=record, notes=(*panel.notes, montage))
+    panel = with_logs(panel) if logs else panel
     eligible = panel.preparation.having("reading", "angle", "totaliser")
     eligible[panel.n_targets :] = False
     band = find_passband(panel.values, panel.history, eligible)

@@ -53,5 +53,13 @@ class Preparation:
         """Where columns of the record stand in the internal order; those set aside are left out."""
         return [int(at) for each in columns for at in np.flatnonzero(self.columns == each)]
 
+    def readings(self, values: Floats, variable: int) -> Floats:
+        """Prepared values of one variable, in its own units. A totaliser's are what it adds."""
+        readings = values * self.scale[variable] + self.centre[variable]
+        for each in self.transforms:
+            if each.variable == self.names[variable] and each.kind == "log":
+                readings = each.undone(readings)
+        return np.asarray(readings)
+
     def having(self, *roles: Role) -> Bools:
         return np.array([role in roles for role in self.roles])

@@ -67,7 +67,7 @@ def prepare(
     only_switches = inputs.all()
     if only_switches:
         inputs = ~switches
-    kinds: dict[Name, Role] = {each.variable: each.kind for each in transforms}
+    kinds: dict[Name, Role] = {it.variable: it.kind for it in transforms if it.kind != "log"}
     columns = relations.kept[np.argsort(inputs, kind="stable")]
     place = {column: position for position, column in enumerate(columns.tolist())}
     preparation = Preparation(

@@ -1,4 +1,4 @@
-"""Tags whose readings are not the quantity itself: totalisers, and angles that wrap."""
+"""Tags whose readings are not the quantity itself: totalisers, wrapped angles, skewed tags."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -24,18 +24,21 @@ _CROSSING = 3.0
 @dataclass(frozen=True)
 class Transform:
     variable: Name
-    kind: Literal["totaliser", "angle"]
+    kind: Literal["totaliser", "angle", "log"]
     size: float
-    """An angle's full turn; for a totaliser, 1 if it counts up and -1 if down."""
+    """An angle's full turn; for a totaliser, 1 if it counts up and -1 if down; for a log, how far
+    the median lies above `lowest`, so that the slope is 1 there."""
     middle: float = 0.0
     """An angle's mean direction."""
     lowest: float = 0.0
-    """Where an angle's range begins."""
+    """Where an angle's range begins, or a log's."""
 
     def applied(self, readings: Floats, bounds: Ints) -> Floats:
         if self.kind == "totaliser":
             added = np.r_[np.nan, slopes(readings, bounds)]
             return np.where(added * self.size < 0, np.nan, added)
+        if self.kind == "log":
+            return self.size * np.log(np.maximum((readings - self.lowest) / self.size, 1e-6))
         turned = (readings - self.middle + self.size / 2) % self.size - self.size / 2
         for piece in np.split(turned, bounds[1:-1]):
             known = ~np.isnan(piece)
@@ -46,6 +49,8 @@ class Transform:
         """As the instrument would read them. One increment does not tell a total."""
         if self.kind == "totaliser":
             return np.full(len(values), np.nan)
+        if self.kind == "log":
+            return self.lowest + self.size * np.exp(values / self.size)
         return (values - self.lowest) % self.size + self.lowest
 
 

@@ -3,14 +3,16 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import chdtrc
 
 from rootward.linear.riccati import var_granger
 from rootward.linear.var import Var
-from rootward.links.discoveries import q_values
+from rootward.links.discoveries import probability_from, q_values
 from rootward.links.inclusion import difference_p_values, mode_probabilities, p_values
+from rootward.links.plant import PlantLinks
 from rootward.links.shrinkage import Links
 from rootward.links.switches import SwitchLinks
-from rootward.runtime.arrays import Floats, Ints
+from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.switching.design import Design
 
 Columns = dict[str, np.ndarray[Any, Any]]
@@ -18,16 +20,24 @@ Columns = dict[str, np.ndarray[Any, Any]]
 # The least posterior probability of a significant link, unless a lenient `fdr` asks for less.
 LIKELY = 0.9
 _INTERVAL = 1.959964
+_CLEAR = 1e-3
+_DWARFED, _FAINT, _NEVER_FAINT = 5.0, 4.0, 0.02
 
 
 def link_columns(
-    design: Design, links: Links, switches: SwitchLinks, vars: list[Var], share: Floats, fdr: float
+    design: Design,
+    links: Links,
+    vars: list[Var],
+    share: Floats,
+    fdr: float,
+    others: tuple[PlantLinks | None, SwitchLinks],
 ) -> tuple[Columns, list[Columns]]:
     """[target, source] arrays for the whole record, and for each mode."""
-    size, evidence = design.n_variables, links.evidence
+    size, evidence, (plant, switches) = design.n_variables, links.evidence, others
     lags, scale = design.lags, design.panel.preparation.scale
     targets, sources = np.nonzero(links.tested)
-    strength = np.array([var_granger(*each) for each in vars])[:, targets, sources]
+    by_mode = links.drops if links.extras else np.array([var_granger(*each) for each in vars])
+    strength = by_mode[:, targets, sources]
     squares = (links.coefs / links.errors)[:, targets, sources] ** 2
     estimates, covariance = evidence.estimates()
 
@@ -49,19 +59,52 @@ def link_columns(
             "probability": square(probability),
             "gain": square((weights * gains).sum(axis=0)),
             "error": square(np.sqrt((weights**2 * variances).sum(axis=0))),
+            "curved": np.zeros((size, size), dtype=bool),
         }
+        _write_extras(found, links, modes, share, square(squares[modes].sum(axis=0).max(axis=1)))
+        if plant and len(modes) == len(share):
+            plant.write(found, p_same)
         switches.write(found)
         return _with_verdict(found, scale[:, None] / scale, fdr)
 
-    overall = columns(list(range(len(share))), links.inclusion.probability)
     alike = evidence.in_units(links.units.mean(axis=0) / links.units)
-    p_same = np.where(overall["significant"], square(difference_p_values(alike), np.nan), np.nan)
-    overall["differs"] = q_values(p_same) <= fdr
-    by_mode = []
+    p_same = square(difference_p_values(alike), np.nan)
+    overall = columns(list(range(len(share))), links.inclusion.probability)
+    overall["differs"] = q_values(np.where(overall["significant"], p_same, np.nan)) <= fdr
+    each_mode = []
     for mode, probability in enumerate(mode_probabilities(evidence, links.inclusion)):
-        by_mode.append(columns([mode], probability))
-        by_mode[-1]["significant"] &= overall["significant"]
-    return overall, by_mode
+        each_mode.append(columns([mode], probability))
+        each_mode[-1]["significant"] &= overall["significant"]
+        each_mode[-1]["major"] = each_mode[-1]["significant"] & overall["major"]
+    return overall, each_mode
+
+
+def _write_extras(
+    found: Columns, links: Links, modes: list[int], share: Floats, clearest: Floats
+) -> None:
+    """A link's clearest term gives its delay and gain, unless it has one in the same row."""
+    p_extra = np.full(clearest.shape, np.nan)
+    for extra, estimate in sorted(links.extras.items(), key=lambda it: -it[0].lag):
+        squares, weights = estimate.squares[modes], share[modes] * (estimate.squares[modes] > 0)
+        if not weights.any():
+            continue
+        p = chdtrc(extra.width * np.count_nonzero(squares), squares.sum())
+        for link in ((extra.target, it) for it in extra.sources if it != extra.target):
+            p_extra[link] = np.fmin(p_extra[link], p)
+            if p > _CLEAR:
+                continue
+            found["curved"][link] |= extra.shape != "line"
+            if squares.sum() > clearest[link] or not extra.lag:
+                clearest[link], found["delay"][link] = squares.sum(), extra.lag
+                if extra.shape == "line":
+                    weights = weights / weights.sum()
+                    found["gain"][link] = weights @ estimate.coefs[modes, 0]
+                    found["error"][link] = np.linalg.norm(weights * estimate.errors[modes, 0])
+    mine = ~np.isnan(p_extra)
+    found["p"][mine] = np.minimum(2 * np.minimum(found["p"], p_extra)[mine], 1)
+    found["probability"][mine] = np.maximum(found["probability"], probability_from(found["p"]))[
+        mine
+    ]
 
 
 def _with_verdict(found: Columns, units: Floats, fdr: float) -> Columns:
@@ -70,6 +113,7 @@ def _with_verdict(found: Columns, units: Floats, fdr: float) -> Columns:
         found["gain"] * units,
         _INTERVAL * found["error"] * units,
     )
+    significant = (q <= fdr) & (found["probability"] >= min(LIKELY, 1 - 2 * fdr))
     return {
         "strength": found["strength"],
         "sign": np.sign(np.nan_to_num(gain)).astype(np.int64),
@@ -77,12 +121,23 @@ def _with_verdict(found: Columns, units: Floats, fdr: float) -> Columns:
         "p": found["p"],
         "q": q,
         "probability": found["probability"],
-        "significant": (q <= fdr) & (found["probability"] >= min(LIKELY, 1 - 2 * fdr)),
+        "significant": significant,
+        "major": _major(found["strength"] * significant),
+        "curved": found["curved"] & significant,
         "explained": -np.expm1(-found["strength"]),
         "gain": gain,
         "gain_low": gain - margin,
         "gain_high": gain + margin,
     }
+
+
+def _major(strength: Floats) -> Bools:
+    """Not dwarfed by the target's strongest link, nor faint beside the usual target's strongest."""
+    strongest = strength.max(axis=1)
+    if not strongest.any():
+        return strength > 0
+    faint = min(np.median(strongest[strongest > 0]) / _FAINT, _NEVER_FAINT)
+    return np.asarray(strength > np.maximum(strongest[:, None] / _DWARFED, faint))
 
 
 def _clearest_sums(estimates: Floats, covariance: Floats, first: Ints) -> tuple[Floats, Floats]:

@@ -9,14 +9,21 @@ from rootward.data.panel import Panel
 from rootward.data.record import Name
 from rootward.linear.var import Var
 from rootward.links.columns import Columns, link_columns
+from rootward.links.drift import Timing
+from rootward.links.plant import PlantLinks, plant_links
+from rootward.links.residuals import Checks, check_residuals
+from rootward.links.same_row import same_row_of
 from rootward.links.sandwich import Moments, moments_of, refit
-from rootward.links.shrinkage import weigh_links
+from rootward.links.shrinkage import Links, weigh_links
 from rootward.links.switches import switch_links
-from rootward.links.systems import mode_var
+from rootward.links.systems import mode_vars
 from rootward.runtime.arrays import Bools
 from rootward.runtime.errors import DataError
 from rootward.runtime.notes import Note, note
-from rootward.switching.search import DenseFit
+from rootward.structure.extras import Extra, Series
+from rootward.structure.innovations import Innovations, sampled
+from rootward.structure.selection import select_extras
+from rootward.switching.search import DenseFit, misfits
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,9 +32,12 @@ class Graph:
     by_mode: list[Columns]
     vars: list[Var]
     """Each mode's VAR, with absent links shrunk away."""
-    refitted: DenseFit
+    checks: Checks
     moments: Moments
     notes: tuple[Note, ...]
+    links: Links
+    series: Series
+    plant: PlantLinks | None
 
 
 def allowed_links(
@@ -49,19 +59,30 @@ def allowed_links(
 
 def graph_of(fit: DenseFit, fdr: float, *, automatic: bool = True) -> Graph:
     """With `automatic` lags, links may be found beyond those of the fit."""
-    design = fit.design
-    refitted = refit(fit)
-    moments = moments_of(refitted)
-    tested = design.terms.links[: design.panel.n_targets]
-    switches = switch_links(_without_spikes(fit), design.terms, automatic=automatic)
-    links = weigh_links(design.scales, moments, tested, design.n_jobs)
-    vars = [mode_var(design, *each) for each in zip(links.coefs, links.noise, strict=True)]
-    overall, by_mode = link_columns(
-        design, links, switches, vars, fit.probability.mean(axis=0), fdr
-    )
-    return Graph(
-        overall, by_mode, vars, refitted, moments, tuple(_notes(design.panel, moments, overall))
-    )
+    design, panel, refitted = fit.design, fit.design.panel, refit(fit)
+    terms, size = design.terms, panel.n_targets
+    timing, series = Timing.of(refitted), Series.of(refitted.design, refitted.cells)
+    chosen = sampled(len(refitted.design.rows))
+    rows = refitted.design.rows[chosen]
+    sample = Innovations.of(refitted, chosen, timing.terms(rows), timing.groups(rows))
+    plain = ~panel.preparation.having("on/off")[:size]
+    extras, errors = select_extras(sample, series, terms, plain, far=automatic)
+    together = same_row_of(sample, errors, series, panel, terms)
+    moments = moments_of(refitted, timing, series, extras)
+    plant = None if misfits(fit) else plant_links(moments, panel, terms, together)
+    directed = together.directed if plant is None else together.directed | plant.same_row
+    extras += [
+        Extra(target, "line", (source,), 0) for target, source in np.argwhere(directed).tolist()
+    ]
+    switches = switch_links(_without_spikes(fit), terms, automatic=automatic)
+    links = weigh_links(design.scales, moments, terms.links[:size], extras, design.n_jobs)
+    vars = mode_vars(design, links)
+    plant = plant if plant and plant.is_needed else None
+    share = fit.probability.mean(axis=0)
+    overall, by_mode = link_columns(design, links, vars, share, fdr, (plant, switches))
+    checks = check_residuals(sample, errors, series, moments)
+    notes = (*_notes(panel, timing, moments, overall), *(plant.notes(panel) if plant else ()))
+    return Graph(overall, by_mode, vars, checks, moments, notes, links, series, plant)
 
 
 def _without_spikes(fit: DenseFit) -> Panel:
@@ -73,12 +94,12 @@ def _without_spikes(fit: DenseFit) -> Panel:
     return replace(panel, values=values)
 
 
-def _notes(panel: Panel, moments: Moments, overall: Columns) -> Iterator[Note]:
+def _notes(panel: Panel, timing: Timing, moments: Moments, overall: Columns) -> Iterator[Note]:
     if not overall["significant"].any():
         yield note("no links")
-    if any(it.levelled for it in moments.drifts):
+    if timing.levelled:
         yield note("trial levels")
-    if (trending := np.any([it.trending for it in moments.drifts], axis=0)).any():
+    if (trending := np.any([it.trending for it in timing.drifts], axis=0)).any():
         yield note("trend", panel.preparation.named(trending))
     if np.count_nonzero(wandering := moments.wandering.max(axis=0) > 0.5) > 1:
         yield note("wandering", panel.preparation.named(wandering))

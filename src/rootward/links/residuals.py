@@ -9,10 +9,10 @@ from rootward.data.panel import Panel
 from rootward.links.sandwich import Moments
 from rootward.runtime.arrays import Bools, Floats
 from rootward.runtime.notes import Note, note
-from rootward.switching.conjugate import Conjugate
-from rootward.switching.engine import Fit
+from rootward.structure.extras import Series
+from rootward.structure.innovations import Innovations
 
-_CHECKED_ROWS, _CHECKED_LAGS = 12_000, 30
+_CHECKED_LAGS = 30
 # A leftover correlation matters if it is this large, and this many standard errors from zero.
 _NOTABLE, _CLEAR = 0.1, 4.5
 
@@ -26,7 +26,7 @@ def partial_correlations(moments: Moments) -> tuple[Floats, Floats]:
     scale = np.sqrt(np.diagonal(precision, axis1=1, axis2=2))
     correlation = -precision / (scale[:, :, None] * scale[:, None, :])
     together = moments.counts[:, None, None] * moments.fresh[:, :, None] * moments.fresh[:, None, :]
-    dof = together - moments.cross.shape[2] - len(precision[0]) - 2
+    dof = together - moments.lagged.size - len(precision[0]) - 2
     usable = dof >= 10
     z = np.arctanh(np.clip(correlation, -1 + 1e-12, 1 - 1e-12))
     statistic = (usable * dof * moments.slope[:, None, None] * z**2).sum(axis=0)
@@ -59,46 +59,29 @@ def residual_notes(panel: Panel, checks: Checks) -> list[Note]:
     return [note(kind, panel.preparation.named(it)) for kind, it in marks.items() if it.any()]
 
 
-def check_residuals(fit: Fit[Conjugate], moments: Moments) -> Checks:
-    design, size = fit.design, fit.design.panel.n_targets
-    stride = 1 + len(design.rows) // _CHECKED_ROWS
-    spread = np.sqrt(np.diagonal(moments.noise, axis1=1, axis2=2))
-    centres = fit.regression.grams[:, -1] / np.maximum(fit.regression.grams[:, -1, -1:], 1e-9)
-    squares = np.diagonal(fit.regression.grams, axis1=1, axis2=2)
-    widths = squares / np.maximum(fit.regression.grams[:, -1, -1:], 1e-9) - centres**2
-    widths = np.sqrt(np.maximum(widths, 1e-12))
-    regressors = slice(design.n_variables, -1)
-
-    def sums(block: slice) -> tuple[Floats, Floats, Floats]:
-        rows, z = design.rows[block], design.windows(block, fit.cells)
-        modes, errors = fit.probability[block].argmax(axis=1), z[:, :size].copy()
-        for mode, coefs in enumerate(fit.regression.coefs):
-            errors[modes == mode] -= z[modes == mode, design.n_variables :] @ coefs.T
-        errors *= np.sqrt(fit.weights[block].sum(axis=1, keepdims=True)) / spread[modes]
-        errors *= design.read(rows)
-        bent = np.minimum(((z - centres[modes]) / widths[modes])[:, regressors] ** 2, 9.0)
-        bent -= bent.mean(axis=0)
-        clipped = np.clip(errors, -4, 4)
-        return errors, clipped.T @ bent, (clipped**2).T @ bent**2
-
-    pieces, products, variances = zip(*design.map(sums, design.blocks[::stride]), strict=True)
-    errors = np.vstack(pieces)
+def check_residuals(
+    sample: Innovations, errors: Floats, series: Series, moments: Moments
+) -> Checks:
+    """On the `errors` that the extra terms leave in the sample."""
+    order, size = np.argsort(sample.rows), errors.shape[1]
+    errors = errors[order]
     count = np.maximum(np.count_nonzero(errors, axis=0), 1)
-    energy = (errors**2).sum(axis=0) + 1e-30
-    clipped = np.clip(errors, -4, 4)
+    clipped = np.clip(errors, -4, 4).astype(np.float32)
     lags = range(1, min(_CHECKED_LAGS, len(errors) // 4) + 1)
     lagged = np.array([np.einsum("ti,ti->i", clipped[lag:], clipped[:-lag]) for lag in lags])
-    autocorrelation = np.abs(lagged).max(axis=0) / ((clipped**2).sum(axis=0) + 1e-30)
-    curvature = (np.abs(sum(products)) / np.sqrt((sum(variances) + 1e-30) * count[:, None])).max(1)
+    autocorrelation = np.abs(lagged.reshape(-1, size)).max(axis=0, initial=0)
+    autocorrelation /= (clipped**2).sum(axis=0) + 1e-30
+    bent = sample.beyond(np.minimum(series.values[sample.rows - 1] ** 2, 9.0))[order]
+    variances = ((clipped**2).T @ bent**2 + 1e-30) * count[:, None]
+    curvature = (np.abs(clipped.T @ bent) / np.sqrt(variances)).max(axis=1)
     notable = np.maximum(_NOTABLE, _CLEAR / np.sqrt(count))
-    totals, left = (
-        np.diagonal(each, axis1=1, axis2=2) for each in (moments.responses, moments.noise)
-    )
+    totals, left = (it.diagonal(0, 1, 2)[:, :size] for it in (moments.joint, moments.noise))
+    squares = errors**2
     return Checks(
         explained=np.clip(1 - moments.counts @ left / (totals.sum(axis=0) + 1e-300), 0, 1),
-        autocorrelation=autocorrelation,
+        autocorrelation=autocorrelation.astype(float),
         curvature=curvature,
-        kurtosis=count * ((errors**2 / energy) ** 2).sum(axis=0) - 3,
+        kurtosis=count * ((squares / (squares.sum(axis=0) + 1e-30)) ** 2).sum(axis=0) - 3,
         lingers=autocorrelation > notable,
         bends=curvature > notable,
     )

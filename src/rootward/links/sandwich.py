@@ -1,13 +1,15 @@
 """From a fit to the regression moments of each mode, with how far to trust each link's variance."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from rootward.data.drift import Drift
-from rootward.links.drift import without_drift
-from rootward.runtime.arrays import Floats
+from rootward.data.drift import wandering
+from rootward.links.drift import Timing, without_drift
+from rootward.runtime.arrays import Floats, Ints
+from rootward.structure.extras import Extra, Series
 from rootward.switching.chain import Given
 from rootward.switching.conjugate import Conjugate
 from rootward.switching.engine import Fit, maximise, sweep
@@ -20,16 +22,16 @@ _LEVERAGE = 6.0
 
 @dataclass(frozen=True, eq=False)
 class Moments:
-    """Weighted sums less each mode's drift. Regressors go source by source, then lag by lag."""
+    """Weighted sums less each mode's drift."""
 
     counts: Floats
     """(mode,): rows. The weights of a mode are scaled to sum to this."""
-    regressors: Floats
-    """(mode, M, M)."""
-    cross: Floats
-    """(mode, target, M)."""
-    responses: Floats
-    """(mode, target, target)."""
+    joint: Floats
+    """(mode, column, column): every variable's present, then `lagged`, then extra terms."""
+    lagged: Ints
+    """(source, lag): their columns."""
+    places: dict[Extra, Ints]
+    """The columns of the extra terms, but for those in the same row."""
     fresh: Floats
     """(mode, target): the share of rows on which the target was really read."""
     inflation: Floats
@@ -40,7 +42,9 @@ class Moments:
     """(mode,): how strongly the Student weights let a residual pull on the fit; at most 1."""
     noise: Floats
     """(mode, target, target): the residual covariance of the dense fit."""
-    drifts: list[Drift]
+
+    def columns(self, extra: Extra) -> Ints:
+        return self.places[extra] if extra.lag else np.array(extra.sources)
 
 
 def refit(fit: Fit[Conjugate]) -> Fit[Conjugate]:
@@ -95,27 +99,28 @@ def _with_bounded_leverage(fit: Fit[Conjugate]) -> Fit[Conjugate]:
     return replace(fit, volatility=fit.volatility * excess, weights=fit.weights / excess[:, None])
 
 
-def moments_of(fit: Fit[Conjugate]) -> Moments:
+def moments_of(fit: Fit[Conjugate], timing: Timing, series: Series, extras: list[Extra]) -> Moments:
     design, regression = fit.design, fit.regression
-    size, n_targets = design.n_variables, design.panel.n_targets
-    counts, grams = np.maximum(regression.counts, 1e-9), regression.grams
-    totals = np.maximum(grams[:, -1:, -1:], 1e-9)
-    steadied = without_drift(fit)
-    centred = steadied.moments * counts[:, None, None] / totals
-    order = size + design.terms.by_source.ravel()
+    size, one = design.n_variables, design.width - 1
+    counts = np.maximum(regression.counts, 1e-9)
+    totals = np.maximum(regression.grams[:, -1:, -1:], 1e-9)
+    steadied = without_drift(fit, timing, partial(series.table, extras))
+    order = np.r_[:size, size + design.terms.by_source.ravel(), design.width : steadied.shape[1]]
+    ends = one + np.cumsum([it.width for it in extras], dtype=np.int64)
     fresh, inflation = _inflation(fit, counts)
-    slope = _slope(fit)
+    slope, each_mode = _slope(fit), zip(steadied, counts, timing.drifts, strict=True)
     return Moments(
         counts=counts,
-        regressors=centred[:, order[:, None], order],
-        cross=centred[:, :n_targets, order],
-        responses=centred[:, :n_targets, :n_targets],
+        joint=steadied[:, order[:, None], order] * counts[:, None, None] / totals,
+        lagged=np.arange(size, one).reshape(size, -1),
+        places={it: np.arange(end - it.width, end) for it, end in zip(extras, ends, strict=True)},
         fresh=fresh,
         inflation=inflation / slope[:, None, None] ** 2,
-        wandering=steadied.wandering,
+        wandering=np.array(
+            [wandering(m[:one, :one], size, n, it.degree) for m, n, it in each_mode]
+        ),
         slope=slope,
         noise=(regression.scatter + 1e-9 * regression.prior.covariance) / totals,
-        drifts=steadied.drifts,
     )
 
 

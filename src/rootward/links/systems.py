@@ -3,6 +3,7 @@
 import numpy as np
 
 from rootward.linear.var import Var
+from rootward.links.shrinkage import Links
 from rootward.runtime.arrays import Floats
 from rootward.switching.design import Design
 
@@ -18,3 +19,19 @@ def mode_var(design: Design, coefs: Floats, noise: Floats) -> Var:
         memory = np.clip(1 - np.mean(np.diff(readings) ** 2) / 2, -0.999, 0.9999)
         full[0, at, at], covariance[at, at] = memory, 1 - memory**2
     return Var(full, covariance)
+
+
+def mode_vars(design: Design, links: Links) -> list[Var]:
+    """The straight part of each mode, solved for the present, so that only the past predicts it."""
+    lines = {extra: it.coefs[:, 0] for extra, it in links.extras.items() if extra.shape == "line"}
+    size, found = design.n_variables, []
+    for mode, (coefs, noise) in enumerate(zip(links.coefs, links.noise, strict=True)):
+        near = mode_var(design, coefs, noise)
+        full = np.zeros((1 + max([len(near.coefs), *(it.lag for it in lines)]), size, size))
+        full[1 : 1 + len(near.coefs)] = near.coefs
+        for extra, by_mode in lines.items():
+            full[extra.lag, extra.target, extra.sources[0]] += by_mode[mode]
+        spread = np.linalg.pinv(np.eye(size) - full[0])
+        cov = spread @ near.cov @ spread.T
+        found.append(Var(spread @ full[1:], (cov + cov.T) / 2) if lines else near)
+    return found

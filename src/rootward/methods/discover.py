@@ -13,7 +13,7 @@ from rootward.data.periodic import with_plateaus
 from rootward.data.record import Name
 from rootward.io.intake import Data, as_record
 from rootward.links.graph import allowed_links, graph_of
-from rootward.links.residuals import check_residuals, residual_notes
+from rootward.links.residuals import residual_notes
 from rootward.results.finding import provenance
 from rootward.results.graph import link_table
 from rootward.results.mode_tables import (
@@ -22,6 +22,7 @@ from rootward.results.mode_tables import (
     mode_link_table,
     residual_table,
 )
+from rootward.results.structure_tables import hidden_table, response_table, sensor_noise
 from rootward.results.switching import SwitchingResult
 from rootward.runtime.arrays import Floats
 from rootward.runtime.errors import check_count, check_share
@@ -65,7 +66,7 @@ def discover(
     given_lags = None if isinstance(lags, str) and lags == "auto" else lag_set(lags)
     exogenous, forbid = name_list("exogenous", exogenous), pair_list("forbid", forbid)
     exclude_rows = pair_list("exclude_rows", exclude_rows)
-    panel = with_plateaus(prepare_for_links(as_record(data, rate=rate), exclude_rows))
+    panel = with_plateaus(prepare_for_links(as_record(data, rate=rate), exclude_rows, logs=True))
     used_lags = given_lags and on_grid(given_lags, panel.step)
     allowed = allowed_links(panel, exogenous, forbid)
     wanted: int | Floats
@@ -82,7 +83,6 @@ def discover(
 
     fit = fit_modes(panel, used_lags, wanted, allowed=allowed, seed=seed, n_jobs=n_jobs)
     graph, converged = graph_of(fit, fdr, automatic=given_lags is None), fit.settled(TOLERANCE)
-    checks = check_residuals(graph.refitted, graph.moments)
     described = mode_fields(fit.design, fit.cells, fit.probability)
     if labels is not None:
         order = appearance_order(np.asarray(wanted)[fit.design.rows])
@@ -91,7 +91,7 @@ def discover(
         *fit_notes(fit, converged),
         *_size_notes(asked, fit.n_modes),
         *graph.notes,
-        *residual_notes(panel, checks),
+        *residual_notes(panel, graph.checks),
     ]
     return SwitchingResult(
         method="switching",
@@ -103,7 +103,10 @@ def discover(
         bound=fit.bound,
         outliers=panel.marked(fit.design.spikes),
         instantaneous=instantaneous_table(panel, graph.moments, fdr),
-        residual_checks=residual_table(panel, checks),
+        residual_checks=residual_table(panel, graph.checks),
+        hidden=hidden_table(panel, graph.plant),
+        sensor_noise=sensor_noise(panel, graph.plant),
+        responses=response_table(panel, graph, fit.probability.mean(axis=0)),
         settings={
             "lags": "auto" if given_lags is None else list(given_lags),
             "modes": asked,

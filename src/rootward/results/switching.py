@@ -33,6 +33,15 @@ class SwitchingResult(Result):
     residual_checks: pd.DataFrame | None = None
     """One row a variable: explained, autocorrelation, curvature, kurtosis, fits."""
 
+    hidden: pd.DataFrame | None = None
+    """A row for each unmeasured cause and tag that feels it: cause, variable, sign, time_constant
+    (in rows), and share (of the tag's variance)."""
+    sensor_noise: pd.Series | None = None
+    """Each tag's share of variance that is sensor noise; 0 where none shows."""
+    responses: pd.DataFrame | None = None
+    """Each curved link, point by point: source, target, delay, beside (the other tag of a product,
+    and its level), reading of the source, and the response of the target."""
+
     @property
     def n_modes(self) -> int:
         return int(self.mode_probability.shape[1])

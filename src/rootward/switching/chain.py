@@ -13,6 +13,8 @@ from rootward.runtime.compiled import kernel
 STAYS, LEAVES = 50.0, 0.5
 # Modes flicker if this share of their stays are this few rows; a penalty then calms them.
 _FLICKER, _BLINK, _CALM = 0.25, 10.0, 0.1
+# Brief modes are believed if they last this long on average, over at least so many stays.
+_SHORTEST, _JUDGED_STAYS = 8, 40
 _PENALTIES, _COLD = (0.0, *(10.0 * 2.0 ** np.arange(8))), 200.0
 
 
@@ -107,19 +109,27 @@ class Sticky:
 
 
 def flickers(probability: Floats, starts: Ints, *, strictly: bool = False) -> bool:
-    """Many stays are a few rows; or, `strictly`, some are brief for a record of this length."""
+    """Brief stays are far commoner than the modes' own durations allow, or no mode lasts.
+
+    Modes that are truly brief have durations like a Markov chain's. `strictly`, some stays are
+    brief for a record of this length.
+    """
+    labels = probability.argmax(axis=1)
+    switches = np.setdiff1d(np.flatnonzero(np.diff(labels)) + 1, starts)
+    ends = np.r_[np.union1d(switches, starts), len(labels)]
+    lengths, count = ends[np.searchsorted(ends, switches) + 1] - switches, len(switches) + 4
     if strictly:
-        brief = np.clip(np.sqrt(len(probability)) / 3, _BLINK, 50)
-        return _share_of_brief_stays(probability, starts, brief) > _CALM
-    return _share_of_brief_stays(probability, starts, _BLINK) > _FLICKER
-
-
-def _share_of_brief_stays(probability: Floats, starts: Ints, brief: float) -> float:
-    """Of the stays that begin with a switch, the share that end within `brief` rows."""
-    switches = np.setdiff1d(np.flatnonzero(np.diff(probability.argmax(axis=1))) + 1, starts)
-    ends = np.r_[np.union1d(switches, starts), len(probability)]
-    lengths = ends[np.searchsorted(ends, switches) + 1] - switches
-    return np.count_nonzero(lengths < brief) / (len(lengths) + 4)
+        return bool(np.sum(lengths < np.clip(np.sqrt(len(labels)) / 3, _BLINK, 50)) > _CALM * count)
+    modes = labels[switches]
+    stay = np.bincount(labels)[modes] / np.bincount(modes)[modes]
+    if np.sum(lengths < _BLINK) <= _FLICKER * count and np.sum(stay < 2 * _BLINK) < 3:
+        return False
+    blinks, expected = np.sum(lengths <= 2), np.sum(1 - (1 - 1 / stay) ** 2)
+    # Of a Markov chain's stays, 22% end within a quarter of the mean.
+    early = np.sum(lengths < stay / 4) > 0.33 * count
+    return bool(
+        early or count < _JUDGED_STAYS or stay.min() < _SHORTEST or blinks > 1.5 * expected + 1
+    )
 
 
 @dataclass(frozen=True, eq=False)

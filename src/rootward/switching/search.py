@@ -248,6 +248,11 @@ def _spiky(fit: DenseFit) -> bool:
     return bool(fit.design.spikes.mean() > _FEW_SPIKES)
 
 
+def misfits(fit: DenseFit) -> bool:
+    """No mode fits exactly, so that the modes would flicker if they could."""
+    return bool(_penalty(fit))
+
+
 def _penalty(fit: DenseFit) -> float:
     return fit.chain.penalty if isinstance(fit.chain, Sticky) else 0.0
 

@@ -20,13 +20,23 @@ SENTENCES: dict[str, str | Callable[[Note], str]] = {
     "no links": (
         "No variable's past predicts another better than chance would, so no link is found."
     ),
+    "hidden": (
+        "Something unmeasured moves {names}. The links that it would fake among them are left out."
+    ),
+    "sensor noise": (
+        "Part of what {names} read is sensor noise. The links that it would fake are left out."
+    ),
+    "continuous": (
+        "Some effects arrive faster than the rows, as in a continuous process. Only the direct "
+        "links are given, with a delay of 0."
+    ),
+    "skewed": "Skewed, with noise that grows with the level, so analysed on a log scale: {names}.",
     "lingering errors": (
         "The model does not fit {names} well: errors of prediction follow one another, so links "
-        "into them may stand in for a longer delay or a missing variable. Try more lags, or "
-        "resample to a coarser interval."
+        "into them may stand in for a missing variable. If you gave lags=, try more lags."
     ),
     "curved errors": (
-        "The model does not fit {names} well: the response is curved, so links into them may be "
-        "missed. transfer_entropy finds links that are not linear."
+        "The model does not fit {names} well: some of the response is curved in a way that it "
+        "does not follow. transfer_entropy finds links of any shape."
     ),
 }

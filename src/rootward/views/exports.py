@@ -29,6 +29,7 @@ _NOT_IN_JSON = {
     "subject", "systems", "data", "cleaned", "outliers", "mode_probability", "contributions",
     "expected", "spectra", "trial_strength", "group_strength", "graph", "band_evidence",
     "window_coefs", "window_cov", "correntropy", "health", "alarm", "limits",
+    "equations",
 }  # fmt: skip
 
 
@@ -71,6 +72,7 @@ def plain(value: Any) -> Any:
             return [plain(each) for each in value]
         case Note():
             return plain(vars(value))
+    "equations",
         case pd.DataFrame():
             labelled = value.index.name is not None and value.index.name not in value
             return plain(value.reset_index(drop=not labelled).to_dict("records"))
