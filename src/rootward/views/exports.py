@@ -72,7 +72,8 @@ def plain(value: Any) -> Any:
             return [plain(each) for each in value]
         case Note():
             return plain(vars(value))
-    "equations",
+        case pd.Series():
+            return plain(value.to_dict())
         case pd.DataFrame():
             labelled = value.index.name is not None and value.index.name not in value
             return plain(value.reset_index(drop=not labelled).to_dict("records"))
