@@ -1,4 +1,4 @@
-"""Time the EEG calls on 100 trials of 64 channels, beside mne-connectivity where it has the measure.
+"""Time the EEG calls on 100 trials of 64 channels, beside mne-connectivity where it has them.
 
     python benchmarks/eeg.py [NAME ...]
 
@@ -38,7 +38,9 @@ def epochs() -> Any:
     sources = rhythms(SOURCES, TRIALS * ROWS / RATE, RATE, [(0, 1), (2, 3), (3, 4)])
     info = mne.create_info(MONTAGE.ch_names, RATE, "eeg").set_montage(MONTAGE)
     raw = mne.io.RawArray(1e-6 * on_sensors(sources, LEAD).T, info)
-    return mne.make_fixed_length_epochs(raw.filter(1, 40).set_eeg_reference(), ROWS / RATE, preload=True)
+    return mne.make_fixed_length_epochs(
+        raw.filter(1, 40).set_eeg_reference(), ROWS / RATE, preload=True
+    )
 
 
 @cache
@@ -79,7 +81,10 @@ BOTH_WAYS = ["gc", "gc_tr"]
 WAVELETS = {"mode": "cwt_morlet", "cwt_freqs": FREQS, "cwt_n_cycles": FREQS / 2}
 JOBS: dict[str, tuple[Callable[[], Any], Callable[[], float] | None]] = {
     "state space": (on_epochs(rw.state_space_granger), None),
-    "bands": (on_epochs(rw.state_space_granger, then="bands"), partial(peer, CHANNELS, BOTH_WAYS, 30)),
+    "bands": (
+        on_epochs(rw.state_space_granger, then="bands"),
+        partial(peer, CHANNELS, BOTH_WAYS, 30),
+    ),
     "regions": (
         on_epochs(rw.state_space_granger, regions=REGIONS, then="bands"),
         partial(peer, GROUPS, BOTH_WAYS, 3, rank=None),
@@ -95,7 +100,10 @@ JOBS: dict[str, tuple[Callable[[], Any], Callable[[], float] | None]] = {
     "norm": (on_epochs(rw.granger, norm=1), None),
     "adaptive": (on_epochs(rw.granger, adaptive=True), None),
     "to_mne": (lambda: fitted().to_mne(freqs=FREQS), None),
-    **{kind: (lambda kind=kind: fitted().plot(kind).canvas.draw(), None) for kind in ("scalp", "circle", "spectra")},
+    **{
+        kind: (lambda kind=kind: fitted().plot(kind).canvas.draw(), None)
+        for kind in ("scalp", "circle", "spectra")
+    },
 }
 
 

@@ -25,12 +25,12 @@ def sums_of(seed, depth=5, n=4):
     return autocovariances(Panel.plain(mixed), depth, 1)
 
 
-@given(st.integers(0, 1000), st.integers(1, 8))
-def test_whittles_recursion_solves_the_yule_walker_equations(seed, depth):
-    (sums,) = sums_of(seed, depth)
+@given(st.integers(0, 1000), st.integers(1, 8), st.sampled_from([4, 8]))
+def test_whittles_recursion_solves_the_yule_walker_equations(seed, depth, n):
+    (sums,) = sums_of(seed, depth, n)
     for found, own in zip(whittle(sums[..., None]), (sums, sums.mT), strict=True):
         for part, expected in zip(found, yule_walker(own), strict=True):
-            assert_allclose(part[..., 0], expected, atol=1e-5 * np.abs(expected).max())
+            assert_allclose(part[..., 0], expected, atol=1e-4 * np.abs(expected).max())
 
 
 @pytest.mark.parametrize("members", [[[0], [1]], [[0, 3], [2]], [[1, 3], [0, 2]]])

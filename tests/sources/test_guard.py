@@ -1,9 +1,10 @@
 import mne
 import numpy as np
+import pandas as pd
 import pytest
 
 import rootward as rw
-from rootward.simulate.rhythms import rhythms
+from rootward.simulate.rhythms import on_sensors, rhythms
 
 BOTH = pytest.mark.parametrize("fit", [rw.granger, rw.state_space_granger])
 
@@ -67,6 +68,19 @@ def test_a_change_of_power_alone_is_no_difference_between_mixed_channels():
     )
     assert plain.links["significant"].any()
     assert not guarded.links["significant"].any()
+
+
+def test_noisy_sensors_are_guarded_and_a_control_loop_is_not():
+    sensors = on_sensors(rhythms(2, 60, 250), np.random.default_rng(0).normal(2, 0.3, (6, 2)), 1)
+    assert not rw.granger(sensors, rate=250).links["significant"].any()
+    loops = np.random.default_rng(0).normal(size=(2000, 6))
+    loops[:, 3:] -= 5 * loops[:, :3]
+    assert not rw.granger(loops).settings["mixed"]
+
+
+def test_real_eeg_is_guarded_without_its_channel_types(shared):
+    trials = pd.read_csv(shared / "data/eeg/data.csv.gz").iloc[: 30 * 256, 2::4].to_numpy()
+    assert rw.granger(trials.reshape(30, 256, -1)).settings["mixed"]
 
 
 def test_says_what_is_wrong():

@@ -1,5 +1,6 @@
 """The Gram matrix of a panel's complete windows."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -7,7 +8,9 @@ from numpy.lib.stride_tricks import as_strided
 
 from rootward.data.panel import Panel
 from rootward.linear import moments
-from rootward.runtime.arrays import Floats, Ints
+from rootward.runtime.arrays import Bools, Floats, Ints
+
+_MOST_KEPT = 30_000_000
 
 
 class Gram(NamedTuple):
@@ -46,6 +49,26 @@ def gram_of(panel: Panel, lags: tuple[int, ...] | range, weights: Floats | None 
         rows = np.flatnonzero(weights)
         whole = moments.gram(panel.filled, rows, lags, weights[rows])
         sums, totals = whole[:-1, :-1], whole[-1, :-1]
+    return _centred(panel, sums, totals, count)
+
+
+def grams_of_trials(panel: Panel, lags: tuple[int, ...]) -> Callable[[Bools], Gram]:
+    """The Gram matrix of any choice of trials. Each trial's own is kept, where memory allows."""
+    lengths, used = np.diff(panel.trials), panel.complete_windows(lags)
+    if len(lengths) * ((len(lags) + 1) * panel.n_variables) ** 2 > _MOST_KEPT:
+        return lambda chosen: gram_of(panel, lags, chosen.repeat(lengths).astype(float))
+    rows = np.flatnonzero(used)
+    by_trial = np.split(rows, np.searchsorted(rows, panel.trials[1:-1]))
+    each = np.array([moments.gram(panel.filled, own, lags) for own in by_trial])
+
+    def of(chosen: Bools) -> Gram:
+        whole = np.tensordot(chosen.astype(float), each, axes=1)
+        return _centred(panel, whole[:-1, :-1], whole[-1, :-1], whole[-1, -1])
+
+    return of
+
+
+def _centred(panel: Panel, sums: Floats, totals: Floats, count: float) -> Gram:
     centred = sums - np.outer(totals, totals / max(count, 1))
     return Gram(centred, panel.n_variables, count * panel.free_share)
 

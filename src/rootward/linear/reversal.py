@@ -21,6 +21,8 @@ from rootward.runtime.arrays import Floats, Ints
 BLOCKS = 32
 _BATCH_CELLS = 1 << 17
 _RIDGE = 1e-9
+# Larger matrices than this are worth a call of BLAS each.
+_SMALL = 6
 
 
 def autocovariances(panel: Panel, depth: int, blocks: int = BLOCKS) -> Floats:
@@ -85,12 +87,14 @@ def whittle(sums: Floats) -> tuple[tuple[Floats, Floats], tuple[Floats, Floats]]
     model of reversed time.
     """
     order = len(sums) - 1
-    ahead, behind = np.zeros((2, order, *sums.shape[1:]))
+    if sums.shape[1] > _SMALL:
+        sums = np.moveaxis(np.moveaxis(sums, -1, 1).copy(), 1, -1)
+    ahead, behind = np.zeros_like(sums[1:]), np.zeros_like(sums[1:])
     V = U = sums[0] * (1 + _RIDGE * np.eye(sums.shape[1])[..., None]) + 1e-200
     for k in range(order):
-        left = sums[k + 1] - np.einsum("labz,lbcz->acz", ahead[:k], sums[k:0:-1])
-        ahead[k] = _times(left, _inverted(U)[0])
-        behind[k] = _times(left.swapaxes(0, 1), _inverted(V)[0])
+        left = sums[k + 1] - _times(ahead[:k], sums[k:0:-1]).sum(axis=0)
+        ahead[k] = _times(left, _inverted(U))
+        behind[k] = _times(left.swapaxes(0, 1), _inverted(V))
         from_behind = _times(ahead[k], behind[:k][::-1])
         behind[:k] -= _times(behind[k], ahead[:k][::-1])
         ahead[:k] -= from_behind
@@ -106,29 +110,39 @@ def _lead(coefs: Floats, cov: Floats, split: int, omega: Floats | None) -> Float
     """
 
     def contrast(matrix: Any) -> Floats:
-        return _inverted(matrix[:split, :split])[1] - _inverted(matrix[split:, split:])[1]
+        return _log_size(matrix[:split, :split]) - _log_size(matrix[split:, split:])
 
     if omega is None:
         return contrast(cov)[None]
     angles = np.outer(omega, np.arange(1, len(coefs) + 1))
     cosine, sine = (np.tensordot(wave(angles), coefs, axes=1) for wave in (np.cos, np.sin))
     whitener = np.moveaxis(np.eye(len(cov))[..., None] - cosine + 1j * sine, 0, 2)
-    own = contrast(np.einsum("abwz,bcz->acwz", _inverted(whitener)[0], cov))
+    own = contrast(np.moveaxis(_times(np.moveaxis(_inverted(whitener), 2, 0), cov), 0, 2))
     return np.asarray(2 * own.reshape(*omega.shape, -1).mean(axis=1) - contrast(cov))
 
 
 def _times(left: Floats, right: Floats) -> Floats:
-    return np.asarray(np.einsum("abz,...bcz->...acz", left, right))
+    if left.shape[-2] > _SMALL:
+        return np.moveaxis(np.moveaxis(left, -1, -3) @ np.moveaxis(right, -1, -3), -3, -1)
+    return np.asarray(np.einsum("...abz,...bcz->...acz", left, right))
 
 
-def _inverted(matrix: Any) -> tuple[Any, Floats]:
-    """The inverse and ln |det| of (m, m, ...) matrices, by Gauss-Jordan elimination."""
-    work, size = matrix.copy(), np.zeros(matrix.shape[2:])
+def _log_size(matrix: Any) -> Floats:
+    """ln |det| of (m, m, ...) matrices."""
+    if len(matrix) == 1:
+        return np.asarray(np.log(np.abs(matrix[0, 0])))
+    return np.asarray(np.linalg.slogdet(np.moveaxis(matrix, (0, 1), (-2, -1)))[1])
+
+
+def _inverted(matrix: Any) -> Any:
+    """Of (m, m, ...) matrices; for small ones, by Gauss-Jordan elimination on them all at once."""
+    if len(matrix) > _SMALL:
+        return np.moveaxis(np.linalg.inv(np.moveaxis(matrix, (0, 1), (-2, -1))), (-2, -1), (0, 1))
+    work = matrix.copy()
     for k in range(len(work)):
         pivot, column = work[k, k].copy(), work[:, k].copy()
-        size += np.log(np.abs(pivot))
         work[:, k], column[k] = 0, 0
         work[k, k] = 1
         work[k] /= pivot
         work -= column[:, None] * work[k]
-    return work, size
+    return work

@@ -117,7 +117,7 @@ def compare(
     terms = Terms.of(panel, order.lags)
     check_terms(smallest, terms)
     pooled = regress(gram_of(panel, terms.lags), terms.wanted)
-    reason = why_guarded(panel, mixed, pooled.cov, pooled.scores.dof.min())
+    reason = why_guarded(panel, mixed, pooled.cov, pooled.scores)
     omega = None if edges is None else band_nodes(edges, terms.depth)
     measure = Measure(terms, nodes, omega, reason is not None)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from rootward.data.panel import Panel
 from rootward.data.terms import Terms
-from rootward.linear.gram import gram_of
+from rootward.linear.gram import Gram, gram_of, grams_of_trials
 from rootward.linear.regions import region_strength, var_without
 from rootward.linear.regression import regress
 from rootward.linear.reversal import BLOCKS, autocovariances, jackknifed_flow, net_flow
@@ -45,8 +45,7 @@ class Measure:
     """(band, node), in radians a row."""
     mixed: bool
 
-    def strength(self, panel: Panel, weights: Floats | None = None) -> Floats:
-        gram = gram_of(panel, self.terms.lags, weights)
+    def strength(self, gram: Gram) -> Floats:
         var = Var.of(regress(gram, self.terms.wanted), self.terms)
         if self.omega is None and not self.nodes.regions:
             return var_granger(*var)[..., None]
@@ -65,7 +64,7 @@ class Measure:
         for start in np.linspace(0, max(len(rows) - size, 0), count, dtype=int):
             weights = np.zeros(len(panel.rows))
             weights[rows[start : start + size]] = 1
-            roots.append(np.sqrt(self.strength(panel, weights)))
+            roots.append(np.sqrt(self.strength(gram_of(panel, self.terms.lags, weights))))
         return np.asarray(np.mean(roots, axis=0) ** 2)
 
     def net(self, panel: Panel) -> Floats:
@@ -86,8 +85,10 @@ class Measure:
 def across_trials(panel: Panel, measure: Measure, shuffles: list[Bools], n_jobs: int) -> Contrast:
     """By refitting after each of `shuffles` of the labels, the first of which is the true one."""
 
+    gram = grams_of_trials(panel, measure.terms.lags)
+
     def refit(in_second: Bools) -> list[Floats]:
-        return [measure.strength(trials_of(panel, side)) for side in (~in_second, in_second)]
+        return [measure.strength(gram(side)) for side in (~in_second, in_second)]
 
     found = parallel_map(refit, shuffles, label="Permutations", n_jobs=n_jobs, local=True)
     first, second = next(found)

@@ -10,11 +10,12 @@ from scipy.special import stdtr
 from rootward.data.panel import Panel
 from rootward.data.record import MIXED
 from rootward.linear.gram import gram_of
-from rootward.linear.regression import regress
+from rootward.linear.regression import Scores, regress
 from rootward.linear.reversal import autocovariances, jackknifed_flow
 from rootward.linear.riccati import unit_noise
 from rootward.linear.var import Tests
 from rootward.links.discoveries import q_values
+from rootward.links.tests import f_test
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.errors import DataError
 from rootward.runtime.notes import Note, note
@@ -22,8 +23,10 @@ from rootward.runtime.notes import Note, note
 Mixed = bool | Literal["auto"]
 Columns = dict[str, Any]
 
-# The share of a typical variable's innovation that the others' innovations explain.
-_STRONG = 0.6
+# A typical variable's innovation has this correlation with three others'. A control loop or a
+# quick link ties only two, and with fewer than four variables more is asked.
+_STRONG, _STRONG_AMONG_FEW = 0.4, 0.75
+_LEAST_RATE, _PREDICTS = 64, 0.01
 # A relay that is heard through noise lets about this share of a path's strength seem to bypass it.
 _BYPASS = 0.1
 
@@ -33,8 +36,8 @@ def check_mixed(mixed: object) -> None:
         raise DataError(f"mixed is {mixed!r}. Use 'auto', True or False.")
 
 
-def why_guarded(panel: Panel, mixed: Mixed, cov: Floats | None, dof: float) -> str | None:
-    """The reason to guard, given the innovations' covariance on `dof` degrees of freedom."""
+def why_guarded(panel: Panel, mixed: Mixed, cov: Floats | None, scores: Scores) -> str | None:
+    """The reason to guard, given a fit's covariance of innovations and its scores."""
     if not isinstance(mixed, str):
         return "asked" if mixed else None
     types = panel.record.channel_types
@@ -44,10 +47,21 @@ def why_guarded(panel: Panel, mixed: Mixed, cov: Floats | None, dof: float) -> s
         return "montage"
     if panel.band and panel.band.narrow:
         return "narrow"
-    if cov is None or dof < 2 * len(cov):
+    if cov is None:
         return None
-    alone = 1 / np.diag(np.linalg.inv(unit_noise(cov)[1])) * dof / (dof - len(cov) + 1)
-    return "innovations" if np.median(alone) < 1 - _STRONG else None
+    band = panel.band if panel.band and panel.band.shared else None
+    third = np.sort(np.abs(unit_noise(cov)[1]), axis=1)[:, -min(len(cov), 4)]
+    # The noise that fills an emptied band goes with nothing.
+    together = np.median(third) / (2 * band.high * band.step if band else 1)
+    strong = _STRONG if len(cov) >= 4 else _STRONG_AMONG_FEW
+    if together - 2 / np.sqrt(scores.dof.max()) > strong:
+        return "innovations"
+    # Noise in the sensors hides mixing from the innovations, and makes it show in the tests.
+    if len(scores.dof) >= 4 and (band or (panel.record.rate or 0) >= _LEAST_RATE):
+        predicts = f_test(scores) < _PREDICTS
+        if 2 * np.sum(predicts & predicts.T) > predicts.size - len(predicts):
+            return "both ways"
+    return None
 
 
 def direction(
@@ -104,7 +118,7 @@ class Guard:
                 gram_of(panel, range(1, depth + 1)), np.ones((depth, panel.n_variables), bool)
             )
         cov, scores = (fit.cov, fit.scores) if tests is None else (tests.cov, tests.whole)
-        reason = why_guarded(panel, mixed, cov, scores.dof.max())
+        reason = why_guarded(panel, mixed, cov, scores)
         return cls(reason, autocovariances(panel, depth) if reason else None)
 
     def watching(self, batches: Iterable[Panel]) -> Iterator[Panel]:
@@ -121,4 +135,7 @@ class Guard:
             return columns, []
         net, p = direction(self.blocks, members)
         columns = without_bypasses(guarded(columns, net[..., 0], p[..., 0], fdr))
+        if "sign" in columns:
+            # The sign of a mixture is that of a weight in it.
+            columns["sign"] = 0 * columns["sign"]
         return columns, [guard_note(columns, self.reason)]

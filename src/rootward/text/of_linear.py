@@ -16,6 +16,7 @@ _WHY_MIXED = {
     "type": "EEG and MEG channels, and estimates of their sources, each hear several sources",
     "montage": "The channels share a reference or a projection",
     "narrow": "So narrow a band blurs which signal comes first",
+    "both ways": "Most pairs predict each other both ways, like sensors that hear the same sources",
     "innovations": "The variables' news arrives together, as when sensors hear the same sources",
 }
 
