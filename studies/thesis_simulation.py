@@ -3,7 +3,7 @@ Approaches for Causality Analysis".
 
     python studies/thesis_simulation.py [--cases 15] [--seed 0] [--out out/thesis]
 
-Prints three tables, and writes them with a figure. docs/study-thesis.md reads the results.
+Prints four tables, and writes them with a figure. docs/study-thesis.md reads the results.
 """
 
 import argparse
@@ -26,6 +26,13 @@ from rootward.simulate.switching import Switching, blocks
 ZEROS = {"sparse": (0.4, 0.9), "dense": (0.1, 0.4)}
 DRAWS = 4000
 METHODS = ("mixture_granger", "discover")
+CITED: dict[str, dict[str, Any]] = {
+    "least squares": {},
+    "Gaussian kernel": {"kernel": "rbf"},
+    "polynomial kernel": {"kernel": "polynomial"},
+    "L1 norm": {"norm": 1},
+    "drifting": {"adaptive": True},
+}
 
 
 @dataclass(frozen=True)
@@ -92,10 +99,14 @@ def simulate(setting: Setting, seed: int) -> Switching:
 def score(truth: Switching, setting: Setting, method: str) -> dict[str, float]:
     if method == "discover":
         result = rw.discover(truth.data)
+    elif method in CITED:
+        result = rw.granger(truth.data, **CITED[method])
     else:
         options = ("modes", "noise", "prior_rate", "prior_shape")
         result = rw.mixture_granger(truth.data, **{key: getattr(setting, key) for key in options})
     called = result.matrix("significant").to_numpy()
+    if method == "drifting":
+        called = result.over_time("significant").any("time").to_numpy()
     return {
         "exact": 100.0 * np.array_equal(called, truth.graph),
         "false": (called & ~truth.graph).sum(),
@@ -154,6 +165,16 @@ def published_table(shapes: tuple[float | str, ...], seeds: range) -> pd.DataFra
     return pd.DataFrame(rows).set_index(["chapter", "sparsity"])
 
 
+def cited_table(seeds: range) -> pd.DataFrame:
+    """The methods that the thesis cites, beside `discover`."""
+    runs = pd.DataFrame(
+        {"chapter": chapter, "method": method}
+        | trial(replace(CHAPTERS[chapter], sparsity=sparsity), method, seed)
+        for (chapter, sparsity), method, seed in product(PUBLISHED, [*CITED, "discover"], seeds)
+    )
+    return runs.groupby(["chapter", "method"], sort=False)[["exact", "false", "missed"]].mean()
+
+
 def draw_sweeps(accuracy: pd.DataFrame, path: Path) -> None:
     factors = accuracy.index.unique("factor")
     figure = Figure(figsize=(10, 5), layout="constrained")
@@ -197,6 +218,7 @@ def main() -> None:
     tables = {
         "accuracy": accuracy,
         "published": published_table(shapes, seeds),
+        "cited": cited_table(seeds),
         "example": example_table(range(args.seed, args.seed + args.repeats)),
     }
     args.out.mkdir(parents=True, exist_ok=True)

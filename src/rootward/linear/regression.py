@@ -10,7 +10,6 @@ from scipy.linalg.lapack import dtrtri
 
 from rootward.linear.gram import Gram
 from rootward.runtime.arrays import Bools, Floats
-from rootward.runtime.errors import DataError
 
 # Shares of a variable's variance. Less than FLOOR is beyond what a Gram matrix can resolve.
 FLOOR = 1e-12
@@ -70,14 +69,6 @@ def _sound_whitener(past: Floats, rows: float) -> Floats | None:
     except np.linalg.LinAlgError:
         return None
     return inverse if (inverse**2).sum(axis=-2).max() * rows * 3 * FLOOR < 1 else None
-
-
-def oversampled_error(which: str) -> DataError:
-    return DataError(
-        f"These variables are oversampled or heavily low-passed: {which}. Their past predicts "
-        "them all but exactly, so links cannot be told from rounding. Lower the rate to about "
-        "twice the highest frequency they hold, with resample= in read, or MNE's resample."
-    )
 
 
 def regress(gram: Gram, wanted: Bools, widening: Floats | None = None) -> LeastSquares:
