@@ -78,6 +78,7 @@ ESTIMATOR: Table = {
     "lags": _loose("LAGS", "auto, an order such as 3, or a set such as 1,2,60."),
     "fdr": _option(float, "SHARE", "The share of false links to tolerate. By default 0.05."),
     "modes": _loose("N", "switching, mixture: auto, or the most modes to look for."),
+    "target": _option(list[str], "TAG", "switching: only what lies upstream of it. Repeatable."),
     "exogenous": _option(list[str], "TAG", "switching: nothing drives this tag. Repeatable."),
     "forbid": _pairs("SOURCE TARGET", "switching: this link does not exist."),
     "exclude_rows": _pairs("START STOP", "switching: leave out these rows or times."),

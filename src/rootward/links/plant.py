@@ -37,6 +37,8 @@ class PlantLinks:
     judged: Bools
     """The links whose verdict is the structure's. The rest have terms that it does not hold."""
     inflation: Floats
+    order: int
+    """Of the autoregression that it stands for."""
 
     def part(self, kind: Kind) -> Floats:
         return self.structure.point.spectrum.layout.part(self.structure.values, kind)
@@ -159,7 +161,7 @@ def plant_links(moments: Moments, panel: Panel, terms: Terms, same: SameRow) -> 
     judged[panel.preparation.having("on/off")] = False
     for extra in moments.places:
         judged[extra.target, list(extra.sources)] = False
-    return PlantLinks(structure, units, judged, np.maximum(inflation / usual, 1))
+    return PlantLinks(structure, units, judged, np.maximum(inflation / usual, 1), terms.depth)
 
 
 def _mean_var(

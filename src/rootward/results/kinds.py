@@ -24,6 +24,7 @@ from rootward.results.trials import TrialsResult
 from rootward.results.watch import Watch
 from rootward.results.windowed import WindowedResult
 from rootward.runtime.notes import Note
+from rootward.structure.equations import Equations
 
 KINDS: dict[str, type] = {
     "BandEvidence": BandEvidence,
@@ -31,6 +32,7 @@ KINDS: dict[str, type] = {
     "Calibration": Calibration,
     "Comparison": Comparison,
     "Diagnosis": Diagnosis,
+    "Equations": Equations,
     "Equations": Equations,
     "Finding": Finding,
     "Habits": Habits,

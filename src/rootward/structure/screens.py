@@ -45,38 +45,42 @@ def tamed(values: Reals) -> Floats:
     return np.asarray(cut / np.sqrt(np.einsum("ti,ti->i", cut, cut) / len(cut) + 1e-30))
 
 
-def delayed_squares(errors: Floats, rows: Ints, values: Floats, longest: int) -> Iterator[Floats]:
-    """For each target, (source, delay): the χ² of its errors against the source's news so long ago.
+class Lookback:
+    """Every source's news at every delay before some rows.
 
     Cross-spectra are summed over blocks of rows, so the cost of all delays is about that of a few.
     """
-    length = fft.next_fast_len(3 * longest + 1, real=True)
-    step = length - longest
-    blocks, place = np.unique(rows // step, return_inverse=True)
-    laid = np.zeros((len(blocks), length, errors.shape[1]), dtype=np.float32)
-    laid[place, longest + rows % step] = tamed(errors)
-    spans = np.clip(blocks[:, None] * step + np.arange(-longest, step), 0, len(values) - 1)
-    used, where = np.unique(spans, return_inverse=True)
-    sources = fft.rfft(whitened(values[used])[where.reshape(spans.shape)], axis=1).conj()
-    targets, sources = fft.rfft(laid, axis=1).transpose(1, 2, 0), sources.transpose(1, 0, 2).copy()
-    batch = max(_MOST_CELLS // (length * values.shape[1]), 1)
-    for first in range(0, errors.shape[1], batch):
-        crossed = np.ascontiguousarray(targets[:, first : first + batch]) @ sources
-        squares = fft.irfft(crossed.transpose(1, 2, 0), length)[:, :, : longest + 1] ** 2
-        # A dead time is a peak. What lifts every delay is a slow cause that both tags feel.
-        background = np.minimum(squares, 9 * len(rows)).mean(axis=2, keepdims=True)
-        yield from squares / np.maximum(background, len(rows))
+
+    def __init__(self, rows: Ints, values: Floats, longest: int) -> None:
+        self.longest, self.length = longest, fft.next_fast_len(3 * longest + 1, real=True)
+        step = self.length - longest
+        blocks, place = np.unique(rows // step, return_inverse=True)
+        self.places = place, longest + rows % step
+        spans = np.clip(blocks[:, None] * step + np.arange(-longest, step), 0, len(values) - 1)
+        used, where = np.unique(spans, return_inverse=True)
+        news = whitened(values if len(used) == len(values) else values[used])
+        self.sources = fft.rfft(news[where.reshape(spans.shape).T], axis=0).conj()
+
+    def squares(self, errors: Floats) -> Iterator[Floats]:
+        """For each target, (source, delay): the χ² of its errors against the news so long ago."""
+        (_, blocks, size), rows = self.sources.shape, len(errors)
+        laid = np.zeros((blocks, self.length, errors.shape[1]), dtype=np.float32)
+        laid[self.places] = tamed(errors)
+        targets = fft.rfft(laid, axis=1).transpose(1, 2, 0)
+        batch = max(_MOST_CELLS // (self.length * size), 1)
+        for first in range(0, errors.shape[1], batch):
+            crossed = np.ascontiguousarray(targets[:, first : first + batch]) @ self.sources
+            lagged = fft.irfft(crossed.transpose(1, 2, 0), self.length)[:, :, : self.longest + 1]
+            # A dead time is a peak. What lifts every delay is a slow cause that both tags feel.
+            background = np.minimum(lagged**2, 9 * rows).mean(axis=2, keepdims=True)
+            yield from lagged**2 / np.maximum(background, rows)
 
 
 def far_delays(
-    errors: Floats, targets: Ints, rows: Ints, series: Series, allowed: Bools, depth: int
+    errors: Floats, targets: Ints, lookback: Lookback, allowed: Bools, depth: int
 ) -> Iterator[Extra]:
-    longest = longest_delay(series.bounds)
-    if longest <= depth:
-        return
-    least = _LENIENCY * needed("line", len(allowed), longest)
-    found = delayed_squares(errors, rows, series.values, longest)
-    for target, squares in zip(targets.tolist(), found, strict=True):
+    least = _LENIENCY * needed("line", len(allowed), lookback.longest)
+    for target, squares in zip(targets.tolist(), lookback.squares(errors), strict=True):
         beyond = squares[:, depth + 1 :]
         for source in _best(beyond.max(axis=1) * allowed[target], least):
             yield Extra(target, "line", (source,), depth + 1 + int(beyond[source].argmax()))

@@ -31,13 +31,16 @@ def select_extras(
     chosen: dict[int, list[_Candidate]] = {at: [] for at in targets.tolist()}
     tried: set[Extra] = set()
     lags = terms.lags[: len(screens.CURVED_LAGS)] if not far else screens.CURVED_LAGS
+    longest, lookback = screens.longest_delay(series.bounds), None
+    if far and len(targets) and longest > terms.depth:
+        lookback = screens.Lookback(sample.rows, series.values, longest)
     for _ in range(_ROUNDS):
         if not len(targets):
             break
-        evidence = errors[:, targets] * sample.scale[:, None], targets, sample.rows, series
-        proposed = list(screens.curves(*evidence, terms.allowed, lags))
-        if far:
-            proposed += screens.far_delays(*evidence, terms.allowed, terms.depth)
+        pulls = errors[:, targets] * sample.scale[:, None]
+        proposed = list(screens.curves(pulls, targets, sample.rows, series, terms.allowed, lags))
+        if lookback:
+            proposed += screens.far_delays(pulls, targets, lookback, terms.allowed, terms.depth)
         # A straight line comes with every curve, and a dead time may turn out to be curved.
         proposed += [
             it.extra._replace(shape="curve")

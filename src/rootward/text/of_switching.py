@@ -20,6 +20,9 @@ SENTENCES: dict[str, str | Callable[[Note], str]] = {
     "no links": (
         "No variable's past predicts another better than chance would, so no link is found."
     ),
+    "narrowed": (
+        "Of {searched:,} variables, the {kept} that may lie upstream of {names} were analysed."
+    ),
     "hidden": (
         "Something unmeasured moves {names}. The links that it would fake among them are left out."
     ),

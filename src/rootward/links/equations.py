@@ -1,0 +1,143 @@
+"""Each tag's equation, fitted again with only the links that were found, and without shrinkage."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import chdtrc
+
+from rootward.links.graph import Graph
+from rootward.links.plant import PlantLinks
+from rootward.runtime.arrays import Bools, Floats, Ints
+from rootward.structure.equations import Equations
+from rootward.structure.parameters import Kind
+from rootward.structure.search import inverse
+from rootward.switching.design import Design
+
+# A source that acts long after keeps its recent lags only below this p-value.
+_ALSO_RECENT = 1e-3
+_MOVED, _FLAT = 4.0, 1e-6
+
+
+def equations_of(design: Design, graph: Graph) -> tuple[Equations, ...]:
+    """Over the whole record, and then in each mode if there are several."""
+    modes = list(range(len(graph.moments.counts)))
+    overall = _fitted(design, graph, modes)
+    overall = _of_plant(overall, graph.plant) if graph.plant else overall
+    return (overall, *(_fitted(design, graph, [mode]) for mode in modes if len(modes) > 1))
+
+
+def _fitted(design: Design, graph: Graph, modes: list[int]) -> Equations:
+    panel, moments, size = design.panel, graph.moments, design.n_variables
+    joint, rows = moments.joint[modes].sum(axis=0), float(moments.counts[modes].sum())
+    found, variance = graph.overall["significant"], joint.diagonal()[:size] / rows
+    explained = (np.arange(size) < panel.n_targets) & ~panel.preparation.having("on/off")
+    terms, coefs, roots, noise = [], [], [], np.zeros((size, size))
+    for target in range(size):
+        sources = np.flatnonzero(found[target] & explained[target])
+        columns, labels = _columns(design, graph, target, sources)
+        straight = np.flatnonzero(labels[2] >= 0)
+        past = joint[np.ix_(columns, columns)]
+        precision = inverse(past + 1e-9 * np.eye(len(columns)))
+        estimate = precision @ joint[columns, target]
+        left = max(joint[target, target] - estimate @ joint[columns, target], 1e-12)
+        noise[target, target] = left / max(rows - len(columns), 1)
+        for source in np.unique(labels[1, labels[2] < 0]):
+            curve = estimate * ((labels[2] < 0) & (labels[1] == source))
+            noise[target, source] += curve @ past @ curve / rows
+        wider = np.ones(len(columns))
+        if target < panel.n_targets:
+            inflation = moments.counts[modes] @ moments.inflation[modes, target] / rows
+            wider = np.sqrt(np.maximum(inflation[labels[1]], 1))
+        root = np.linalg.cholesky(precision[np.ix_(straight, straight)] * noise[target, target])
+        terms.append(labels[:, straight])
+        coefs.append(estimate[straight])
+        roots.append(root * wider[straight, None])
+    whole = np.nanvar(panel.values if panel.pattern is None else panel.values + panel.pattern, axis=0)
+    return Equations(
+        names=panel.names,
+        scale=panel.preparation.scale,
+        step=panel.step,
+        rows=max(rows, 4.0),
+        terms=np.hstack(terms),
+        coefs=np.concatenate(coefs),
+        roots=tuple(roots),
+        noise=noise,
+        pushes=np.zeros((size, 0)),
+        offsets=np.zeros((size, 0)),
+        poles=np.zeros(0),
+        sensor=np.zeros(size),
+        within=np.minimum(variance / whole, 1) if len(modes) == len(moments.counts) else np.ones(size),
+        explained=explained,
+        moved=_moved(design, found, variance, noise.diagonal(), explained),
+    )
+
+
+def _columns(design: Design, graph: Graph, target: int, sources: Ints) -> tuple[Ints, Ints]:
+    """Columns of the moments, and the target, source and lag of each. A curve's lag is -1."""
+    moments, links = graph.moments, graph.links
+    extras = [
+        it for it in links.extras if it.target == target and {*it.sources} <= {target, *sources}
+    ]
+    far = {it.sources[0] for it in extras if it.lag > design.terms.depth}
+    recent = [at for at in sources.tolist() if at not in far or _acts_soon(graph, target, at)]
+    own = len(design.lags) if target < design.panel.n_targets else 1
+    parts = [(moments.lagged[target, :own], target, design.lags[:own])]
+    parts += [(moments.lagged[at], at, design.lags) for at in recent]
+    for it in extras:
+        lags = (it.lag if it.shape == "line" else -1,) * it.width
+        parts.append((moments.columns(it), max(it.sources, key=lambda at: at != target), lags))
+    labels = [(target, source, lag) for _, source, lags in parts for lag in lags]
+    return np.concatenate([it[0] for it in parts]), np.array(labels).T
+
+
+def _acts_soon(graph: Graph, target: int, source: int) -> bool:
+    squares = (graph.links.coefs / graph.links.errors)[:, target, source] ** 2
+    return bool(chdtrc(len(squares), squares.sum(axis=0).max()) * squares.shape[1] < _ALSO_RECENT)
+
+
+def _moved(design: Design, found: Bools, variance: Floats, noise: Floats, explained: Bools) -> Bools:
+    floor = np.zeros(len(noise))
+    floor[: design.panel.n_targets] = _MOVED * design.scales.noise_floor
+    # A tag of few levels has errors of the size of its floor, and moves all the same.
+    alone = (noise > np.minimum(floor, 1e-3 * design.scales.change**2)) | ~explained
+    alone &= variance > _FLAT
+    return np.asarray(alone | (found & (alone & ~explained)).any(axis=1))
+
+
+def _of_plant(plain: Equations, plant: PlantLinks) -> Equations:
+    """With the structure's terms in place of the recent ones. Dead times stay as they were."""
+    now, units = plant.structure, plant.units
+    layout, size = now.point.spectrum.layout, len(units)
+    kind, lag, row, column = (it[now.chosen] for it in (layout.kind, layout.lag, layout.row, layout.column))
+    terms, coefs, roots = [], [], []
+    for target in range(size):
+        at = np.flatnonzero((kind == Kind.LINK) & (row == target))
+        flows = np.flatnonzero(lag[at] > layout.depth)
+        # A continuous link is two terms, each with half of it.
+        spread = np.vstack([np.eye(len(at)), np.eye(len(at))[flows]])
+        spread[:, flows] /= 2
+        sources = np.r_[column[at], column[at][flows]]
+        spread *= (units[target] / units[sources])[:, None]
+        lags = np.r_[lag[at] % (layout.depth + 1), np.ones_like(flows)]
+        old = np.flatnonzero(plain.terms[0] == target)
+        far = plain.terms[2, old] > plant.order
+        root = np.zeros((len(lags) + far.sum(),) * 2)
+        root[: len(lags), : len(at)] = spread @ np.linalg.cholesky(now.covariance[np.ix_(at, at)])
+        root[len(lags) :, len(lags) :] = np.diag(np.linalg.norm(plain.roots[target][far], axis=1))
+        terms += [np.array([0 * lags + target, sources, lags]), plain.terms[:, old[far]]]
+        coefs += [spread @ now.values[now.chosen[at]], plain.coefs[old[far]]]
+        roots.append(root)
+    noise, causes = plain.noise.copy(), plant.slow_causes
+    white = (plant.part(Kind.PUSH)[0][:, ~causes] ** 2).sum(axis=1)
+    np.fill_diagonal(noise, (plant.part(Kind.NOISE)[0].diagonal() + white) * units**2)
+    return replace(
+        plain,
+        terms=np.hstack(terms),
+        coefs=np.concatenate(coefs),
+        roots=tuple(roots),
+        noise=noise,
+        pushes=plant.part(Kind.PUSH)[0][:, causes] * units[:, None],
+        offsets=plant.part(Kind.OFFSET)[0][:, causes] * units[:, None],
+        poles=plant.part(Kind.POLE)[0, 0, causes],
+        sensor=(plant.part(Kind.SENSOR) + plant.part(Kind.ROUGH))[0, :, 0] * units**2,
+    )

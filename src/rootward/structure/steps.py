@@ -1,0 +1,91 @@
+"""The response to holding one tag higher: its own equation is cut, and the others run on."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from rootward.runtime.arrays import Floats, Ints
+from rootward.runtime.compiled import kernel
+from rootward.structure.equations import Equations
+
+_DRAWS, _LONGEST = 400, 20_000
+_SETTLED, _MOST_RUNAWAYS = 0.005, 0.025
+
+
+@dataclass(frozen=True, eq=False)
+class Held:
+    """The tags on the way from a source, which comes first, to a target."""
+
+    terms: Ints
+    coefs: Floats
+    """(draw, term). The first is the estimate."""
+    size: int
+    target: int
+
+    @classmethod
+    def of(
+        cls, equations: Equations, source: int, target: int, doubt: tuple[int, float] | None
+    ) -> Self:
+        """`doubt` is the lag and standard error of a direct link that was not found."""
+        rng, terms = np.random.default_rng(0), equations.terms
+        noise = np.hstack([rng.standard_normal((_DRAWS, len(it))) @ it.T for it in equations.roots])
+        coefs = np.vstack([equations.coefs, equations.coefs + noise])
+        if doubt:
+            terms = np.column_stack([terms, [target, source, doubt[0]]])
+            coefs = np.column_stack([coefs, np.r_[0, doubt[1] * rng.standard_normal(_DRAWS)]])
+        between = equations.delays(source, upstream=False) + equations.delays(target, upstream=True)
+        among = np.r_[source, np.setdiff1d([target, *np.flatnonzero(between < np.inf)], source)]
+        mine = np.isin(terms[:2], among).all(axis=0) & (terms[0] != source)
+        place = np.zeros(len(equations.names), dtype=np.int64)
+        place[among] = np.arange(len(among))
+        terms = np.vstack([place[terms[:2, mine]], terms[2, mine]])
+        return cls(terms, np.ascontiguousarray(coefs[:, mine]), len(among), int(place[target]))
+
+    def _inverse(self, which: np.ndarray) -> Floats:
+        matrix = np.tile(np.eye(self.size), (len(self.coefs), 1, 1))
+        np.add.at(matrix, (..., *self.terms[:2, which]), -self.coefs[:, which])
+        return np.linalg.pinv(matrix, rcond=1e-13).astype(float)
+
+    def responses(self) -> Floats | None:
+        """(draw, delay), the last being the settled value. None if it may never settle."""
+        spread = self._inverse(self.terms[2] == 0)
+        settled = self._inverse(self.terms[2] >= 0)[:, self.target, 0]
+        # The first draw shows the pace even where the estimate is no effect at all.
+        pilot = int(not self.coefs[0, self.terms[1] == 0].any())
+        course = self._run(slice(pilot, pilot + 1), spread, _LONGEST)[0]
+        if not np.isfinite(course).all():
+            return None
+        away = np.flatnonzero(np.abs(course - settled[pilot]) > _SETTLED * np.abs(course).max())
+        if (length := int(away.max(initial=0)) + 3) > _LONGEST / 2:
+            return None
+        courses = self._run(slice(None), spread, 2 * length)
+        gaps = np.abs(np.nan_to_num(courses - settled[:, None], nan=np.inf))
+        closing = gaps[:, -1] <= np.maximum(gaps[:, length - 1], 1e-3 * gaps.max(axis=1))
+        if np.mean(~closing) > _MOST_RUNAWAYS:
+            return None
+        return np.column_stack([courses[:, :length], settled])
+
+    def _run(self, draws: slice, spread: Floats, length: int) -> Floats:
+        out = np.zeros((len(self.coefs[draws]), length))
+        _simulate(self.terms, self.coefs[draws], spread[draws], self.target, out)
+        return out
+
+
+@kernel
+def _simulate(terms: Ints, coefs: Floats, spread: Floats, target: int, out: Floats) -> None:
+    size, length = spread.shape[1], out.shape[1]
+    values, pushes = np.zeros((length, size)), np.zeros(size)
+    for draw in range(len(out)):
+        for t in range(length):
+            pushes[:] = 0.0
+            pushes[0] = 1.0
+            for k in range(terms.shape[1]):
+                if 0 < terms[2, k] <= t:
+                    pushes[terms[0, k]] += coefs[draw, k] * values[t - terms[2, k], terms[1, k]]
+            for i in range(size):
+                total = 0.0
+                for j in range(size):
+                    total += spread[draw, i, j] * pushes[j]
+                values[t, i] = total
+            out[draw, t] = values[t, target]

@@ -1,0 +1,34 @@
+"""What drives a tag and what a step would do, in words."""
+
+import pandas as pd
+
+from rootward.data.record import Name
+from rootward.results.phrases import number, span
+from rootward.results.switching import SwitchingResult
+
+
+def effect_in_words(result: SwitchingResult, effect: pd.DataFrame) -> str:
+    source, target, dead_time = (effect.attrs[it] for it in ("source", "target", "dead_time"))
+
+    def amount(value: float, name: Name) -> str:
+        return f"{number(value)} {result.units.get(name, '')}".strip()
+
+    settled, change = effect.iloc[-1], effect.attrs["change"]
+    held = f"Holding {source} {amount(abs(change), source)} {'lower' if change < 0 else 'higher'}"
+    interval = f"{number(settled['low'])} to {amount(settled['high'], target)}"
+    if dead_time is None:
+        return f"{held} shows no effect on {target}. The record would allow {interval}."
+    reached = effect.index[(effect["response"].abs() >= 0.63 * abs(settled["response"])).argmax()]
+    start = f"after {span(result, dead_time)}" if dead_time else "within the same row"
+    return (
+        f"{held} moves {target} by {amount(settled['response'], target)} (95%: {interval}). "
+        f"It starts {start}, and is 63% of the way after {span(result, reached)}."
+    )
+
+
+def drivers_in_words(result: SwitchingResult, drivers: pd.DataFrame) -> list[str]:
+    return [
+        f"{it.share:6.1%}  {it.origin}"
+        + (f", {span(result, it.delay)} earlier" if it.delay > 0 else "")
+        for it in drivers.itertuples()
+    ]
