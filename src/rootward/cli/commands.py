@@ -31,6 +31,7 @@ from rootward.cli.output import (
     Folder,
     present,
     refuse_file_name,
+    saved_file,
     show,
 )
 from rootward.runtime.files import expanded
@@ -50,6 +51,10 @@ Method = StrEnum("Method", {name: name for name in jobs.METHODS})  # type: ignor
 Files = Annotated[
     list[Path], typer.Argument(metavar="FILE...", help="Several are trials. - is standard input.")
 ]
+Saved = Annotated[
+    Path, typer.Argument(metavar="SAVED", help="The folder of --out, or a file from save().")
+]
+Mode = Annotated[int | None, typer.Option(metavar="N", help="In this mode alone, counted from 0.")]
 
 
 def command() -> Any:
@@ -206,9 +211,7 @@ def inspect(files: Files, **options: Any) -> None:
 
 @app.command()
 def report(
-    saved: Annotated[
-        Path, typer.Argument(metavar="SAVED", help="The folder of --out, or a file from save().")
-    ],
+    saved: Saved,
     out: Annotated[
         Path | None,
         typer.Option(
@@ -221,14 +224,46 @@ def report(
     """Write the report again, or a graph file, from a saved result."""
     from rootward.views.exports import FORMATS
 
-    saved = expanded(saved)
-    saved = saved / SAVED if saved.is_dir() else saved
+    saved = saved_file(saved)
     finding = rootward.load(saved)
     path = expanded(out) if out else saved.with_suffix(".html")
     if path.suffix.lower() not in FORMATS:
         refuse_file_name(path, f"a folder, or a file ending in one of: {', '.join(FORMATS)}")
         path /= "report.html"
     Folder(path.parent, [saved]).write({path.name: finding.export})
+
+
+@app.command()
+@taking(JSON)
+def drivers(
+    saved: Saved,
+    target: Annotated[str, typer.Argument(metavar="TARGET")],
+    mode: Mode = None,
+    **options: Any,
+) -> None:
+    """Split a tag's variance by where it began, from a saved result of discover."""
+    from rootward.cli import answers
+
+    answers.drivers(saved, target, mode, options["json"])
+
+
+@app.command()
+@taking(JSON)
+def effect(
+    saved: Saved,
+    source: Annotated[str, typer.Argument(metavar="SOURCE")],
+    target: Annotated[str, typer.Argument(metavar="TARGET")],
+    change: Annotated[float, typer.Option(metavar="X", help="In the source's units.")] = 1.0,
+    mode: Mode = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw the response: .png, .svg or .pdf.")
+    ] = None,
+    **options: Any,
+) -> None:
+    """Show what holding one tag higher does to another, from a saved result of discover."""
+    from rootward.cli import answers
+
+    answers.effect(saved, (source, target), change, mode, out, options["json"])
 
 
 @app.command()

@@ -82,6 +82,11 @@ class Folder:
         )
 
 
+def saved_file(path: Path) -> Path:
+    path = expanded(path)
+    return path / SAVED if path.is_dir() else path
+
+
 def refuse_file_name(path: Path, wanted: str) -> None:
     """Nobody who asks for report.pdf wants a folder of that name."""
     if mimetypes.guess_type(path)[0] and not path.exists():

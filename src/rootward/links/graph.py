@@ -24,6 +24,8 @@ from rootward.structure.extras import Extra, Series
 from rootward.structure.innovations import Innovations, sampled
 from rootward.structure.selection import select_extras
 from rootward.switching.search import DenseFit, misfits
+from rootward.text.notes import sentence
+from rootward.text.phrases import quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +57,17 @@ def allowed_links(
     if not allowed.any():
         raise DataError("exogenous and forbid rule out every link. Leave some open.")
     return allowed
+
+
+def upstream(panel: Panel, found: Bools, targets: list[Name]) -> list[Name]:
+    """The targets and whatever leads to them; with no targets, every variable."""
+    if lost := [name for name in targets if name not in panel.names]:
+        reasons = " ".join(sentence(it) for it in panel.notes if {*lost} & {*it.variables})
+        raise DataError(f"target {quoted(lost)} cannot be analysed. {reasons} Give another.")
+    reached = np.array([name in targets or not targets for name in panel.names])
+    while (more := found[reached].any(axis=0) & ~reached).any():
+        reached |= more
+    return panel.preparation.named(reached)
 
 
 def graph_of(fit: DenseFit, fdr: float, *, automatic: bool = True) -> Graph:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from rootward.data.options import name_list, pair_list
 from rootward.data.record import Name, Record
 from rootward.data.spans import Span, rows_of
 from rootward.faults.baseline import FEWEST_ROWS
@@ -23,13 +24,18 @@ from rootward.results.diagnosis import Diagnosis
 from rootward.results.monitor import Monitor
 from rootward.results.oscillation import oscillation_fields
 from rootward.runtime.errors import DataError
+from rootward.runtime.notes import note
 from rootward.runtime.parallel import single_threaded_blas
+from rootward.structure.upstream import among, narrowed
 from rootward.text.notes import sentence
 from rootward.text.phrases import quoted
 
 # With fewer rows before the event, those after it are the baseline.
 _FEWEST_BEFORE = 50
 _MOST_EPISODES = 50
+
+# With a target, a record of more variables than this is first narrowed to what lies upstream.
+_WIDE = 120
 
 
 @single_threaded_blas()
@@ -66,6 +72,13 @@ def diagnose(
         n_jobs: Workers; -1 uses every core. The result does not depend on it.
     """
     record = as_record(data, rate=rate)
+    if target is not None and len(record.names) > _WIDE and not isinstance(baseline, Monitor):
+        whole, target = record, record.names[record.position(target, "target")]
+        record = narrowed(whole, [whole.names.index(target)], _WIDE // 2)
+        options = name_list("exogenous", exogenous), pair_list("forbid", forbid)
+        exogenous, forbid = among(record, whole, *options)
+        kept = note("narrowed", [target], searched=len(whole.names), kept=len(record.names))
+        record = replace(record, notes=(*record.notes, sentence(kept)))
     learner = Learner.of(lags, exogenous, forbid, exclude_rows, seed, n_jobs)
     rows = None if event is None else rows_of(record, event, "event")
     column = None if target is None else record.position(target, "target")

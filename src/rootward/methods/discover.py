@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
 from rootward.data.filling import prepare_for_links
 from rootward.data.labels import known_modes
@@ -12,7 +13,8 @@ from rootward.data.options import name_list, pair_list
 from rootward.data.periodic import with_plateaus
 from rootward.data.record import Name
 from rootward.io.intake import Data, as_record
-from rootward.links.graph import allowed_links, graph_of
+from rootward.links.dynamics import dynamics_of
+from rootward.links.graph import allowed_links, graph_of, upstream
 from rootward.links.residuals import residual_notes
 from rootward.results.finding import provenance
 from rootward.results.graph import link_table
@@ -28,6 +30,7 @@ from rootward.runtime.arrays import Floats
 from rootward.runtime.errors import check_count, check_share
 from rootward.runtime.notes import Note, note
 from rootward.runtime.parallel import single_threaded_blas
+from rootward.structure.upstream import among, narrowed
 from rootward.switching.chain import appearance_order
 from rootward.switching.limits import check_size
 from rootward.switching.notes import fit_notes
@@ -41,6 +44,7 @@ def discover(
     lags: Literal["auto"] | int | Iterable[int] = "auto",
     modes: Literal["auto"] | int | Iterable[Any] = "auto",
     fdr: float = 0.05,
+    target: Name | Iterable[Name] | None = None,
     exogenous: Name | Iterable[Name] | None = None,
     forbid: Iterable[tuple[Name, Name]] | None = None,
     exclude_rows: Iterable[tuple[Any, Any]] | None = None,
@@ -55,6 +59,7 @@ def discover(
         lags: An order, or a set such as [1, 2, 60] for a long dead time.
         modes: The most modes to look for, or a known label for every row.
         fdr: The share of false links that may be expected among the significant ones.
+        target: Give only what lies upstream of these variables, however wide the record.
         exogenous: Variables that nothing in the record drives.
         forbid: (source, target) links that are known not to exist.
         exclude_rows: (start, stop) spans to leave out, as row numbers (stop excluded) or times.
@@ -66,9 +71,12 @@ def discover(
     given_lags = None if isinstance(lags, str) and lags == "auto" else lag_set(lags)
     exogenous, forbid = name_list("exogenous", exogenous), pair_list("forbid", forbid)
     exclude_rows = pair_list("exclude_rows", exclude_rows)
-    panel = with_plateaus(prepare_for_links(as_record(data, rate=rate), exclude_rows, logs=True))
+    whole = as_record(data, rate=rate)
+    targets = [whole.names[whole.position(it, "target")] for it in name_list("target", target)]
+    record = narrowed(whole, map(whole.names.index, targets)) if targets else whole
+    panel = with_plateaus(prepare_for_links(record, exclude_rows, logs=True))
     used_lags = given_lags and on_grid(given_lags, panel.step)
-    allowed = allowed_links(panel, exogenous, forbid)
+    allowed = allowed_links(panel, *among(record, whole, exogenous, forbid))
     wanted: int | Floats
     asked: str | int
     if isinstance(modes, Iterable) and not isinstance(modes, str):
@@ -87,7 +95,10 @@ def discover(
     if labels is not None:
         order = appearance_order(np.asarray(wanted)[fit.design.rows])
         described["mode_summary"].insert(0, "label", labels[order])
+    kept = upstream(panel, graph.overall["significant"], targets)
     notes = [
+        *[note("narrowed", targets, searched=len(whole.names), kept=len(record.names))]
+        * (record is not whole),
         *fit_notes(fit, converged),
         *_size_notes(asked, fit.n_modes),
         *graph.notes,
@@ -95,8 +106,8 @@ def discover(
     ]
     return SwitchingResult(
         method="switching",
-        links=link_table(panel, **graph.overall),
-        mode_links=mode_link_table(panel, graph.by_mode),
+        links=_into(link_table(panel, **graph.overall), kept),
+        mode_links=_into(mode_link_table(panel, graph.by_mode), kept),
         lags=reported(fit.design.lags, panel.step),
         systems=tuple(var.system(panel) for var in graph.vars),
         converged=converged,
@@ -107,10 +118,12 @@ def discover(
         hidden=hidden_table(panel, graph.plant),
         sensor_noise=sensor_noise(panel, graph.plant),
         responses=response_table(panel, graph, fit.probability.mean(axis=0)),
+        dynamics=dynamics_of(fit.design, graph),
         settings={
             "lags": "auto" if given_lags is None else list(given_lags),
             "modes": asked,
             "fdr": fdr,
+            "target": [str(name) for name in targets],
             "exogenous": [str(name) for name in exogenous],
             "forbid": [[str(name) for name in pair] for pair in forbid],
             "exclude_rows": [[str(end) for end in span] for span in exclude_rows],
@@ -119,6 +132,10 @@ def discover(
         **described,
         **provenance(panel, *notes),
     )
+
+
+def _into(links: pd.DataFrame, targets: Iterable[Name]) -> pd.DataFrame:
+    return links[links["target"].isin(list(targets))].reset_index(drop=True)
 
 
 def _size_notes(asked: str | int, found: int) -> Iterator[Note]:

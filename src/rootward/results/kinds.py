@@ -24,7 +24,7 @@ from rootward.results.trials import TrialsResult
 from rootward.results.watch import Watch
 from rootward.results.windowed import WindowedResult
 from rootward.runtime.notes import Note
-from rootward.structure.equations import Equations
+from rootward.structure.dynamics import Dynamics
 
 KINDS: dict[str, type] = {
     "BandEvidence": BandEvidence,
@@ -32,7 +32,7 @@ KINDS: dict[str, type] = {
     "Calibration": Calibration,
     "Comparison": Comparison,
     "Diagnosis": Diagnosis,
-    "Equations": Equations,
+    "Dynamics": Dynamics,
     "Equations": Equations,
     "Finding": Finding,
     "Habits": Habits,

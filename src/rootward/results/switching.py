@@ -9,7 +9,7 @@ from rootward.data.record import Name
 from rootward.results import questions
 from rootward.results.graph import Result
 from rootward.runtime.errors import DataError
-from rootward.structure.equations import Equations
+from rootward.structure.dynamics import Dynamics
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -50,14 +50,14 @@ class SwitchingResult(Result):
     """Each curved link, point by point: source, target, delay, beside (the other tag of a product,
     and its level), reading of the source, and the response of the target."""
 
-    equations: tuple[Equations, ...] = ()
+    dynamics: tuple[Dynamics, ...] = ()
     """Behind `drivers` and `effect`: for the whole record, then for each of several modes."""
 
     def drivers(self, target: Name, mode: int | None = None) -> pd.DataFrame:
         """Shares of the target's variance by where it began: origin, kind, share and delay."""
-        equations = self._equations_in(mode)
-        at = questions.position(equations, self.variables, target, "target")
-        return questions.driver_table(equations, at, self.interval)
+        dynamics = self._dynamics_in(mode)
+        at = questions.position(dynamics, self.variables, target, "target")
+        return questions.driver_table(dynamics, at, self.interval)
 
     def effect(
         self, source: Name, target: Name, change: float = 1, mode: int | None = None
@@ -67,12 +67,12 @@ class SwitchingResult(Result):
         It is in the user's units, and the last row is the settled value. `attrs["dead_time"]` is
         in rows, or None where no link leads from one to the other.
         """
-        equations, links = self._equations_in(mode), self._links_in(mode)
-        moved = questions.position(equations, self.variables, source, "source")
-        felt = questions.position(equations, self.variables, target, "target")
+        dynamics, links = self._dynamics_in(mode), self._links_in(mode)
+        moved = questions.position(dynamics, self.variables, source, "source")
+        felt = questions.position(dynamics, self.variables, target, "target")
         pair = links[(links["source"] == source) & (links["target"] == target)]
         direct, where = pair.iloc[0] if len(pair) else None, f" in mode {mode}" * (mode is not None)
-        return questions.effect_table(equations, moved, felt, change, direct, where)
+        return questions.effect_table(dynamics, moved, felt, change, direct, where)
 
     def plot_effect(
         self, source: Name, target: Name, change: float = 1, mode: int | None = None
@@ -82,12 +82,12 @@ class SwitchingResult(Result):
 
         return views.plot_effect(self, self.effect(source, target, change, mode))
 
-    def _equations_in(self, mode: int | None) -> Equations:
-        if not self.equations:
+    def _dynamics_in(self, mode: int | None) -> Dynamics:
+        if not self.dynamics:
             raise DataError("This result holds no equations. Run discover on the data.")
         if mode is not None:
             self._check_mode(mode)
-        return self.equations[0 if mode is None or len(self.equations) == 1 else mode + 1]
+        return self.dynamics[0 if mode is None or len(self.dynamics) == 1 else mode + 1]
 
     @property
     def n_modes(self) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 
 from rootward.runtime.arrays import Floats, Ints
 from rootward.runtime.compiled import kernel
-from rootward.structure.equations import Equations
+from rootward.structure.dynamics import Dynamics
 
 _DRAWS, _LONGEST = 400, 20_000
 _SETTLED, _MOST_RUNAWAYS = 0.005, 0.025
@@ -25,26 +25,28 @@ class Held:
 
     @classmethod
     def of(
-        cls, equations: Equations, source: int, target: int, doubt: tuple[int, float] | None
+        cls, dynamics: Dynamics, source: int, target: int, doubt: tuple[int, float] | None
     ) -> Self:
         """`doubt` is the lag and standard error of a direct link that was not found."""
-        rng, terms = np.random.default_rng(0), equations.terms
-        noise = np.hstack([rng.standard_normal((_DRAWS, len(it))) @ it.T for it in equations.roots])
-        coefs = np.vstack([equations.coefs, equations.coefs + noise])
+        rng, terms = np.random.default_rng(0), dynamics.terms
+        noise = np.hstack([rng.standard_normal((_DRAWS, len(it))) @ it.T for it in dynamics.roots])
+        coefs = np.vstack([dynamics.coefs, dynamics.coefs + noise])
         if doubt:
             terms = np.column_stack([terms, [target, source, doubt[0]]])
             coefs = np.column_stack([coefs, np.r_[0, doubt[1] * rng.standard_normal(_DRAWS)]])
-        between = equations.delays(source, upstream=False) + equations.delays(target, upstream=True)
+        between = dynamics.delays(source, upstream=False) + dynamics.delays(target, upstream=True)
         among = np.r_[source, np.setdiff1d([target, *np.flatnonzero(between < np.inf)], source)]
         mine = np.isin(terms[:2], among).all(axis=0) & (terms[0] != source)
-        place = np.zeros(len(equations.names), dtype=np.int64)
+        place = np.zeros(len(dynamics.names), dtype=np.int64)
         place[among] = np.arange(len(among))
         terms = np.vstack([place[terms[:2, mine]], terms[2, mine]])
         return cls(terms, np.ascontiguousarray(coefs[:, mine]), len(among), int(place[target]))
 
     def _inverse(self, which: np.ndarray) -> Floats:
         matrix = np.tile(np.eye(self.size), (len(self.coefs), 1, 1))
-        np.add.at(matrix, (..., *self.terms[:2, which]), -self.coefs[:, which])
+        np.subtract.at(
+            matrix.T, (self.terms[1, which], self.terms[0, which]), self.coefs[:, which].T
+        )
         return np.linalg.pinv(matrix, rcond=1e-13).astype(float)
 
     def responses(self) -> Floats | None:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtri
 
-from rootward.data.record import Record
+from rootward.data.record import Name, Record
 from rootward.data.stretches import rows_with_history
 from rootward.runtime.arrays import Floats, Ints
 from rootward.runtime.progress import stage
@@ -36,7 +36,7 @@ def narrowed(record: Record, targets: Iterable[int], most: int = MOST_KEPT) -> R
     rows = rows_with_history(series.bounds, _OWN_LAGS)
     rows, longest = rows[sampled(len(rows))], longest_delay(series.bounds)
     needed = float(chdtri(1, 0.01 / (len(record.names) * (longest + 1))))
-    waiting = [(-np.inf, at) for at in kept] if len(rows) > 10 * _MOST_TERMS / 3 else []
+    waiting = [(-np.inf, at) for at in kept] if len(rows) > 3 * _MOST_TERMS else []
     lookback = Lookback(rows, series.values, longest) if waiting else None
     with stage("Searching upstream", most) as advance:
         while waiting and lookback and (len(kept) < most or np.isinf(waiting[0][0])):
@@ -55,6 +55,16 @@ def narrowed(record: Record, targets: Iterable[int], most: int = MOST_KEPT) -> R
     columns = np.sort(list(kept))
     names = tuple(record.names[at] for at in columns)
     return replace(record, values=record.values.take(columns, axis=1), names=names)
+
+
+def among(
+    part: Record, whole: Record, exogenous: Iterable[Name], forbid: Iterable[tuple[Name, Name]]
+) -> tuple[list[Name], list[tuple[Name, Name]]]:
+    """The options, which name variables of the whole record, for those that are in a part of it."""
+    given = [whole.names[whole.position(it, "exogenous")] for it in exogenous]
+    pairs = [[whole.names[whole.position(it, "forbid")] for it in pair] for pair in forbid]
+    kept = set(part.names)
+    return [it for it in given if it in kept], [(a, b) for a, b in pairs if {a, b} <= kept]
 
 
 def _standardised(record: Record) -> Series:

@@ -6,14 +6,23 @@ from rootward.runtime.files import PathLike
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from pandas import DataFrame
 
     from rootward.results.finding import Finding
+    from rootward.results.switching import SwitchingResult
 
 
 def plot(finding: "Finding", kind: str | None) -> "Figure":
     from rootward.views import figures
 
     return figures.plot(finding, kind)
+
+
+def plot_effect(result: "SwitchingResult", effect: "DataFrame") -> "Figure":
+    from rootward.views import figures
+    from rootward.views.figures.steps import draw_effect
+
+    return figures.drawn(lambda figure: draw_effect(result, effect, figure))
 
 
 def write_report(finding: "Finding", path: PathLike) -> None:

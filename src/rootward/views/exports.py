@@ -29,7 +29,7 @@ _NOT_IN_JSON = {
     "subject", "systems", "data", "cleaned", "outliers", "mode_probability", "contributions",
     "expected", "spectra", "trial_strength", "group_strength", "graph", "band_evidence",
     "window_coefs", "window_cov", "correntropy", "health", "alarm", "limits",
-    "equations",
+    "dynamics",
 }  # fmt: skip
 
 

@@ -71,16 +71,20 @@ def for_papers(finding: Finding) -> dict[str, Draw]:
 
 
 def plot(finding: Finding, kind: str | None) -> Figure:
-    """Through pyplot, so that notebooks and `plt.show()` find the figure."""
-    from matplotlib import pyplot
-
     choices = available(finding) | for_papers(finding)
     kind = next(iter(choices)) if kind is None else kind
     check_choice("kind", kind, list(choices))
+    return drawn(lambda figure: choices[kind](finding, figure))
+
+
+def drawn(draw: Callable[[Figure], None]) -> Figure:
+    """Through pyplot, so that notebooks and `plt.show()` find the figure."""
+    from matplotlib import pyplot
+
     with _styling, rc_context(STYLE):
         figure = pyplot.figure(dpi=DPI)
         try:
-            choices[kind](finding, figure)
+            draw(figure)
         except BaseException:
             pyplot.close(figure)
             raise

@@ -11,7 +11,7 @@ from rootward.runtime.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Equations:
+class Dynamics:
     """x_t[target] = Σ coef · x_{t−lag}[source] + hidden causes + noise, on standardised tags."""
 
     names: tuple[Name, ...]
@@ -59,7 +59,8 @@ class Equations:
         mine = np.isin(self.terms[:2], among).all(axis=0)
         target, source = np.searchsorted(among, self.terms[:2, mine])
         transposed = np.tile(np.eye(len(among), dtype=complex), (len(angles), 1, 1))
-        np.add.at(transposed, (..., source, target), -self.coefs[mine] * shift ** self.terms[2, mine])
+        pulls = self.coefs[mine] * shift ** self.terms[2, mine]
+        np.subtract.at(transposed.T, (target, source), pulls.T)
         reach = np.linalg.solve(transposed, (among == variable) + 0j)
         causes = (reach @ self.pushes[among] + self.offsets[variable]) / (1 - self.poles * shift)
         return weights @ np.abs(reach) ** 2 @ self.noise[among], weights @ np.abs(causes) ** 2

@@ -8,7 +8,7 @@ from scipy.special import chdtrc
 from rootward.links.graph import Graph
 from rootward.links.plant import PlantLinks
 from rootward.runtime.arrays import Bools, Floats, Ints
-from rootward.structure.equations import Equations
+from rootward.structure.dynamics import Dynamics
 from rootward.structure.parameters import Kind
 from rootward.structure.search import inverse
 from rootward.switching.design import Design
@@ -18,7 +18,7 @@ _ALSO_RECENT = 1e-3
 _MOVED, _FLAT = 4.0, 1e-6
 
 
-def equations_of(design: Design, graph: Graph) -> tuple[Equations, ...]:
+def dynamics_of(design: Design, graph: Graph) -> tuple[Dynamics, ...]:
     """Over the whole record, and then in each mode if there are several."""
     modes = list(range(len(graph.moments.counts)))
     overall = _fitted(design, graph, modes)
@@ -26,7 +26,7 @@ def equations_of(design: Design, graph: Graph) -> tuple[Equations, ...]:
     return (overall, *(_fitted(design, graph, [mode]) for mode in modes if len(modes) > 1))
 
 
-def _fitted(design: Design, graph: Graph, modes: list[int]) -> Equations:
+def _fitted(design: Design, graph: Graph, modes: list[int]) -> Dynamics:
     panel, moments, size = design.panel, graph.moments, design.n_variables
     joint, rows = moments.joint[modes].sum(axis=0), float(moments.counts[modes].sum())
     found, variance = graph.overall["significant"], joint.diagonal()[:size] / rows
@@ -52,8 +52,10 @@ def _fitted(design: Design, graph: Graph, modes: list[int]) -> Equations:
         terms.append(labels[:, straight])
         coefs.append(estimate[straight])
         roots.append(root * wider[straight, None])
-    whole = np.nanvar(panel.values if panel.pattern is None else panel.values + panel.pattern, axis=0)
-    return Equations(
+    whole = np.nanvar(
+        panel.values if panel.pattern is None else panel.values + panel.pattern, axis=0
+    )
+    return Dynamics(
         names=panel.names,
         scale=panel.preparation.scale,
         step=panel.step,
@@ -66,7 +68,9 @@ def _fitted(design: Design, graph: Graph, modes: list[int]) -> Equations:
         offsets=np.zeros((size, 0)),
         poles=np.zeros(0),
         sensor=np.zeros(size),
-        within=np.minimum(variance / whole, 1) if len(modes) == len(moments.counts) else np.ones(size),
+        within=np.minimum(variance / whole, 1)
+        if len(modes) == len(moments.counts)
+        else np.ones(size),
         explained=explained,
         moved=_moved(design, found, variance, noise.diagonal(), explained),
     )
@@ -95,7 +99,9 @@ def _acts_soon(graph: Graph, target: int, source: int) -> bool:
     return bool(chdtrc(len(squares), squares.sum(axis=0).max()) * squares.shape[1] < _ALSO_RECENT)
 
 
-def _moved(design: Design, found: Bools, variance: Floats, noise: Floats, explained: Bools) -> Bools:
+def _moved(
+    design: Design, found: Bools, variance: Floats, noise: Floats, explained: Bools
+) -> Bools:
     floor = np.zeros(len(noise))
     floor[: design.panel.n_targets] = _MOVED * design.scales.noise_floor
     # A tag of few levels has errors of the size of its floor, and moves all the same.
@@ -104,11 +110,13 @@ def _moved(design: Design, found: Bools, variance: Floats, noise: Floats, explai
     return np.asarray(alone | (found & (alone & ~explained)).any(axis=1))
 
 
-def _of_plant(plain: Equations, plant: PlantLinks) -> Equations:
+def _of_plant(plain: Dynamics, plant: PlantLinks) -> Dynamics:
     """With the structure's terms in place of the recent ones. Dead times stay as they were."""
     now, units = plant.structure, plant.units
     layout, size = now.point.spectrum.layout, len(units)
-    kind, lag, row, column = (it[now.chosen] for it in (layout.kind, layout.lag, layout.row, layout.column))
+    kind, lag, row, column = (
+        it[now.chosen] for it in (layout.kind, layout.lag, layout.row, layout.column)
+    )
     terms, coefs, roots = [], [], []
     for target in range(size):
         at = np.flatnonzero((kind == Kind.LINK) & (row == target))
