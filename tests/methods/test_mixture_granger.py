@@ -20,6 +20,15 @@ def test_the_published_example_is_recovered(noise, seed):
     assert sorted(gains) == pytest.approx([-0.9, 0.9, 0.9], abs=0.2)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_wild_readings_do_not_pass_for_the_noise_of_a_driven_variable(seed):
+    coefs = np.zeros((3, 3, 3))
+    coefs[:, 1, 0], coefs[:, 2, 1] = [1.8, -1.5, 1.7], [-1.6, 1.9, 1.4]
+    case = blocks(coefs, seed=seed).with_spikes(0.2, whole_rows=True, seed=seed)
+    noise = np.diag(rw.mixture_granger(case.data, modes=3).system().cov)
+    assert noise.max() < 1.5 * noise.min()
+
+
 def test_the_verdict_is_the_relevance_against_the_threshold():
     links = rw.mixture_granger(plant(4, 800, modes=2).data, lags=2, threshold=0.02).links
     assert (links["significant"] == (links["relevance"] > 0.02)).all()

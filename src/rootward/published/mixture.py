@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 from rootward.data.panel import Panel
 from rootward.data.terms import Terms
 from rootward.published.relevance import Relevance
-from rootward.runtime.arrays import Floats
+from rootward.runtime.arrays import Bools, Floats
 from rootward.runtime.parallel import parallel_map
 from rootward.runtime.progress import stage
 from rootward.switching.chain import Independent
@@ -22,6 +22,8 @@ TOLERANCE = 1e-6
 _MOST_SWEEPS, _TRIAL_SWEEPS, _RANDOM_STARTS = 1000, 10, 3
 _THREADED_WORK = 1e7
 _SHORTEST_SPELL, _MOST_SPELLS = 50, 200
+# A window is wild if it strays this many times as far as the typical one of its spell.
+_WILD = 2.0
 _STRETCHES, _HELD_OUT_EVERY, _REFINING_FITS = 25, 5, 6
 
 
@@ -54,9 +56,9 @@ class Mixture:
         )
 
     def fit(self, panel: Panel, seed: int) -> Fit[Relevance]:
-        """The best by its bound of a few starts: spells that fit alike, and spells in turn."""
+        """The best by its bound of a few starts: spells in turn or alike, and wild rows apart."""
         design, rng = self.design(panel), np.random.default_rng(seed)
-        local, noise = _local_fits(design)
+        local, noise, wild = _local_fits(design)
         place = np.arange(len(design.rows)) / len(design.rows)
         labels = [(place * self.n_modes).astype(int)]
         for _ in range(_RANDOM_STARTS):
@@ -65,6 +67,8 @@ class Mixture:
         for features in local:
             centres, _ = kmeans(features, min(self.n_modes, len(features)), iter=5, rng=rng)
             labels.append(vq(features, centres)[0][(place * len(features)).astype(int)])
+        if self.n_modes > 1:
+            labels.append(np.where(wild, 0, 1 + (place * (self.n_modes - 1)).astype(int)))
         guesses = [np.eye(self.n_modes)[each] for each in labels]
 
         def trial(probability: Floats) -> Fit[Relevance]:
@@ -73,7 +77,9 @@ class Mixture:
         jobs, small = self.n_jobs, design.work < _THREADED_WORK
         trials = parallel_map(trial, guesses, label="Trying starts", n_jobs=jobs, small=small)
         best = max(trials, key=lambda each: each.bound)
-        return finish(self.start(design, best.probability, _innovation_sizes(best)))
+        # Both overstate: a spell where modes mingle in it, and the mixture where readings are wild.
+        noise = np.minimum(noise, _innovation_sizes(best))
+        return finish(self.start(design, best.probability, noise))
 
     def tuned(self, fit: Fit[Relevance]) -> "Mixture":
         """These settings with the a* in [1e-8, 1e8] that best predicts held-out stretches."""
@@ -103,15 +109,23 @@ class Mixture:
         return replace(self, prior_shape=float(10**best))
 
 
-def _local_fits(design: Design) -> tuple[list[Floats], Floats]:
-    """Short spells by their own coefficients, and by their levels; and the noise's size."""
+def _local_fits(design: Design) -> tuple[list[Floats], Floats, Bools]:
+    """Short spells by their coefficients and by their levels; the noise's size; the wild rows.
+
+    Wild readings grow with a variable's spread, not its noise. They would overstate the noise of
+    just the variables that are driven, and so shrink every gain into them below the threshold.
+    """
     size, n_targets, cells = design.n_variables, design.panel.n_targets, design.interpolated()
     count = int(
         np.clip(len(design.rows) // max(4 * design.width, _SHORTEST_SPELL), 1, _MOST_SPELLS)
     )
-    coefs, levels, spreads = [], [], []
+    coefs, levels, spreads, wild = [], [], [], []
     for rows in np.array_split(np.arange(len(design.rows)), count):
-        z = design.windows(rows[: 20 * design.width], cells)
+        z = design.windows(rows, cells)
+        away = np.abs(z - np.median(z, axis=0))
+        stray = (away / np.maximum(away.mean(axis=0), 1e-12)).max(axis=1)
+        wild.append(stray > _WILD * np.median(stray))
+        z = z[~wild[-1]][: 20 * design.width]
         levels.append(z[:, :size].mean(axis=0))
         y, x = np.hsplit(
             (z - z.mean(axis=0))[:, :-1] / np.tile(design.scales.change, len(design.lags) + 1),
@@ -121,7 +135,7 @@ def _local_fits(design: Design) -> tuple[list[Floats], Floats]:
         spreads.append(np.sqrt(np.mean((y[:, :n_targets] - x @ coefs[-1]) ** 2, axis=0)))
     noise = design.scales.change.copy()
     noise[:n_targets] *= np.maximum(np.median(spreads, axis=0), LEAST_NOISE)
-    return [np.reshape(coefs, (count, -1)), np.array(levels)], noise
+    return [np.reshape(coefs, (count, -1)), np.array(levels)], noise, np.concatenate(wild)
 
 
 def _innovation_sizes(fit: Fit[Relevance]) -> Floats:

@@ -12,8 +12,9 @@ from rootward.data.record import Record
 from rootward.io.intake import Data, iter_records
 from rootward.io.trials import joined
 from rootward.linear.chandrasekhar import state_space_strength
-from rootward.linear.gram import gram_of
+from rootward.linear.gram import Gram, gram_of
 from rootward.linear.order import Order, choose_lags
+from rootward.linear.regression import regress
 from rootward.linear.riccati import standardised
 from rootward.linear.subspace import identify
 from rootward.runtime.arrays import Floats
@@ -61,11 +62,17 @@ class TrialFitter:
         return np.concatenate(list(parallel_map(self._fit, tasks, label="Trials", n_jobs=n_jobs)))
 
     def unlinked_level(self, batch: Panel, n_jobs: int) -> float:
-        """The mean Granger value that these fits give where there is no link."""
-        found = self.strengths(_unlinked_trials(batch), n_jobs)
+        """The mean Granger value that these fits give where there is no link.
+
+        Mixed trials of white noise have next to no states. A real link brings some, and each pair
+        that shares an end with it then has a free coefficient, which gains 1 / T by chance.
+        """
+        mixed = _unlinked_trials(batch)
+        found = self.strengths(mixed, n_jobs)
         if np.isnan(found).all():
             raise DataError("The trials have too many gaps to mix. Use selection='calibrated'.")
-        return float(np.nanmean(found[:, ~np.eye(batch.n_variables, dtype=bool)]))
+        level = np.nanmean(found[:, ~np.eye(batch.n_variables, dtype=bool)])
+        return float(max(level, 1 / np.median([len(each.values) for each in mixed])))
 
     def _fit(self, trials: list[Panel]) -> Floats:
         n, lags = trials[0].n_variables, range(1, 2 * self.horizon)
@@ -81,16 +88,33 @@ class TrialFitter:
 
 
 def typical_order(batch: Panel) -> Order:
-    """The median of the first trials' own VAR orders, by AIC, or more if the pool asks for it.
+    """The median of the first trials' own VAR orders, by AIC, or more to reach a late link.
 
-    A link that is faint in one trial is left out of that trial's order, and would then be missed.
+    AIC charges a lag for all n² coefficients, so one trial's order can leave a link out. The pool's
+    own order is no remedy: it follows the faintest memory, and each lag adds noise to every value.
     """
     pilots = split(batch, PILOT_TRIALS)
     orders = sorted((choose_lags(it, "aic", reach=2) for it in pilots), key=lambda it: len(it.lags))
     room = sorted(pilots, key=lambda it: len(it.rows))[len(pilots) // 2]
     pooled = choose_lags(batch, "bic", room=room, reach=2)
     typical = orders[len(orders) // 2]
-    return max(typical, pooled, key=lambda it: len(it.lags))
+    if len(pooled.lags) <= len(typical.lags):
+        return typical
+    last = _last_linked_lag(gram_of(batch, pooled.lags), len(batch.trials) - 1)
+    if last == len(pooled.lags):
+        return pooled
+    return Order(pooled.lags[:last]) if last > len(typical.lags) else typical
+
+
+def _last_linked_lag(gram: Gram, n_trials: int) -> int:
+    """The last lag from which some link still gains AIC's 2 in a trial, beyond BIC's chance."""
+    n, depth = gram.n, len(gram.sums) // gram.n - 1
+    # With the lags reversed, the first k scores make the Wald statistic of the last k lags.
+    blocks = np.arange(len(gram.sums)).reshape(-1, n)[[0, *range(depth, 0, -1)]].ravel()
+    backwards = gram._replace(sums=gram.sums[np.ix_(blocks, blocks)])
+    scores = regress(backwards, np.ones((depth, n), dtype=bool)).scores.values
+    gains = np.cumsum(scores[~np.eye(n, dtype=bool)] ** 2 - np.log(gram.rows), axis=1)
+    return depth - int(np.append((gains > 2 * n_trials).any(axis=0), True).argmax())
 
 
 def _unlinked_trials(batch: Panel) -> list[Panel]:
