@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _SECONDS_BETWEEN_LOOKS = 0.5
 # New lines are read after these many from the start and from just before, which show the layout.
-_HEAD, _TAIL = 60, 200
+_HEAD, _TAIL, _FEWEST_LINES = 60, 200, 5
 
 
 class GrowingFile:
@@ -38,6 +38,8 @@ class GrowingFile:
         if not (lines := self._new_lines()):
             return None
         known, self._unread = len(self._head) + len(self._tail), self._unread + lines
+        if known + len(self._unread) < _FEWEST_LINES:
+            return None
         try:
             frame = self._read([*self._head, *self._tail, *self._unread])
         except DataError:

@@ -17,7 +17,7 @@ from rootward.runtime.compiled import kernel
 TRUSTED_ALARMS = 10
 """A rate is promised only by a baseline that should hold so many rows in alarm."""
 # Each row keeps this share of the evidence, up to this many times the limit.
-_KEEP, _CEILING = 0.95, 1.5
+_KEEP, _KEEP_LONGER, _CEILING = 0.95, 0.99, 1.5
 # A false alarm lasts about so many times as long as it stays above the limit.
 _LINGERING = 3.0
 # The held-out rows also set the allowances, which flatters a short baseline.
@@ -32,11 +32,17 @@ class Limits:
 
     alarm: float
     release: float
+    keep: float
+    """The share of the evidence that each row keeps."""
 
     @classmethod
-    def of(cls, baseline: Baseline, held_out: Track, false_alarms: float) -> Self:
+    def of(
+        cls, baseline: Baseline, held_out: Track, false_alarms: float, *, hindsight: bool = False
+    ) -> Self:
+        """With `hindsight` an alarm need not end promptly, so it may gather fainter evidence."""
+        keep = _KEEP_LONGER if hindsight else _KEEP
         runs = Runs.blank(len(baseline.patience))
-        nats = baseline.calibration.follow(held_out, runs, keep=_KEEP)
+        nats = baseline.calibration.follow(held_out, runs, keep=keep)
         nats = nats[~np.isnan(nats)]
         # Past what the baseline can show, the tail falls by a factor of e a nat.
         wanted = false_alarms / _LINGERING
@@ -44,7 +50,7 @@ class Limits:
         level = np.quantile(nats, 1 - shown) + np.log(shown / wanted)
         caution = min(1 + (_ROWS_TO_DOUBLE / len(nats)) ** 2, _MOST_CAUTION)
         limit = caution * max(float(level), _LEAST_LIMIT)
-        return cls(limit, (limit + float(np.median(nats))) / 2)
+        return cls(limit, (limit + float(np.median(nats))) / 2, keep)
 
 
 @dataclass(frozen=True)
@@ -107,6 +113,12 @@ class Watcher:
                     self.open = None
         return health, ended
 
+    def health(self, readings: Floats, skipped: Ints) -> Floats:
+        """As `feed` gives it, where the upsets are not wanted."""
+        starts = range(0, len(readings), _ROWS_AT_ONCE)
+        steps = (slice(start, start + _ROWS_AT_ONCE) for start in starts)
+        return np.concatenate([self._scored(readings[it], skipped[it])[0] for it in steps])
+
     def so_far(self, ended: list[Upset]) -> list[Upset]:
         """With the upset that goes on, if there is one."""
         return self.open.after(ended, self.families) if self.open else ended
@@ -121,7 +133,10 @@ class Watcher:
         self._tracker.extend(self._track, rows.start, values)
         self._used = rows.stop
         nats = self.baseline.calibration.follow(
-            self._track.part(rows), self._runs, keep=_KEEP, ceiling=_CEILING * self.limits.alarm
+            self._track.part(rows),
+            self._runs,
+            keep=self.limits.keep,
+            ceiling=_CEILING * self.limits.alarm,
         )
         health = _with_deadband(nats, self.limits.alarm, self.limits.release, self._health)
         return health[places], rows.start + places

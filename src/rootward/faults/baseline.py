@@ -11,7 +11,7 @@ from rootward.data.resolution import least_step
 from rootward.faults.equations import FOLDS, Equations, Sample
 from rootward.faults.evidence import Calibration
 from rootward.faults.habits import DIRTY, Habits, gross_spikes
-from rootward.faults.tracking import OUTAGE, ROUNDED, SPIKE, STILL, Track, Tracker
+from rootward.faults.tracking import OUTAGE, ROUNDED, SPIKE, STILL, WITHHELD, Track, Tracker
 from rootward.runtime.arrays import Bools, Floats, Ints
 
 LAGS = (1, 2, 3, 4)
@@ -39,11 +39,14 @@ class Baseline:
         lags: tuple[int, ...] = LAGS,
         mode: Ints | None = None,
         allowed: Bools | None = None,
+        *,
+        surrounds: bool = False,
     ) -> tuple[Self, Track]:
         """Also the record's track, each row predicted by equations that have not seen it.
 
-        `mode` is by row, and `allowed` (target, source). The first fit leaves out gross spikes.
-        The second leaves out those that the first finds.
+        `mode` is by row, and `allowed` (target, source). It `surrounds` the rows to be judged if
+        it is drawn from all over their record. The first fit leaves out gross spikes, and the
+        second leaves out those that the first finds.
         """
         habits, size = Habits.of(record), len(record.names)
         allowed = np.ones((size, size), dtype=bool) if allowed is None else allowed
@@ -66,13 +69,14 @@ class Baseline:
                 np.ceil(np.log(_CHANCE) / np.log(rate.clip(max=0.3))).clip(2).astype(np.int64)
             )
             track = Tracker.of(habits, equations, patience).run(values, fold)
-            cleaned, spikes = track.values, track.cells == SPIKE
+            spikes = track.cells == SPIKE
+            cleaned = np.where(track.cells == WITHHELD, values, track.values)
             new &= track.cells != STILL
         baseline = cls(
             habits=habits,
             equations=replace(equations, coefs=equations.coefs[-1:].copy()),
             patience=patience,
-            calibration=Calibration.of(track, float(equations.drift.mean())),
+            calibration=Calibration.of(track, None if surrounds else float(equations.drift.mean())),
         )
         return baseline, track.part(places) if len(places) < len(values) else track
 

@@ -65,19 +65,21 @@ class Blame:
     @cached_property
     def carried(self) -> Bools:
         """(tag,): it was far from its usual level for several rows, if still within its range."""
-        far = np.count_nonzero(np.abs(self.event.values) > _FAR, axis=0) >= _SOONER
-        return np.asarray((far | self.moved) & ~self.baseline.habits.unmodelled)
+        far = np.count_nonzero(np.abs(self.event.values) > _FAR, axis=0) > max(
+            2, len(self.event.mode) / 50
+        )
+        return np.asarray(far | self.moved)
 
     @property
     def worth(self) -> float:
         """For choosing among events. One that spares the tag wanted counts for next to nothing."""
-        ignored = self.wanted is not None and not self.moved[self.wanted]
+        ignored = self.wanted is not None and not self.carried[self.wanted]
         return float(self.breaks.weight.max()) * (_BYSTANDER**2 if ignored else 1)
 
     @cached_property
     def weight(self) -> Floats:
         weight, suspects = self.breaks.weight.copy(), self._suspects
-        if self.wanted is not None and self.moved[self.wanted] and len(suspects):
+        if self.wanted is not None and self.carried[self.wanted] and len(suspects):
             shares = np.abs([self.share(self._following(it)[:, self.wanted]) for it in suspects])
             if shares.max() > EXPLAINED:
                 weight *= _BYSTANDER
@@ -146,7 +148,7 @@ class Blame:
         close = self.order[self.weight[self.order] > _RIVAL * self.weight[lead]].tolist()
         if rivals := [it for it in close if it != lead and not self._same_signal(lead, it)]:
             found.append(note("doubt: rivals", rivals[:4]))
-        if breaks.nats[lead] < _CLEAR * breaks.limit:
+        if self.faint:
             found.append(note("doubt: faint", [lead]))
         elif breaks.form[lead] != HABIT and self.baseline.equations.wanders[lead]:
             found.append(note("doubt: drift", [lead]))
@@ -162,6 +164,10 @@ class Blame:
         if any(0 <= start - onset <= RUNDOWN // 2 for start, _ in standstills(self.event)):
             found.append(note("doubt: shutdown", [lead]))
         return found
+
+    @property
+    def faint(self) -> bool:
+        return bool(self.breaks.nats[self.order[0]] < _CLEAR * self.breaks.limit)
 
     @property
     def confidence(self) -> str | None:

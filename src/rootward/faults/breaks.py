@@ -38,7 +38,7 @@ class Breaks:
     def of(cls, baseline: Baseline, event: Track) -> Self:
         length, _, size = event.surprise.shape
         limit, tags = baseline.calibration.limit(length), np.arange(size)
-        runs = baseline.calibration.runs(_without_rundowns(baseline, event, limit), limit)
+        runs = baseline.calibration.runs(_without_rundowns(baseline, event), limit)
         nats, stop, onset = (it.reshape(-1, size) for it in (runs.nats, runs.stop, runs.onset))
         alarm = np.where(runs.alarm < 0, length, runs.alarm).reshape(-1, size)
         # Of tests that alarm together, the one with the shorter run dates the break better.
@@ -84,22 +84,20 @@ def standstills(track: Track) -> Ints:
     return np.flatnonzero(np.diff(still, prepend=False, append=False)).reshape(-1, 2)
 
 
-def _without_rundowns(baseline: Baseline, event: Track, limit: float) -> Track:
-    """Most tags break together just before a standstill and just after. That is no one's fault."""
+def _without_rundowns(baseline: Baseline, event: Track) -> Track:
+    """Most tags leave their ranges together on the way to a standstill. That is no one's fault."""
     if not len(stops := standstills(event)):
         return event
-    surprise, lively = event.surprise.copy(), baseline.habits.pace > 0
+    surprise, (low, high) = event.surprise.copy(), baseline.equations.limits
+    outside = ((event.values < low) | (event.values > high))[:, baseline.habits.pace > 0]
+    most = outside.mean(axis=1) > 0.5
     for start, stop in stops:
-        for rows in (slice(max(start - RUNDOWN, 0), start), slice(stop, stop + RUNDOWN)):
-            runs = baseline.calibration.runs(event.part(rows), limit)
-            alarm = np.where(runs.alarm < 0, np.inf, runs.alarm).min(axis=(0, 1))[lively]
-            if np.mean(np.isfinite(alarm)) < 0.5:
-                continue
-            middle = rows.start + int(np.median(alarm[np.isfinite(alarm)]))
-            if rows.stop != start:
-                surprise[rows] = np.nan
-            elif middle > rows.start + RUNDOWN // 10 or not rows.start:
-                surprise[max(middle - 3 - (start - middle) // 2, rows.start) : start] = np.nan
+        # Without rows on the far side of it, a run-down cannot be told from a long upset.
+        before, after = most[max(start - RUNDOWN, 0) : start][::-1], most[stop : stop + RUNDOWN]
+        if rows := int(before.argmin()) if len(before) else 0:
+            surprise[max(start - rows - 3 - rows // 2, 0) : start] = np.nan
+        if rows := int(after.argmin()) if len(after) else 0:
+            surprise[stop : stop + 2 * rows] = np.nan
     return event._replace(surprise=surprise)
 
 

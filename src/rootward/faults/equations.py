@@ -72,7 +72,7 @@ class Equations:
                 [sample.values[sample.mode == it].mean(axis=0) for it in range(n_modes)]
             ),
             drift=np.zeros(size),
-            limits=np.array([sample.values.min(axis=0), sample.values.max(axis=0)]),
+            limits=_limits(sample),
         )
         rows = np.flatnonzero(sample.read.any(axis=1))
         rows = rows[:: 1 + len(rows) // _MOST_ROWS]
@@ -124,6 +124,13 @@ class Equations:
     def parents(self, tag: int, form: int | slice = FORECAST) -> Ints:
         sources = self.source[form, tag]
         return np.unique(sources[(sources >= 0) & (sources != tag)])
+
+
+def _limits(sample: Sample) -> Floats:
+    """Of true readings, where a tag has any: an estimate may lie where the tag never does."""
+    read = sample.read | ~sample.read.any(axis=0)
+    lowest = sample.values.min(axis=0, where=read, initial=np.inf)
+    return np.array([lowest, sample.values.max(axis=0, where=read, initial=-np.inf)])
 
 
 def _partners(sample: Sample, rows: Ints, lags: Ints, allowed: Bools) -> Ints:

@@ -68,19 +68,26 @@ class Calibration:
     """How many it rests on."""
 
     @classmethod
-    def of(cls, held_out: Track, drift: float) -> Self:
-        """`drift` is the mean over the tags."""
+    def of(cls, held_out: Track, drift: float | None) -> Self:
+        """`drift` is the mean over the tags.
+
+        It is None where the baseline lies all around the rows to be judged, and has so seen all
+        the drift that there is.
+        """
+        foresight = 1.0 if drift is None else _DRIFT
         size, rows = held_out.surprise.shape[2], int(np.count_nonzero(~held_out.idle))
         allowance, unit = np.empty((2, FORMS, 3, size))
         for form in range(FORMS):
-            allowance[form], unit[form] = _allowed(held_out.surprise[:, form], rows, form != HABIT)
+            allowance[form], unit[form] = _allowed(
+                held_out.surprise[:, form], rows, foresight, form != HABIT
+            )
         # The errors of a level last so long that their squares would only repeat the shifts.
         allowance[LEVEL, NOISE] = 1e9
         normal = cls(allowance=allowance, unit=unit, rows=rows)
         runs = normal.runs(held_out, np.inf)
         # Were its tail exponential, the mean of S² would be twice the unit times the mean of S.
         unit = unit * np.maximum(runs.squares / np.maximum(2 * runs.total, 1e-9), 1)
-        allowance = allowance + _CONTAGION * max(drift - _CHANCE_DRIFT, 0) * unit
+        allowance = allowance + _CONTAGION * max((drift or 0) - _CHANCE_DRIFT, 0) * unit
         return replace(normal, allowance=allowance, unit=unit)
 
     def limit(self, rows: int) -> float:
@@ -115,7 +122,9 @@ def normal_scores(z: Floats) -> Floats:
     return np.asarray(np.sign(z) * np.sqrt((_DOF - 0.5) * np.log1p(z**2 / _DOF)))
 
 
-def _allowed(z: NDArray[np.float32], rows: int, estimated: bool) -> tuple[Floats, Floats]:
+def _allowed(
+    z: NDArray[np.float32], rows: int, foresight: float, estimated: bool
+) -> tuple[Floats, Floats]:
     """(kind, tag): allowances for these held-out surprises, and the units were they normal."""
     block = int(np.clip(rows // _BLOCKS, 1, _LONGEST_BLOCK))
     starts = np.arange(max(len(z) // block, 1)) * block
@@ -130,7 +139,7 @@ def _allowed(z: NDArray[np.float32], rows: int, estimated: bool) -> tuple[Floats
     # Errors that last are few errors, and tell little of how large others may be.
     caution = 1 + (_FEW_ERRORS * memory / total) ** 2 if estimated else 1.0
     least = max(_SHIFT, np.sqrt(_SHORT / max(rows, _SHORT)))
-    shift = caution * np.sqrt(least**2 + _DRIFT**2 * drift)
+    shift = caution * np.sqrt(least**2 + foresight**2 * drift)
     # A shift that is allowed must not come back as noise.
     noise = caution**2 * np.maximum(_SPREAD, _UNREST * unrest) + 2 * (shift**2 - least**2)
     units = memory / (2 * least), _NOISE_UNIT * (1 + alike**2) / (1 - alike**2)

@@ -1,6 +1,7 @@
 """Where the event is, in a record that comes with neither an event nor a baseline."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from rootward.data.stretches import bounds_within
 from rootward.faults.baseline import FEWEST_ROWS, Baseline, affordable_rows
 from rootward.faults.blame import LEAD, Blame
 from rootward.faults.evidence import Runs
+from rootward.faults.tracking import HABIT
 from rootward.runtime.arrays import Bools, Ints
 from rootward.runtime.errors import DataError
 from rootward.runtime.progress import stage
@@ -28,6 +30,14 @@ class Spans:
     """None where other data is the baseline."""
     origin: str = "given"
     """How the event was chosen, as a key of `text.of_faults.ORIGINS`."""
+
+
+class _Opening(NamedTuple):
+    split: int
+    onset: int
+    worth: float
+    several: bool
+    """What follows it holds upsets that lie well apart."""
 
 
 def part_of(record: Record, rows: slice | Ints) -> Record:
@@ -75,11 +85,16 @@ def find_spans(record: Record, lags: tuple[int, ...], allowed: Bools, target: in
         for split in read[counts].tolist():
             blame = tried(slice(0, split), slice(split, length))
             if blame.causes:
-                found.append((blame.worth * split**_TRUST, split, split + _first_sign(blame)))
+                several = blame.breaks.form[blame.causes[0]] != HABIT and len(episodes(blame)) > 1
+                found.append(_Opening(split, split + _first_sign(blame), blame.worth, several))
             advance()
         if found:
-            _, split, onset = max(found)
-            return _from(max(split, onset - _lead(onset)), length)
+            best = max(found, key=lambda it: it.worth * it.split**_TRUST)
+            # A later opening would take the earlier of several upsets for normal.
+            best = next(
+                it for it in found if it is best or (it.several and it.worth > best.worth / 2)
+            )
+            return _from(max(best.split, best.onset - _lead(best.onset)), length)
         if (
             len(read) >= 2 * fewest
             and (blame := tried(slice(middle, length), slice(0, middle))).causes

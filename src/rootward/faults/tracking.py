@@ -472,6 +472,14 @@ def _withhold(
 
 
 @inner
+def _is_alone(plant: _Plant, form: int, tag: int) -> bool:
+    others = 0
+    for source in plant.source[form, tag]:
+        others += source >= 0 and source != tag
+    return others == 0
+
+
+@inner
 def _judge(
     plant: _Plant,
     memory: Memory,
@@ -489,7 +497,12 @@ def _judge(
             if judged[tag]:
                 track.surprise[t, HABIT, tag] = _BROKEN * np.sign(memory.values[now, tag])
             continue
+        # A pump may stay off for as long as it likes, unless other tags say that it should run.
+        off = plant.role[tag] == _SWITCH or memory.last[tag] <= plant.limits[0, tag]
+        resting = off and plant.stay[tag] > _STILL_ROWS and memory.stay[tag] >= plant.stay[tag]
         for form in range((LEVEL + 1 if plant.anchored[tag] else LEVEL) * judged[tag]):
+            if resting and _is_alone(plant, form, tag):
+                continue
             mean, unsure, beyond = _predict(plant, memory, now, coefs, form, tag)
             spread = np.sqrt(plant.noise[mode, form, tag] ** 2 + unsure + rounding[tag])
             track.surprise[t, form, tag] = (memory.values[now, tag] - mean) / spread

@@ -29,6 +29,9 @@ class Upset:
     signature: Floats | None = None
     """(2, tag), of length 1: each tag's part in it by rising, and by falling."""
     family: int = -1
+    faint: bool = False
+    size: float = 0.0
+    """How far its cause moved, in standard deviations of the baseline."""
 
     def blamed(self, blame: Blame) -> Self:
         """An alarm may be too faint for a diagnosis. It then gets the leading tag, unsurely."""
@@ -44,7 +47,13 @@ class Upset:
         )
         confidence = blame.confidence or "low"
         return replace(
-            self, cause=lead, confidence=confidence, deed=blame.deed, signature=signature
+            self,
+            cause=lead,
+            confidence=confidence,
+            deed=blame.deed,
+            faint=blame.faint,
+            size=float(np.sqrt(np.mean(blame.departure[max(breaks.onset[lead], 0) :, lead] ** 2))),
+            signature=signature,
         )
 
 

@@ -237,7 +237,7 @@ def _narrowed(found: Account, record: Record, target: int | None) -> Account:
 def _looking_back(found: Account, *, shortens: bool) -> Spans | None:
     """Where tags moved and no equation broke, the cause may lie a dead time before the event."""
     blame, spans = found.blame, found.spans
-    if blame.causes or not blame.carried.any():
+    if blame.causes or not (blame.carried & ~blame.baseline.habits.unmodelled).any():
         return None
     start = max(spans.event.start - 2 * (blame.baseline.equations.depth + LEAD), 0)
     baseline = spans.baseline

@@ -1,24 +1,20 @@
 """Every upset in a long record, with normal operation learnt from the record itself."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
-from rootward.data.record import Name, Record
+from rootward.data.record import Name
 from rootward.data.spans import Span
-from rootward.faults.blame import LEAD
-from rootward.faults.normality import FALSE_ALARMS, MARGIN, normal_rows, scanned
-from rootward.faults.search import examined, part_of, spells
+from rootward.faults.normality import FALSE_ALARMS, normal_rows, scanned
+from rootward.faults.search import part_of
 from rootward.faults.structure import chosen_lags
-from rootward.faults.upsets import Families, Upset
 from rootward.io.intake import Data, as_record
 from rootward.methods.learn import Learner
-from rootward.results.monitor import Monitor
 from rootward.results.ranking import input_span
 from rootward.results.watch import Watch, watch_fields
-from rootward.runtime.arrays import Floats
 from rootward.runtime.parallel import single_threaded_blas
 
 
@@ -55,31 +51,13 @@ def events(
     learner.check(record)
     first_lags = chosen_lags(learner.lags, np.zeros(0, np.int64), len(record.values))
     normal = normal_rows(record, first_lags, learner.allowed(record))
-    monitor, _ = learner.monitor(part_of(record, np.flatnonzero(normal)), FALSE_ALARMS)
-    health, _ = scanned(record, monitor.baseline, monitor.limits)
-    families = Families()
-    upsets = [families.joined(it) for it in _upsets(monitor, record, health, column)]
+    part = part_of(record, np.flatnonzero(normal))
+    monitor, _ = learner.monitor(part, FALSE_ALARMS, surrounds=True)
+    health, upsets = scanned(record, monitor.baseline, monitor.limits, column)
+    spans = (input_span(record, slice(it.start, it.stop)) for it in upsets)
+    upsets = [replace(it, start=a, stop=b) for it, (a, b) in zip(upsets, spans, strict=True)]
     return Watch(
         method="events",
         settings={"target": None if target is None else str(target), **learner.settings},
         **watch_fields(monitor, given, health, upsets, *monitor.note_data),
     )
-
-
-def _upsets(
-    monitor: Monitor, record: Record, health: Floats, target: int | None
-) -> Iterator[Upset]:
-    """With later rows at hand, alarms close together are one upset, dated from its onset."""
-    times, last = record.index.get_level_values(-1), 0
-    reach = 2 * LEAD + monitor.baseline.equations.depth
-    for spell in spells(health > 1, MARGIN, 0.5):
-        rows, last = slice(max(spell.start - reach, last), spell.stop), spell.stop
-        blame = examined(monitor.baseline, record, rows, target)
-        upset = Upset(0, 0, None, None, float(health[spell].max())).blamed(blame)
-        if (blame.causes or upset.cause is None) and (target is None or blame.carried[target]):
-            onset = rows.start + int(blame.breaks.onset[blame.causes].min(initial=len(health)))
-            first = min(onset, spell.start)
-            start, stop = input_span(record, slice(first, spell.stop))
-            yield replace(
-                upset, start=start, stop=stop, start_time=times[first], stop_time=times[last - 1]
-            )

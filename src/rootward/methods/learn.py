@@ -119,7 +119,7 @@ class Learner:
         return allowed
 
     def monitor(
-        self, record: Record, false_alarms: float | str = 0.01
+        self, record: Record, false_alarms: float | str = 0.01, *, surrounds: bool = False
     ) -> tuple[Monitor, tuple[Ints, Ints]]:
         """Also the rows and tags of the record's spikes."""
         share, allowed = _share(false_alarms, record), self.allowed(record)
@@ -129,7 +129,7 @@ class Learner:
         mode, links = self._graph(record)
         delays = np.zeros(0, np.int64) if links is None else links["delay"].to_numpy()
         lags = structure.chosen_lags(self.lags, delays, len(rows))
-        baseline, held_out = Baseline.learn(record, lags, mode, allowed)
+        baseline, held_out = Baseline.learn(record, lags, mode, allowed, surrounds=surrounds)
         if links is None:
             links = structure.forecast_links(baseline, record.names)
         links = structure.past_delayed_copies(links, baseline, record.names)
@@ -150,7 +150,7 @@ class Learner:
             mode_levels=levels.rename_axis("mode"),
             links=links,
             baseline=baseline,
-            limits=Limits.of(baseline, held_out, share),
+            limits=Limits.of(baseline, held_out, share, hindsight=surrounds),
             settings={"false_alarms": false_alarms, **self.settings},
             variables=record.names,
             notes=(*record.notes, *map(sentence, notes)),

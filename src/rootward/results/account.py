@@ -87,7 +87,7 @@ class Account:
     @cached_property
     def _shares(self) -> Floats:
         blame, shares = self.blame, np.full(len(self.monitor.variables), np.nan)
-        if blame.target is not None and blame.moved[blame.target]:
+        if blame.target is not None and blame.carried[blame.target]:
             shares[np.arange(len(shares)) != blame.target] = 0.0
             for cause, effect in self._effects.items():
                 shares[cause] = blame.share(effect, blame.target)

@@ -12,7 +12,11 @@ from rootward.runtime.errors import DataError
 PathLike = str | os.PathLike[str]
 
 # The columns that mark a table of links, and a ranking.
-_OUR_TABLES = ({b"source", b"target", b"strength"}, {b"variable", b"score", b"reason", b"blamed"})
+_OUR_TABLES = (
+    {b"source", b"target", b"strength"},
+    {b"variable", b"score", b"reason", b"blamed"},
+    {b"start", b"stop", b"cause", b"family"},
+)
 
 
 def expanded(path: PathLike) -> Path:
