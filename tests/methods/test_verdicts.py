@@ -79,7 +79,7 @@ def test_what_is_no_fault_is_named():
     data = chain().assign(
         point=point,
         loop=lfilter([0.4], [1, -0.6], later(point)) + 0.1 * rng.standard_normal(900),
-        hours=np.cumsum(rng.random(900) < 0.05),
+        strokes=np.cumsum(rng.random(900) < 0.05),
         flow=pump * (30 + rng.standard_normal(900)),
         ambient=np.cumsum(rng.standard_normal(900) + 0.4 * (rows > 700)),
     )
@@ -88,7 +88,7 @@ def test_what_is_no_fault_is_named():
     told = seen(found)
     assert [told[kind] for kind in ("move", "counter", "off")] == [
         ("point",),
-        ("hours",),
+        ("strokes",),
         ("flow",),
     ]
     assert "ambient" in told["drift"]
