@@ -30,6 +30,7 @@ floors:
 
 benchmarks: $(VENV)/.tools
 	$(BIN)/python benchmarks/run.py
+	$(BIN)/python benchmarks/eeg.py
 
 $(VENV)/.product: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
