@@ -63,6 +63,7 @@ READER: Table = {
     "value": _option(str, "COLUMN", "In a long table, the column of readings."),
     "header": _option(int, "LINE", "The line of the names, counted from 1."),
     "no_header": _option(bool, None, "The table has no names.", "--no-header"),
+    "tags": _option(Path, "FILE", "A tag sheet: description, unit, role, loop, area, upstream."),
     "columns": _option(list[str], "NAME", "Keep this variable; * and ? are wild. Repeatable."),
     "rate": _option(
         float, "HZ", "Rows a second, such as 256 or 1/60, without times.", parser=_rate

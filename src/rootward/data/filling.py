@@ -28,13 +28,13 @@ _MANY_CHANNELS = 8
 
 
 def prepare_for_links(
-    record: Record, exclude_rows: Sequence[Span] = (), *, logs: bool = False
+    record: Record, exclude_rows: Sequence[Span] = (), *, logs: bool = False, running: bool = False
 ) -> Panel:
     """`prepare`, for the estimators that need not keep every row."""
-    panel = prepare(record, exclude_rows=exclude_rows, remove_cycles=False)
+    panel = prepare(record, exclude_rows=exclude_rows, remove_cycles=False, running=running)
     if montage := _montage_note(panel):
         whole = _with_full_rank(record, panel, montage)
-        panel = prepare(whole, exclude_rows=exclude_rows, remove_cycles=False)
+        panel = prepare(whole, exclude_rows=exclude_rows, remove_cycles=False, running=running)
         panel = replace(panel, record=record, notes=(*panel.notes, montage))
     panel = with_logs(panel) if logs else panel
     eligible = panel.preparation.having("reading", "angle", "totaliser")

@@ -12,7 +12,7 @@ from rootward.data.record import Name
 from rootward.data.transforms import Transform
 from rootward.runtime.arrays import Bools, Floats, Ints
 
-Role = Literal["reading", "held", "on/off", "set point", "totaliser", "angle"]
+Role = Literal["reading", "held", "on/off", "set point", "totaliser", "angle", "sample"]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -34,6 +34,8 @@ class Preparation:
     """They come before the centre and the scale."""
     cycles: tuple[Cycle, ...] = ()
     """They are subtracted after."""
+    allowed: Bools | None = None
+    """(target, source): the links that the plant's loops and tag sheet leave possible."""
 
     @cached_property
     def names(self) -> tuple[Name, ...]:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rootward.data.tags import Tag
 from rootward.runtime.arrays import Floats, Ints
 from rootward.runtime.errors import DataError
 
@@ -33,6 +34,8 @@ class Record:
     """Seconds from one row to the next, where known."""
     units: Mapping[Name, str] = field(default_factory=dict)
     descriptions: Mapping[Name, str] = field(default_factory=dict)
+    tags: Mapping[Name, Tag] = field(default_factory=dict)
+    """What a tag sheet says of each variable."""
     notes: tuple[str, ...] = ()
     input_rows: Ints | None = None
     """Where each row of the user's frame went (-1: left out), unless all stayed where they were."""
@@ -68,6 +71,11 @@ class Record:
             per_row[self.input_rows < 0] = {"b": False, "i": -1}.get(per_row.dtype.kind, np.nan)
         index = self.index if self.input_index is None else self.input_index
         return pd.DataFrame(per_row, index=index, columns=list(columns), copy=False)
+
+    def having(self, role: str) -> list[int]:
+        """The columns to which the tag sheet gives a role."""
+        given = {name for name, tag in self.tags.items() if tag.role == role}
+        return [column for column, name in enumerate(self.names) if name in given]
 
     def position(self, name: Name, option: str) -> int:
         """The column that the user means by `name`, given for `option`."""

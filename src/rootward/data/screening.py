@@ -1,21 +1,31 @@
 """From a Record to a Panel: learn a Preparation from it, or apply one that is already learnt."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from rootward.data.loops import Loop, loops_of, manual_spells
 from rootward.data.panel import Panel
 from rootward.data.periodic import without_hum, without_learnt_cycles, without_periodic
 from rootward.data.preparation import Preparation, Role
 from rootward.data.record import Name, Record
 from rootward.data.redundancy import FEWEST_READINGS, row_blocks
+from rootward.data.shutdowns import shutdown_rows
 from rootward.data.spans import Span, rows_of
+from rootward.data.sparse import APART, is_sparse
 from rootward.data.stretches import bounds_within, trial_bounds
-from rootward.data.survey import Tags, survey_relations, survey_tags
-from rootward.data.survey_notes import relation_notes, tag_notes, transform_notes
-from rootward.data.transforms import find_transforms, transformed
+from rootward.data.survey import Relations, Tags, survey_relations, survey_tags
+from rootward.data.survey_notes import (
+    manual_notes,
+    relation_notes,
+    shutdown_notes,
+    tag_notes,
+    transform_notes,
+)
+from rootward.data.transforms import Transform, find_transforms, transformed
+from rootward.data.wiring import possible_links
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.errors import DataError
 from rootward.runtime.notes import Note, note
@@ -35,11 +45,13 @@ def prepare(
     *,
     exclude_rows: Sequence[Span] = (),
     remove_cycles: bool = True,
+    running: bool = False,
 ) -> Panel:
     """Learn a Preparation from `rows` of the record, by default all, and give them under it.
 
     It sets aside what cannot be analysed, blanks drawn-in points, marks repeats and standardises.
-    Where a cycle is itself the subject, `remove_cycles=False` keeps it.
+    Where a cycle is itself the subject, `remove_cycles=False` keeps it. With `running`, shutdowns
+    are left out.
     """
     notes = []
     if exclude_rows:
@@ -50,10 +62,13 @@ def prepare(
             raise DataError("exclude_rows leaves no rows. Exclude less.")
     part = _part(record, rows)
     check_rows(part, min(part.values.shape[1], 2))
-    transforms = find_transforms(part)
-    part = transformed(part, transforms)
-    tags = survey_tags(part)
-    notes += [*transform_notes(transforms), *tag_notes(part, tags)]
+    if running and (down := shutdown_rows(part)).any():
+        notes += shutdown_notes(part, down)
+        rows = np.flatnonzero(~down) if rows is None else rows[~down]
+        part = _part(record, rows)
+    given, manual = part.values, manual_spells(part)
+    part, transforms, tags = surveyed(part, manual)
+    notes += [*manual_notes(part, manual), *transform_notes(transforms), *tag_notes(part, tags)]
     _check_variables(part, tags.usable, notes)
     check_rows(part, len(tags.usable))
     relations = survey_relations(part, tags)
@@ -62,12 +77,16 @@ def prepare(
 
     standardised = relations.standardised
     inputs = np.array([_is_input(standardised.values, tags, each) for each in relations.kept])
+    samples = np.array([is_sampled(part, tags, each) for each in relations.kept])
+    samples &= (~inputs & ~samples).any()
+    inputs |= samples
     switches = np.array([_role(tags, each) == "on/off" for each in relations.kept])
     # With nothing else to model, on/off tags take equations too, so that a result has a system.
     only_switches = inputs.all()
     if only_switches:
         inputs = ~switches
     kinds: dict[Name, Role] = {it.variable: it.kind for it in transforms if it.kind != "log"}
+    kinds |= {record.names[column]: "sample" for column in relations.kept[samples]}
     columns = relations.kept[np.argsort(inputs, kind="stable")]
     place = {column: position for position, column in enumerate(columns.tolist())}
     preparation = Preparation(
@@ -83,16 +102,80 @@ def prepare(
         delayed_copies=tuple(
             (place[it.column], place[it.original], it.lag) for it in relations.delayed_copies
         ),
+        allowed=_allowed(part, relations, columns),
     )
     values = _take_in_place(standardised.values, columns)
     _rescale_past_wild_readings(values, preparation)
-    if unexplained := preparation.named(~preparation.having("on/off") & np.sort(inputs)):
+    if unexplained := preparation.named(~preparation.having("on/off", "sample") & np.sort(inputs)):
         notes.append(note("inputs", unexplained))
     stale = _stale(values, tags, columns)
     if only_switches:
         stale[:, : preparation.n_targets] = False
+    for loop, spell in manual.items():
+        # An output set by hand still drives the process, and says nothing of the controller.
+        if loop.op in place and preparation.roles[at := place[loop.op]] != "totaliser":
+            values[spell, at] = (
+                given[spell, loop.op] - preparation.centre[at]
+            ) / preparation.scale[at]
+            stale[spell, at] = ~np.isnan(values[spell, at])
+    notes += _plant_notes(record, preparation, values, stale)
     panel = _panel(record, rows, part, preparation, values, stale, notes)
     return without_periodic(panel) if remove_cycles else panel
+
+
+def surveyed(
+    record: Record, manual: dict[Loop, Bools]
+) -> tuple[Record, tuple[Transform, ...], Tags]:
+    """The record as it is analysed, its transforms, and what each tag shows.
+
+    In manual an output stands still and a set point may track, which are not their habits.
+    """
+    values = record.values.copy() if manual else record.values
+    for loop, rows in manual.items():
+        values[np.ix_(rows, [it for it in (loop.sp, loop.op) if it is not None])] = np.nan
+    record = replace(record, values=values)
+    transforms = find_transforms(record)
+    record = transformed(record, transforms)
+    tags = survey_tags(record)
+    for mode in (loop.mode for loop in loops_of(record) if loop.mode is not None):
+        tags.defects[mode] = "mode"
+    return record, transforms, tags
+
+
+def is_sampled(record: Record, tags: Tags, column: int) -> bool:
+    """Whether a tag is a sparse sample, with blanks, repeats or drawn lines between its values."""
+    repeats, lines = tags.repeats.get(column), tags.blanked.get(column)
+    tag = record.tags.get(record.names[column])
+    if not (repeats or tags.gaps[column]) or (repeats and repeats.habit == "on/off"):
+        return False
+    read = ~np.isnan(record.values[:, column]) & (True if lines is None else ~lines.drawn)
+    if tag and tag.role:
+        fresh = read if repeats is None else read & ~repeats.stale
+        return tag.role == "lab" and bool(fresh.mean() < 0.5)
+    return is_sparse(read) or (repeats is not None and repeats.hold >= APART)
+
+
+def _allowed(record: Record, relations: Relations, columns: Ints) -> Bools | None:
+    kept = np.isin(range(len(record.names)), [*columns, *(it.column for it in relations.copies)])
+    if (allowed := possible_links(record, kept)) is None:
+        return None
+    # A tag stands also for its copies, as a master's output does for its slave's set point.
+    for copy in relations.copies:
+        allowed[copy.original] |= allowed[copy.column]
+        allowed[:, copy.original] |= allowed[:, copy.column]
+    return allowed[np.ix_(columns, columns)]
+
+
+def _plant_notes(
+    record: Record, preparation: Preparation, values: Floats, stale: Bools
+) -> Iterator[Note]:
+    if loops := loops_of(record):
+        yield note("loops", loops=[loop.name for loop in loops])
+    if (allowed := preparation.allowed) is not None and not allowed.all():
+        yield note("ruled out", links=int((~allowed).sum()), pairs=allowed.size - len(allowed))
+    if sampled := [at for at in preparation.input_order if preparation.roles[at] == "sample"]:
+        counts = (~np.isnan(values[:, sampled]) & ~stale[:, sampled]).sum(axis=0)
+        yield note("samples", preparation.named(np.array(sampled)), counts=counts.tolist())
 
 
 def apply(
@@ -116,7 +199,9 @@ def apply(
         values[:, [at for at in tags.defects if preparation.roles[at] == "reading"]] = np.nan
         stale = _stale(values, tags, np.arange(len(columns)))
         notes = tag_notes(replace(part, names=preparation.names), tags)
-    if len(repeating := np.flatnonzero(preparation.having("held", "on/off", "set point"))):
+    if len(
+        repeating := np.flatnonzero(preparation.having("held", "on/off", "set point", "sample"))
+    ):
         last = pd.DataFrame(values[:, repeating]).ffill().shift().to_numpy()
         stale[:, repeating] = values[:, repeating] == last
         stale[part.bounds[:-1, None], repeating] = False

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rootward.data.record import Record
-from rootward.runtime.arrays import Ints
+from rootward.runtime.arrays import Bools, Ints
 
 
 def places(bounds: Ints) -> Ints:
@@ -37,3 +37,8 @@ def trial_bounds(record: Record) -> Ints:
     for level in range(record.index.nlevels - 1):
         opens[1:-1] |= np.diff(record.index.codes[level]) != 0
     return np.flatnonzero(opens)
+
+
+def runs(marks: Bools) -> Ints:
+    """(run, 2): the start and the stop of each run of marked rows."""
+    return np.flatnonzero(np.diff(marks, prepend=False, append=False)).reshape(-1, 2)

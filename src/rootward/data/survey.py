@@ -15,7 +15,7 @@ from rootward.data.resolution import float_noise
 from rootward.data.stretches import trial_bounds
 from rootward.runtime.arrays import Bools, Floats, Ints, reduced
 
-Defect = Literal["empty", "nearly empty", "constant", "counter"]
+Defect = Literal["empty", "nearly empty", "constant", "counter", "mode"]
 
 # A channel is dead in a trial where it has this share of its usual variance, among so many trials.
 _DEAD, _FEWEST_TRIALS = 1e-3, 8

@@ -1,12 +1,14 @@
 """A survey's findings as Notes: one for each kind, however many tags share it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import get_args
 
 import numpy as np
 
+from rootward.data.loops import Loop
 from rootward.data.record import Name, Record
 from rootward.data.redundancy import Dependence
+from rootward.data.stretches import runs
 from rootward.data.survey import Defect, Relations, Tags
 from rootward.data.transforms import Transform
 from rootward.runtime.arrays import Bools
@@ -43,8 +45,8 @@ def tag_notes(record: Record, tags: Tags) -> list[Note]:
         ),
         note("held", named(held), rows=list(held.values())),
         note("clipped", named(clipped), rows=list(clipped.values())),
-        _stretch_note("frozen", record, frozen),
-        _stretch_note("flat", record, flat),
+        _stretch_note("frozen", record, dict(zip(named(frozen), frozen.values(), strict=True))),
+        _stretch_note("flat", record, dict(zip(named(flat), flat.values(), strict=True))),
     ]
     return [each for each in notes if each.variables]
 
@@ -56,18 +58,30 @@ def transform_notes(transforms: Sequence[Transform]) -> Iterator[Note]:
 
 
 def _spans(rows: Bools) -> tuple[tuple[int, int], ...]:
-    edges = np.flatnonzero(np.diff(rows, prepend=False, append=False)).reshape(-1, 2)
-    return tuple((start, stop - 1) for start, stop in edges.tolist())
+    return tuple((start, stop - 1) for start, stop in runs(rows).tolist())
 
 
-def _stretch_note(kind: str, record: Record, found: dict[int, tuple[tuple[int, int], ...]]) -> Note:
+def manual_notes(record: Record, spells: dict[Loop, Bools]) -> list[Note]:
+    found = {loop.name: _spans(rows) for loop, rows in spells.items()}
+    return [_stretch_note("manual", record, found)] if found else []
+
+
+def shutdown_notes(record: Record, rows: Bools) -> list[Note]:
+    return (
+        [_stretch_note("shutdown", record, {"": _spans(rows)}, named=False)] if rows.any() else []
+    )
+
+
+def _stretch_note(
+    kind: str, record: Record, found: Mapping[Name, tuple[tuple[int, int], ...]], named: bool = True
+) -> Note:
     def label(row: int) -> object:
         found = record.index[row]
         return tuple(map(str, found)) if isinstance(found, tuple) else str(found)
 
     return note(
         kind,
-        (record.names[column] for column in found),
+        found if named else (),
         rows=[sum(last - first + 1 for first, last in spans) for spans in found.values()],
         stretches=[len(spans) for spans in found.values()],
         first=[label(spans[0][0]) for spans in found.values()],

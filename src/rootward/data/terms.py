@@ -28,6 +28,8 @@ class Terms:
         """A delayed copy has one cause, and as a source would only hide its original's links."""
         lags, own = tuple(lags), np.eye(panel.n_variables, dtype=bool)
         allowed = np.ones_like(own) if allowed is None else allowed.copy()
+        if panel.preparation.allowed is not None:
+            allowed &= panel.preparation.allowed
         wanted = np.ones((len(lags), len(own)), dtype=bool)
         for copy, original, lag in panel.preparation.delayed_copies:
             if lag in lags:

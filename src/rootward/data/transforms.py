@@ -1,6 +1,6 @@
 """Tags whose readings are not the quantity itself: totalisers, wrapped angles, skewed tags."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -64,12 +64,42 @@ def transformed(record: Record, transforms: Iterable[Transform]) -> Record:
 
 
 def find_transforms(record: Record) -> tuple[Transform, ...]:
-    found = (
-        _totaliser(record.names[column], record.values[:, column], record.bounds)
-        or _angle(record.names[column], record.values[:, column], record.bounds)
-        for column in _candidates(record.values)
-    )
-    return tuple(filter(None, found))
+    """Those that the tag sheet names, and those that the readings of other tags show."""
+    names, values, bounds = record.names, record.values, record.bounds
+    told = {name for name, tag in record.tags.items() if tag.role}
+    found = {
+        column: _totaliser(names[column], values[:, column], bounds)
+        or _angle(names[column], values[:, column], bounds)
+        for column in _candidates(values).tolist()
+        if names[column] not in told
+    }
+    for column in record.having("counter"):
+        found[column] = Transform(
+            names[column], "totaliser", _way(slopes(values[:, column], bounds))
+        )
+    for column in record.having("angle"):
+        found[column] = _named_angle(names[column], values[:, column], record.units)
+    return tuple(filter(None, (found[column] for column in sorted(found))))
+
+
+def _way(steps: Floats) -> float:
+    return 1.0 if np.count_nonzero(steps > 0) > np.count_nonzero(steps < 0) else -1.0
+
+
+def _named_angle(name: Name, readings: Floats, units: Mapping[Name, str]) -> Transform | None:
+    """In degrees, unless its unit or its range says radians."""
+    if not len(seen := readings[~np.isnan(readings)]):
+        return None
+    unit = units.get(name, "").lower()
+    radians = unit.startswith("rad") if unit else np.abs(seen).max() < 6.3
+    turn = 2 * np.pi if radians else 360.0
+    return _turning(name, seen, turn, -turn / 2 if seen.min() < 0 else 0.0)
+
+
+def _turning(name: Name, seen: Floats, turn: float, lowest: float) -> Transform:
+    mean = np.mean(np.exp(2j * np.pi * (seen - lowest) / turn))
+    middle = lowest + turn * (np.angle(mean) / (2 * np.pi) % 1)
+    return Transform(name, "angle", turn, float(middle), lowest)
 
 
 def _candidates(values: Floats) -> Ints:
@@ -96,7 +126,7 @@ def _candidates(values: Floats) -> Ints:
 
 def _totaliser(name: Name, readings: Floats, bounds: Ints) -> Transform | None:
     steps = slopes(readings, bounds)
-    way = 1.0 if np.count_nonzero(steps > 0) > np.count_nonzero(steps < 0) else -1.0
+    way = _way(steps)
     steps, level = way * steps, way * readings
     rises, resets = steps[steps > 0], np.flatnonzero(steps < 0)
     if len(rises) < _FEWEST_RISES or len(resets) > _MOST_RESETS * len(rises):
@@ -138,6 +168,4 @@ def _angle(name: Name, readings: Floats, bounds: Ints) -> Transform | None:
             or np.mean(depth[depth < 2 * usual] == 0) > 0.7
         ):
             return None
-    mean = np.mean(np.exp(2j * np.pi * (seen - levels[0]) / turn))
-    middle = levels[0] + turn * (np.angle(mean) / (2 * np.pi) % 1)
-    return Transform(name, "angle", turn, float(middle), float(levels[0]))
+    return _turning(name, seen, turn, float(levels[0]))

@@ -9,11 +9,11 @@ from joblib import effective_n_jobs
 
 from rootward.data.filling import prepare_for_links
 from rootward.data.panel import Panel
+from rootward.data.record import Record
 from rootward.entropy.estimators import Estimator, Kraskov, choose_estimator
 from rootward.entropy.history import Signals
 from rootward.entropy.links import Link
 from rootward.entropy.surrogates import BATCH, ShiftTest
-from rootward.io.intake import Data, as_record
 from rootward.links.discoveries import q_values
 from rootward.links.stationary import stationary
 from rootward.runtime.cost import check_cost
@@ -37,8 +37,7 @@ class Measurement:
     @classmethod
     def of(
         cls,
-        data: Data,
-        rate: float | None,
+        record: Record,
         *,
         estimator: str,
         k: int,
@@ -51,7 +50,7 @@ class Measurement:
         surrogates = check_count("surrogates", surrogates, 0)
         if 0 < surrogates < 10:
             raise DataError(f"surrogates is {surrogates}. Use at least 10, or 0 for no test.")
-        panel = stationary(prepare_for_links(as_record(data, rate=rate)))
+        panel = stationary(prepare_for_links(record))
         signals = Signals.of(panel, seed, break_ties=isinstance(chosen, Kraskov))
         pairs = signals.count * (signals.count - 1)
         test = ShiftTest(surrogates, fdr, pairs, seed) if surrogates else None

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from rootward.data.operation import in_normal_operation
 from rootward.data.record import Record
 from rootward.data.stretches import bounds_within
 from rootward.faults.baseline import FEWEST_ROWS, Baseline, affordable_rows
@@ -76,7 +77,8 @@ def find_spans(record: Record, lags: tuple[int, ...], allowed: Bools, target: in
 
     def tried(normal: slice, event: slice) -> Blame:
         part = part_of(record, normal)
-        baseline, _ = Baseline.learn(part_of(part, affordable_rows(part)), lags, None, allowed)
+        part, _ = in_normal_operation(part_of(part, affordable_rows(part)))
+        baseline, _ = Baseline.learn(part, lags, None, allowed)
         return examined(baseline, record, event, target, searched=True)
 
     counts = np.unique(np.clip(np.array(_OPENINGS) * len(read), fewest, len(read) - 3).astype(int))

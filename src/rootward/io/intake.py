@@ -21,27 +21,37 @@ from rootward.text.phrases import duration
 
 Data = Any
 """A path, Record, frame, array, MNE object, or a list or iterator of them as trials."""
+Tags = Any
+"""A tag sheet: a path, a frame, or a mapping from each tag to its description or its fields."""
 
 
-def as_record(data: Data, *, rate: float | None = None) -> Record:
+def as_record(data: Data, *, rate: float | None = None, tags: Tags = None) -> Record:
     """One Record of all the data. Its values may be the user's own array: never write to them."""
-    return joined(list(iter_records(data, rate=rate)))
+    return joined(list(iter_records(data, rate=rate, tags=tags)))
 
 
-def iter_records(data: Data, *, rate: float | None = None) -> Iterator[Record]:
+def iter_records(data: Data, *, rate: float | None = None, tags: Tags = None) -> Iterator[Record]:
     """A Record for each item of a list or iterator, read only when it is asked for.
 
     All have the first one's variables, in its order. Other data gives a single Record.
     """
-    return records_of(data, Options(rate=rate))
+    return records_of(data, Options(rate=rate), tags=tags)
 
 
-def records_of(data: Data, options: Options, resample: Period | None = None) -> Iterator[Record]:
+def records_of(
+    data: Data, options: Options, resample: Period | None = None, tags: Tags = None
+) -> Iterator[Record]:
+    if tags is not None:
+        from rootward.io.sheet import Sheet
+
+        tags = Sheet.of(tags)
     first = None
     for number, item in enumerate(data if _is_collection(data) else [data]):
         record = _at_rate(_record_of(item, options), options.rate)
         if not isinstance(item, Record):
             record = without_codes(record)
+        if tags is not None:
+            record = tags.over(record)
         if resample is not None:
             record = resampled(record, resample)
         first = first or record

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from rootward.data.record import Name, Record
-from rootward.io.intake import Data, records_of
+from rootward.io.intake import Data, Tags, records_of
 from rootward.io.options import Columns, Options
 from rootward.io.timing.resampling import Period
 from rootward.io.trials import joined
@@ -17,6 +17,7 @@ def read(
     tag: Columns | None = None,
     value: Name | None = None,
     header: int | Literal[False] | None = None,
+    tags: Tags = None,
     rate: float | None = None,
     columns: Columns | None = None,
     resample: Period | None = None,
@@ -37,6 +38,8 @@ def read(
         tag: The column or columns that name each row's variable, in a long table.
         value: The column of readings, in a long table.
         header: The line or row of the names, counted from 1. False says that there are none.
+        tags: A tag sheet, as a file or a frame with one row a tag and any of: description, unit,
+            role, loop, area, upstream.
         rate: Rows a second, for data with no times.
         columns: The variables to keep, by name or by pattern with * and ?.
         resample: Average over a duration such as "5min", or over a number of rows.
@@ -58,4 +61,4 @@ def read(
         decimal=decimal,
         encoding=encoding,
     )
-    return joined(list(records_of(data, options, resample)))
+    return joined(list(records_of(data, options, resample, tags)))

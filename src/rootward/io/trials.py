@@ -54,6 +54,8 @@ def joined(records: Sequence[Record]) -> Record:
         bounds=np.concatenate([[0], *bounds]),
         interval=next((each.interval for each in records if each.interval), None),
         units={name: unit for each in records[::-1] for name, unit in each.units.items()},
+        descriptions={k: text for each in records[::-1] for k, text in each.descriptions.items()},
+        tags={name: tag for each in records[::-1] for name, tag in each.tags.items()},
         notes=_notes(records),
         input_rows=input_rows,
         input_index=input_index,

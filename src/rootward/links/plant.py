@@ -158,7 +158,7 @@ def plant_links(moments: Moments, panel: Panel, terms: Terms, same: SameRow) -> 
     if (structure := latent.find_structure(clues)) is None:
         return None
     judged = allowed & ~own & ~same.directed
-    judged[panel.preparation.having("on/off")] = False
+    judged[panel.preparation.having("on/off", "sample")] = False
     for extra in moments.places:
         judged[extra.target, list(extra.sources)] = False
     return PlantLinks(structure, units, judged, np.maximum(inflation / usual, 1), terms.depth)

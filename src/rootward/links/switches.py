@@ -18,6 +18,7 @@ from rootward.data.panel import Panel
 from rootward.data.stretches import places
 from rootward.data.terms import Terms
 from rootward.links.discoveries import probability_from
+from rootward.links.samples import into_sample
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.progress import stage
 
@@ -72,15 +73,23 @@ class SwitchLinks:
 def switch_links(
     panel: Panel, terms: Terms, *, automatic: bool, conditional: bool = True
 ) -> SwitchLinks:
-    """With `automatic` lags, longer delays are tried than those of `terms`."""
-    targets = np.flatnonzero(panel.preparation.having("on/off") & terms.links.any(axis=1))
+    """With `automatic` lags, longer delays are tried than those of `terms`.
+
+    Sparse samples have no equation among the others either, so their links are found here too.
+    """
+    having = panel.preparation.having
+    targets = np.flatnonzero(having("on/off", "sample") & terms.links.any(axis=1))
     found = np.zeros((6, len(targets), panel.n_variables))
     found[2] = np.nan
     if len(targets):
-        past = _Past.of(panel, terms, automatic)
-        with stage("On/off tags", len(targets)) as advance:
+        past = _Past.of(panel, terms, automatic) if having("on/off").any() else None
+        with stage("On/off tags and samples", len(targets)) as advance:
             for place, target in enumerate(targets.tolist()):
-                found[:, place] = _into(past, target, terms.links[target], conditional)
+                tested = terms.links[target]
+                if past and having("on/off")[target]:
+                    found[:, place] = _into(past, target, tested, conditional)
+                else:
+                    found[:, place] = into_sample(panel, target, tested, conditional)
                 advance()
     deviance, strength, p, delay, gain, error = found
     return SwitchLinks(targets, deviance, strength, p, delay.astype(np.int64), gain, error)

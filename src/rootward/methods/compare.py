@@ -12,7 +12,7 @@ from rootward.data.lags import reported
 from rootward.data.panel import Panel
 from rootward.data.stretches import trial_bounds
 from rootward.data.terms import Terms
-from rootward.io.intake import Data, as_record
+from rootward.io.intake import Data, Tags, as_record
 from rootward.linear.bands import Bands, band_nodes, named_edges
 from rootward.linear.gram import gram_of
 from rootward.linear.order import Order, choose_lags
@@ -58,6 +58,7 @@ def compare(
     permutations: int = 499,
     remove_evoked: bool = False,
     fdr: float = 0.05,
+    tags: Tags = None,
     rate: float | None = None,
     seed: int = 0,
     n_jobs: int = -1,
@@ -81,6 +82,7 @@ def compare(
         permutations: How many relabellings to refit, without subjects.
         remove_evoked: Subtract from each trial the mean of the trials with its label and subject.
         fdr: The expected share of false differences among those called significant.
+        tags: A tag sheet, as in `read`.
         rate: Rows a second, if the data do not say.
         seed: For the relabellings.
         n_jobs: Threads; -1 is all. The result does not depend on it.
@@ -89,7 +91,7 @@ def compare(
     seed = check_count("seed", seed, 0)
     check_mixed(mixed)
     data, space = Space.of(data, forward, regions, components)
-    record = as_record(data, rate=rate)
+    record = as_record(data, rate=rate, tags=tags)
     count = len(trial_bounds(record)) - 1
     codes, kinds = per_trial("labels", labels, count)
     if len(kinds) != 2 or np.bincount(codes).min() < 2:

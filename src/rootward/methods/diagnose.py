@@ -17,7 +17,7 @@ from rootward.faults.blame import LEAD, Blame
 from rootward.faults.search import Spans, episodes, examined, find_spans, part_of
 from rootward.faults.structure import chosen_lags
 from rootward.faults.tracking import GAP
-from rootward.io.intake import Data, as_record
+from rootward.io.intake import Data, Tags, as_record
 from rootward.methods.learn import Learner
 from rootward.results.account import Account
 from rootward.results.diagnosis import Diagnosis
@@ -27,7 +27,7 @@ from rootward.runtime.errors import DataError
 from rootward.runtime.notes import note
 from rootward.runtime.parallel import single_threaded_blas
 from rootward.structure.upstream import among, narrowed
-from rootward.text.notes import sentence
+from rootward.text.notes import sentence, sentences
 from rootward.text.phrases import quoted
 
 # With fewer rows before the event, those after it are the baseline.
@@ -50,6 +50,7 @@ def diagnose(
     exogenous: Name | Iterable[Name] | None = None,
     forbid: Iterable[tuple[Name, Name]] | None = None,
     exclude_rows: Iterable[Span] | None = None,
+    tags: Tags = None,
     rate: float | None = None,
     seed: int = 0,
     n_jobs: int = -1,
@@ -67,11 +68,12 @@ def diagnose(
         exogenous: Variables that nothing in the record drives.
         forbid: (source, target) links that are known not to exist.
         exclude_rows: (start, stop) spans of `data` to leave out of both baseline and event.
+        tags: A tag sheet, as in `read`.
         rate: Rows a second, where the data has no times.
         seed: For the random steps in fitting the baseline.
         n_jobs: Workers; -1 uses every core. The result does not depend on it.
     """
-    record = as_record(data, rate=rate)
+    record = as_record(data, rate=rate, tags=tags)
     if target is not None and len(record.names) > _WIDE and not isinstance(baseline, Monitor):
         whole, target = record, record.names[record.position(target, "target")]
         record = narrowed(whole, [whole.names.index(target)], _WIDE // 2)
@@ -105,7 +107,7 @@ def diagnose(
         settings |= {"baseline": _described(baseline), **learner.settings}
     return Diagnosis(
         method="oscillation" if oscillation else "event",
-        verdict=tuple(map(sentence, fields["findings"])),
+        verdict=sentences(fields["findings"], fields["descriptions"]),
         data=record.labelled(record.values.copy(), record.names),
         settings=settings,
         **fields,
@@ -148,7 +150,7 @@ def _baseline(record: Record, baseline: Any, rate: float | None) -> slice | Reco
     values = other.values.take([other.names.index(name) for name in record.names], axis=1)
     if np.array_equal(values, record.values, equal_nan=True):
         raise DataError("The baseline is the data itself. Give one that holds only normal rows.")
-    return replace(other, values=values, names=record.names)
+    return replace(other, values=values, names=record.names, tags=record.tags or other.tags)
 
 
 def _spans(length: int, event: slice | None, baseline: slice | Record | Monitor | None) -> Spans:
@@ -208,6 +210,8 @@ def _account(
 def _examined(monitor: Monitor, record: Record, spans: Spans, target: int | None) -> Blame:
     if target is not None:
         name = record.names[target]
+        if target in record.having("alarm"):
+            raise DataError(f"target is {name!r}, an alarm. Give the tag that it watches.")
         target = monitor.variables.index(name) if name in monitor.variables else None
         if target is None or monitor.baseline.habits.roles[target] == "unread":
             raise DataError(f"target is {name!r}, which the baseline lacks. Choose another.")

@@ -1,6 +1,7 @@
 """The default method: one causal graph across operating modes."""
 
 from collections.abc import Iterable, Iterator
+from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
@@ -12,7 +13,7 @@ from rootward.data.lags import lag_set, on_grid, reported
 from rootward.data.options import name_list, pair_list
 from rootward.data.periodic import with_plateaus
 from rootward.data.record import Name
-from rootward.io.intake import Data, as_record
+from rootward.io.intake import Data, Tags, as_record
 from rootward.links.dynamics import dynamics_of
 from rootward.links.graph import allowed_links, graph_of, upstream
 from rootward.links.residuals import residual_notes
@@ -48,6 +49,7 @@ def discover(
     exogenous: Name | Iterable[Name] | None = None,
     forbid: Iterable[tuple[Name, Name]] | None = None,
     exclude_rows: Iterable[tuple[Any, Any]] | None = None,
+    tags: Tags = None,
     rate: float | None = None,
     seed: int = 0,
     n_jobs: int = -1,
@@ -63,6 +65,7 @@ def discover(
         exogenous: Variables that nothing in the record drives.
         forbid: (source, target) links that are known not to exist.
         exclude_rows: (start, stop) spans to leave out, as row numbers (stop excluded) or times.
+        tags: A tag sheet, as in `read`.
         rate: Rows a second, where the data has no times.
         seed: For the random steps in choosing the modes and lags.
         n_jobs: Workers; -1 uses every core. The result does not depend on it.
@@ -71,10 +74,11 @@ def discover(
     given_lags = None if isinstance(lags, str) and lags == "auto" else lag_set(lags)
     exogenous, forbid = name_list("exogenous", exogenous), pair_list("forbid", forbid)
     exclude_rows = pair_list("exclude_rows", exclude_rows)
-    whole = as_record(data, rate=rate)
+    whole = as_record(data, rate=rate, tags=tags)
     targets = [whole.names[whole.position(it, "target")] for it in name_list("target", target)]
     record = narrowed(whole, map(whole.names.index, targets)) if targets else whole
-    panel = with_plateaus(prepare_for_links(record, exclude_rows, logs=True))
+    running = isinstance(modes, str | Integral)
+    panel = with_plateaus(prepare_for_links(record, exclude_rows, logs=True, running=running))
     used_lags = given_lags and on_grid(given_lags, panel.step)
     allowed = allowed_links(panel, *among(record, whole, exogenous, forbid))
     wanted: int | Floats

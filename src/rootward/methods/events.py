@@ -11,7 +11,7 @@ from rootward.data.spans import Span
 from rootward.faults.normality import FALSE_ALARMS, normal_rows, scanned
 from rootward.faults.search import part_of
 from rootward.faults.structure import chosen_lags
-from rootward.io.intake import Data, as_record
+from rootward.io.intake import Data, Tags, as_record
 from rootward.methods.learn import Learner
 from rootward.results.ranking import input_span
 from rootward.results.watch import Watch, watch_fields
@@ -27,6 +27,7 @@ def events(
     exogenous: Name | Iterable[Name] | None = None,
     forbid: Iterable[tuple[Name, Name]] | None = None,
     exclude_rows: Iterable[Span] | None = None,
+    tags: Tags = None,
     rate: float | None = None,
     seed: int = 0,
     n_jobs: int = -1,
@@ -40,11 +41,12 @@ def events(
         exogenous: Variables that nothing in the record drives.
         forbid: (source, target) links that are known not to exist.
         exclude_rows: (start, stop) spans to leave out, as row numbers (stop excluded) or times.
+        tags: A tag sheet, as in `read`.
         rate: Rows a second, where the data has no times.
         seed: For the random steps in finding the modes.
         n_jobs: Workers; -1 uses every core. The result does not depend on it.
     """
-    given = as_record(data, rate=rate)
+    given = as_record(data, rate=rate, tags=tags)
     learner = Learner.of(lags, exogenous, forbid, exclude_rows, seed, n_jobs)
     record = learner.without_excluded(given)
     column = None if target is None else record.position(target, "target")

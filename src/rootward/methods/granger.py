@@ -10,7 +10,7 @@ from rootward.cited import kernels
 from rootward.data.lags import reported
 from rootward.data.panel import Panel
 from rootward.data.terms import Terms
-from rootward.io.intake import Data, as_record
+from rootward.io.intake import Data, Tags, as_record
 from rootward.linear.order import Order, choose_lags
 from rootward.linear.var import Test, check_terms, gap_notes
 from rootward.linear.windows import Windows
@@ -60,6 +60,7 @@ def granger(
     remove_evoked: bool = False,
     drift: bool = True,
     fdr: float = 0.05,
+    tags: Tags = None,
     rate: float | None = None,
     n_jobs: int = -1,
 ) -> Result:
@@ -81,6 +82,7 @@ def granger(
         remove_evoked: Subtract the mean across trials from each trial.
         drift: Keep the tests honest where variables trend, wander, or differ in level by trial.
         fdr: The expected share of false links among those called significant.
+        tags: A tag sheet, as in `read`.
         rate: Rows a second, if the data do not say.
         n_jobs: Threads; -1 is all. The result does not depend on it.
     """
@@ -98,7 +100,7 @@ def granger(
     step = None if step is None else check_count("step", step)
 
     data, space = Space.of(data, forward, regions, components)
-    panel, projection = space.prepared(as_record(data, rate=rate))
+    panel, projection = space.prepared(as_record(data, rate=rate, tags=tags))
     panel = stationary(panel, remove_evoked=remove_evoked, remove_drift=drift)
     nodes = Nodes.of(panel, projection)
     _check_combination(

@@ -7,11 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rootward.data.loops import manual_spells, tags_of
 from rootward.data.record import Record
-from rootward.data.screening import check_rows, prepare
-from rootward.data.survey import Relations, Tags, survey_relations, survey_tags
-from rootward.data.survey_notes import relation_notes, tag_notes, transform_notes
-from rootward.data.transforms import find_transforms, transformed
+from rootward.data.screening import check_rows, is_sampled, prepare, surveyed
+from rootward.data.shutdowns import shutdown_rows
+from rootward.data.survey import Relations, Tags, survey_relations
+from rootward.data.survey_notes import (
+    manual_notes,
+    relation_notes,
+    shutdown_notes,
+    tag_notes,
+    transform_notes,
+)
+from rootward.io import intake
 from rootward.io.intake import Data, as_record
 from rootward.runtime.errors import DataError
 from rootward.switching.cleaning import find_spikes, spike_notes
@@ -28,7 +36,7 @@ class Inspection:
 
     `unit`, `min`, `median` and `max` describe it. `gaps`, `spikes`, `flat`, `clipped`, `held` and
     `interpolated` count rows. `used` says whether estimators analyse it; `remark` says why not, or
-    what kind of tag it is.
+    what kind of tag it is. `description`, `role`, `loop` and `area` are there where any is known.
     """
     notes: tuple[str, ...]
 
@@ -40,21 +48,27 @@ class Inspection:
         return f"<p>{escape(self.summary)}</p>{self.table.to_html()}<ul>{notes}</ul>"
 
 
-def inspect(data: Data, *, rate: float | None = None) -> Inspection:
+def inspect(data: Data, *, tags: intake.Tags = None, rate: float | None = None) -> Inspection:
     """Describe `data` as the estimators will see it, even where they would refuse it.
 
     Args:
         data: A path, Record, frame, array or list of trials.
+        tags: A tag sheet, as in `read`.
         rate: Rows a second, where the data has no time stamps.
     """
-    record = as_record(data, rate=rate)
-    transforms = find_transforms(record)
-    analysed = transformed(record, transforms)
-    tags, spikes = survey_tags(analysed), np.zeros(len(record.names), dtype=np.int64)
-    found = [*transform_notes(transforms), *tag_notes(record, tags)]
+    return _inspected(as_record(data, rate=rate, tags=tags))
+
+
+def _inspected(record: Record) -> Inspection:
+    manual, spikes = manual_spells(record), np.zeros(len(record.names), dtype=np.int64)
+    analysed, transforms, tags = surveyed(record, manual)
+    found = [*shutdown_notes(record, shutdown_rows(record)), *manual_notes(record, manual)]
+    found += [*transform_notes(transforms), *tag_notes(record, tags)]
     notes = [*record.notes, *map(sentence, found)]
     remarks: dict[int, str] = {column: it.habit or "" for column, it in tags.repeats.items()}
-    remarks |= {record.names.index(it.variable): it.kind for it in transforms} | tags.defects
+    sampled = [column for column in tags.usable.tolist() if is_sampled(analysed, tags, column)]
+    remarks |= {record.names.index(it.variable): it.kind for it in transforms}
+    remarks |= dict.fromkeys(sampled, "sparse sample") | tags.defects
     used = tags.usable
     try:
         check_rows(record, len(used))
@@ -67,7 +81,7 @@ def inspect(data: Data, *, rate: float | None = None) -> Inspection:
         used = relations.kept
         if len(used) > 1:
             panel = prepare(record)
-            notes += (sentence(it) for it in panel.notes if it.kind in ("cycles", "hum"))
+            notes += (sentence(it) for it in panel.notes if it.kind in ("cycles", "hum", "samples"))
             if judged := find_spikes(panel):
                 spikes[panel.preparation.columns] = judged[0].sum(axis=0)
                 notes += map(sentence, spike_notes(panel, judged[0]))
@@ -78,6 +92,11 @@ def inspect(data: Data, *, rate: float | None = None) -> Inspection:
         index=pd.Index(record.names, name="variable"),
     )
     table["spikes"] = spikes
+    table.iloc[sampled, table.columns.get_loc("gaps")] = 0
+    known = {"description": [record.descriptions.get(name, "") for name in record.names]}
+    known |= {it: [getattr(tag, it) for tag in tags_of(record)] for it in ("role", "loop", "area")}
+    for heading in (heading for heading in reversed(known) if any(known[heading])):
+        table.insert(0, heading, known[heading])
     table["used"] = np.isin(columns, used)
     table["remark"] = [remarks.get(column, "") for column in columns]
     return Inspection(summary=_summary(record), table=table, notes=tuple(notes))

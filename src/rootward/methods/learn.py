@@ -10,15 +10,17 @@ import numpy as np
 import pandas as pd
 
 from rootward.data.lags import lag_set
+from rootward.data.operation import in_normal_operation
 from rootward.data.options import name_list, pair_list
 from rootward.data.record import Name, Record
 from rootward.data.spans import Span, rows_of
+from rootward.data.wiring import possible_links
 from rootward.faults import structure
 from rootward.faults.alarms import TRUSTED_ALARMS, Limits
 from rootward.faults.baseline import FEWEST_ROWS, Baseline, affordable_rows
 from rootward.faults.search import part_of
 from rootward.faults.tracking import SPIKE
-from rootward.io.intake import Data, as_record
+from rootward.io.intake import Data, Tags, as_record
 from rootward.methods.discover import discover
 from rootward.results.monitor import Monitor
 from rootward.runtime.arrays import Bools, Ints
@@ -42,6 +44,7 @@ def learn(
     exogenous: Name | Iterable[Name] | None = None,
     forbid: Iterable[tuple[Name, Name]] | None = None,
     exclude_rows: Iterable[Span] | None = None,
+    tags: Tags = None,
     rate: float | None = None,
     seed: int = 0,
     n_jobs: int = -1,
@@ -55,12 +58,15 @@ def learn(
         exogenous: Variables that nothing in the record drives.
         forbid: (source, target) links that are known not to exist.
         exclude_rows: (start, stop) spans to leave out, as row numbers (stop excluded) or times.
+        tags: A tag sheet, as in `read`.
         rate: Rows a second, where the data has no times.
         seed: For the random steps in finding the modes.
         n_jobs: Workers; -1 uses every core. The result does not depend on it.
     """
     learner = Learner.of(lags, exogenous, forbid, exclude_rows, seed, n_jobs)
-    monitor, _ = learner.monitor(learner.without_excluded(as_record(data, rate=rate)), false_alarms)
+    monitor, _ = learner.monitor(
+        learner.without_excluded(as_record(data, rate=rate, tags=tags)), false_alarms
+    )
     if monitor.rows >= (needed := round(TRUSTED_ALARMS / monitor.false_alarms)):
         return monitor
     short = note("short baseline", rows=monitor.rows, needed=needed)
@@ -104,15 +110,16 @@ class Learner:
         }
 
     def without_excluded(self, record: Record) -> Record:
-        """With gaps in place of the excluded rows."""
+        """With gaps in place of the excluded rows, and of alarms."""
         values = record.values.copy() if self.exclude_rows else record.values
         for span in self.exclude_rows:
             values[rows_of(record, span, "exclude_rows")] = np.nan
-        return replace(record, values=values)
+        return _without_alarms(replace(record, values=values))
 
     def allowed(self, record: Record) -> Bools:
         """(target, source)."""
-        allowed = np.ones((len(record.names),) * 2, dtype=bool)
+        allowed = possible_links(record)
+        allowed = np.ones((len(record.names),) * 2, dtype=bool) if allowed is None else allowed
         allowed[[record.position(name, "exogenous") for name in self.exogenous]] = False
         for source, target in self.forbid:
             allowed[record.position(target, "forbid"), record.position(source, "forbid")] = False
@@ -124,7 +131,7 @@ class Learner:
         """Also the rows and tags of the record's spikes."""
         share, allowed = _share(false_alarms, record), self.allowed(record)
         rows = affordable_rows(record)
-        record = part_of(record, rows)
+        record, left_out = in_normal_operation(_without_alarms(part_of(record, rows)))
         self.check(record)
         mode, links = self._graph(record)
         delays = np.zeros(0, np.int64) if links is None else links["delay"].to_numpy()
@@ -139,8 +146,12 @@ class Learner:
         sound = record.frame.mask(spikes)
         normal = sound.quantile([0.005, 0.5, 0.995]).T.rename_axis("variable")
         levels = sound.groupby(np.zeros(len(rows), np.int64) if mode is None else mode).mean()
-        notes = [note("learnt", rows=baseline.calibration.rows, modes=len(levels))]
-        if len(unread := np.flatnonzero(baseline.habits.having("unread"))):
+        notes = [note("learnt", rows=baseline.calibration.rows, modes=len(levels)), *left_out]
+        if alarms := record.having("alarm"):
+            notes.append(note("alarms", [record.names[at] for at in alarms]))
+        if unread := [
+            at for at in np.flatnonzero(baseline.habits.having("unread")) if at not in alarms
+        ]:
             notes.append(note("never read", [record.names[at] for at in unread]))
         monitor = Monitor(
             method="monitor",
@@ -156,6 +167,7 @@ class Learner:
             notes=(*record.notes, *map(sentence, notes)),
             note_data=tuple(notes),
             units=dict(record.units),
+            descriptions=dict(record.descriptions),
             interval=record.interval,
         )
         spiked, tags = np.nonzero(spikes)
@@ -184,6 +196,15 @@ class Learner:
             mode = structure.lasting_modes(found.mode_probability.to_numpy())
             return mode, None if wide else links.reset_index(drop=True)
         return None, None
+
+
+def _without_alarms(record: Record) -> Record:
+    """An alarm only follows a fault, and would take the blame for it."""
+    if not (alarms := record.having("alarm")):
+        return record
+    values = record.values.copy()
+    values[:, alarms] = np.nan
+    return replace(record, values=values)
 
 
 def _share(false_alarms: float | str, record: Record) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 
 from rootward.data.filling import prepare_for_links
 from rootward.data.lags import lag_set, on_grid, reported
-from rootward.io.intake import Data, as_record
+from rootward.io.intake import Data, Tags, as_record
 from rootward.linear.riccati import var_granger
 from rootward.links.columns import Columns, first_strong_lag
 from rootward.links.systems import mode_var
@@ -38,6 +38,7 @@ def mixture_granger(
     threshold: float = 1e-3,
     prior_shape: float | Literal["tune"] = _PRIOR_SHAPE,
     prior_rate: float = 1e-8,
+    tags: Tags = None,
     rate: float | None = None,
     seed: int = 0,
     n_jobs: int = -1,
@@ -52,6 +53,7 @@ def mixture_granger(
         threshold: A link is significant where its relevance, 1 / E[β], exceeds this at some lag.
         prior_shape: a*, or "tune" to choose it by held-out likelihood.
         prior_rate: b*.
+        tags: A tag sheet, as in `read`.
         rate: Rows a second, where the data has no times.
         seed: For the random starts.
         n_jobs: Workers; -1 uses every core. The result does not depend on it.
@@ -68,7 +70,7 @@ def mixture_granger(
         n_jobs=n_jobs,
     )
     threshold, seed = _positive("threshold", threshold), check_count("seed", seed, 0)
-    panel = prepare_for_links(as_record(data, rate=rate))
+    panel = prepare_for_links(as_record(data, rate=rate, tags=tags))
     asked, model = model.lags, replace(model, lags=on_grid(model.lags, panel.step))
     check_size(panel, model.lags, 30 * model.n_modes)
     fit = model.fit(panel, seed)

@@ -1,6 +1,7 @@
 """Mutual information by lag: dependence of any shape, and the delay at which it peaks."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from rootward.data.lags import lag_set, on_grid
 from rootward.entropy.links import Mutual
 from rootward.entropy.measuring import Measurement
-from rootward.io.intake import Data
+from rootward.io.intake import Data, Tags, as_record
 from rootward.results.finding import provenance
 from rootward.results.graph import link_table
 from rootward.results.information import MutualInformationResult
@@ -25,6 +26,7 @@ def mutual_information(
     k: int = 4,
     surrogates: int = 200,
     fdr: float = 0.05,
+    tags: Tags = None,
     rate: float | None = None,
     seed: int = 0,
     n_jobs: int = -1,
@@ -43,14 +45,21 @@ def mutual_information(
     """
     asked = lag_set(lags, least=0)
     measurement = Measurement.of(
-        data, rate, estimator=estimator, k=k, surrogates=surrogates, fdr=fdr, seed=seed
+        as_record(data, rate=rate, tags=tags),
+        estimator=estimator,
+        k=k,
+        surrogates=surrogates,
+        fdr=fdr,
+        seed=seed,
     )
     step = measurement.panel.step
     tried = on_grid(asked, step)
     lags = tuple(step * lag for lag in tried)
     into = Mutual(measurement.signals, measurement.estimator, measurement.test, tried)
     links = measurement.run(into, "Mutual information", len(tried), n_jobs)
+    # Dependence runs both ways, whatever is known of the links.
     panel = measurement.panel
+    panel = replace(panel, preparation=replace(panel.preparation, allowed=None))
     table = link_table(panel, **measurement.columns(links))
 
     place = {name: position for position, name in enumerate(panel.names)}

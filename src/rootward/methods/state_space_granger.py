@@ -12,7 +12,7 @@ from rootward.data.filling import prepared_like
 from rootward.data.lags import lag_set
 from rootward.data.panel import Panel
 from rootward.data.terms import Terms
-from rootward.io.intake import Data
+from rootward.io.intake import Data, Tags
 from rootward.linear.chandrasekhar import state_space_strength
 from rootward.linear.gram import Gram, gram_of
 from rootward.linear.order import FIRST_DEPTH, best_order, choose_lags, deepest
@@ -61,6 +61,7 @@ def state_space_granger(
     mixed: Mixed = "auto",
     remove_evoked: bool = False,
     fdr: float = 0.05,
+    tags: Tags = None,
     rate: float | None = None,
     seed: int = 0,
     n_jobs: int = -1,
@@ -87,6 +88,7 @@ def state_space_granger(
             reversed. "auto" does so for EEG, MEG and sources, and where innovations go together.
         remove_evoked: Subtract the mean across trials from each trial.
         fdr: The expected share of false links among those called significant by p-values.
+        tags: A tag sheet, as in `read`.
         rate: Rows a second, if the data do not say.
         seed: For the starts of the mixture.
         n_jobs: Threads; -1 is all. The result does not depend on it.
@@ -102,7 +104,7 @@ def state_space_granger(
     )
     check_mixed(mixed)
     data, space = Space.of(data, forward, regions, components)
-    records = trials.batches(data, rate)
+    records = trials.batches(data, rate, tags)
     panel, projection = space.prepared(next(records))
     panel = stationary(panel, remove_evoked=remove_evoked)
     projected = map(projection.of, records) if projection else records

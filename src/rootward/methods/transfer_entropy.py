@@ -9,7 +9,7 @@ from rootward.data.lags import lag_set, on_grid, reported
 from rootward.entropy.estimators import Kraskov
 from rootward.entropy.links import MOST_LAGS, Transfer
 from rootward.entropy.measuring import Measurement
-from rootward.io.intake import Data
+from rootward.io.intake import Data, Tags, as_record
 from rootward.results.finding import provenance
 from rootward.results.graph import Result, link_table
 from rootward.runtime.parallel import single_threaded_blas
@@ -27,6 +27,7 @@ def transfer_entropy(
     k: int = 4,
     surrogates: int = 200,
     fdr: float = 0.05,
+    tags: Tags = None,
     rate: float | None = None,
     seed: int = 0,
     n_jobs: int = -1,
@@ -44,6 +45,7 @@ def transfer_entropy(
         k: Neighbours for Kraskov's estimator. More give less noise and more bias.
         surrogates: The most to draw for one link. 0 gives the values without a verdict.
         fdr: The share of false links to accept among those marked significant.
+        tags: A tag sheet, as in `read`.
         rate: Rows a second, where the data has no time stamps.
         seed: For the surrogates and the breaking of ties.
         n_jobs: Threads; -1 for all cores.
@@ -55,7 +57,12 @@ def transfer_entropy(
     automatic = isinstance(lags, str) and lags == "auto"
     asked = () if automatic else lag_set(lags, least=1)  # type: ignore[arg-type]
     measurement = Measurement.of(
-        data, rate, estimator=estimator, k=k, surrogates=surrogates, fdr=fdr, seed=seed
+        as_record(data, rate=rate, tags=tags),
+        estimator=estimator,
+        k=k,
+        surrogates=surrogates,
+        fdr=fdr,
+        seed=seed,
     )
     # Short trials keep most of their rows.
     longest = int(np.clip(measurement.signals.depth.mean() // 4, 1, LONGEST_AUTOMATIC_LAG))

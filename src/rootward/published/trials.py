@@ -9,7 +9,7 @@ import numpy as np
 
 from rootward.data.panel import Panel
 from rootward.data.record import Record
-from rootward.io.intake import Data, iter_records
+from rootward.io.intake import Data, Tags, iter_records
 from rootward.io.trials import joined
 from rootward.linear.chandrasekhar import state_space_strength
 from rootward.linear.gram import Gram, gram_of
@@ -28,11 +28,11 @@ PILOT_TRIALS = 15
 SURROGATE_TRIALS = 100
 
 
-def batches(data: Data, rate: float | None) -> Iterator[Record]:
+def batches(data: Data, rate: float | None, tags: Tags = None) -> Iterator[Record]:
     """An iterator's trials, some megabytes at a time. Any other data is one batch."""
     held: list[Record] = []
     cells, most = 0, BATCH_CELLS if isinstance(data, Iterator) else math.inf
-    for record in iter_records(data, rate=rate):
+    for record in iter_records(data, rate=rate, tags=tags):
         held.append(record)
         cells += record.values.size
         # Single trials are kept back, so that the last batch is never too small to have a mean.

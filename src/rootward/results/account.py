@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rootward.data.loops import manual_spells
 from rootward.data.record import Name, Record
 from rootward.faults.blame import Blame
 from rootward.faults.routes import routes
@@ -20,7 +21,7 @@ from rootward.results.ranking import input_span, ranked, when
 from rootward.runtime.arrays import Floats, Ints
 from rootward.runtime.notes import Note, note
 from rootward.text import of_faults as words
-from rootward.text.notes import sentence
+from rootward.text.notes import sentences
 
 # A smaller share of the target's excursion is within the error of the model.
 _LEAST_SHARE = 0.05
@@ -49,6 +50,7 @@ class Account:
         marks[self.spans.event, columns] = blame.event.cells == SPIKE
         marks[self.spikes[0], columns[self.spikes[1]]] = True
         notes = (*self.monitor.note_data, *self._notes())
+        descriptions = {**self.monitor.descriptions, **record.descriptions}
         return {
             "confidence": blame.confidence,
             "findings": (*self._findings(paths), *self._context()),
@@ -62,9 +64,10 @@ class Account:
             "outliers": record.labelled(marks, record.names),
             **self._decomposition(),
             "variables": record.names,
-            "notes": (*record.notes, *map(sentence, notes)),
+            "notes": (*record.notes, *sentences(notes, descriptions)),
             "note_data": notes,
             "units": dict(record.units),
+            "descriptions": descriptions,
             "interval": record.interval,
         }
 
@@ -134,6 +137,9 @@ class Account:
         for seen in sightings(self.blame):
             timed = {"when": self._when(seen.numbers["row"])} if "row" in seen.numbers else {}
             yield Note(seen.kind, tuple(self._named(seen.variables)), {**seen.numbers, **timed})
+        spells = manual_spells(self.record)
+        if manual := [loop.name for loop, rows in spells.items() if rows[self.spans.event].any()]:
+            yield note("seen: manual", manual)
         if self.others:
             yield note("other upsets", times=[when(self.record, it.start) for it in self.others])
 
@@ -176,6 +182,8 @@ class Account:
 
     def _reason(self, tag: int) -> str:
         blame = self.blame
+        if (known := self.record.tags.get(self.monitor.variables[tag])) and known.role == "alarm":
+            return words.ALARM
         if blame.baseline.habits.roles[tag] == "unread":
             return words.UNLEARNT
         if (blame.event.cells[:, tag] == GAP).all():

@@ -8,7 +8,7 @@ from rootward.data.panel import Panel
 from rootward.data.record import Name
 from rootward.runtime.files import PathLike
 from rootward.runtime.notes import Note
-from rootward.text.notes import sentence
+from rootward.text.notes import sentences
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -80,7 +80,7 @@ def provenance(panel: Panel, *notes: Note) -> Provenance:
     record, notes = panel.record, (*panel.notes, *notes)
     return Provenance(
         variables=record.names,
-        notes=(*record.notes, *map(sentence, notes)),
+        notes=(*record.notes, *sentences(notes, record.descriptions)),
         note_data=notes,
         units=dict(record.units),
         interval=record.interval,

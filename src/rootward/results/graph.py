@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 
     from rootward.linear.system import LinearSystem
 
+# What a link that is ruled out has.
+_UNTESTED = {"strength": 0.0, "sign": 0, "p": np.nan, "q": np.nan, "significant": False}
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Result(Finding):
@@ -142,6 +145,9 @@ def link_table(panel: Panel, **columns: np.ndarray[Any, Any]) -> pd.DataFrame:
     `strength` is required. `delay` is in rows, and gains `delay_time` where the interval is known.
     """
     by_input = panel.preparation.input_order
+    if (allowed := panel.preparation.allowed) is not None:
+        for name in columns.keys() & _UNTESTED.keys():
+            columns[name] = np.where(allowed, columns[name], _UNTESTED[name])
     target, source = (by_input[each] for each in np.nonzero(~np.eye(len(by_input), dtype=bool)))
     order = np.argsort(-columns["strength"][target, source], kind="stable")
     target, source = target[order], source[order]

@@ -107,7 +107,7 @@ def _traced(
 def _links(panel: Panel, found: Oscillation) -> pd.DataFrame:
     evidence, columns = found.flow.fit.scores, panel.preparation.columns[found.cycle.sharing]
     table = link_table(
-        replace(panel, preparation=replace(panel.preparation, columns=columns)),
+        replace(panel, preparation=replace(panel.preparation, columns=columns, allowed=None)),
         strength=np.log1p(evidence.wald / evidence.dof),
         **found.flow.sign_and_delay(found.cycle.frequency),
         significant=q_values(f_test(evidence)) <= _LINK_FDR,

@@ -16,7 +16,7 @@ from rootward.results.ranking import in_words
 from rootward.runtime.arrays import Floats
 from rootward.runtime.notes import Note, note
 from rootward.text import of_faults as words
-from rootward.text.notes import sentence
+from rootward.text.notes import sentences
 
 # A tag is common to a family if it has this share of the evidence in most of the members.
 _PART, _MOST = 0.03, 0.75
@@ -50,17 +50,19 @@ def watch_fields(
         notes += (note("not read", silent),)
     series = record.labelled(health[:, None], ["health"])["health"]
     families = family_table(upsets, monitor.variables)
+    descriptions = {**monitor.descriptions, **record.descriptions}
     return {
-        "verdict": tuple(map(sentence, _findings(upsets, families, series, monitor.variables))),
+        "verdict": sentences(_findings(upsets, families, series, monitor.variables), descriptions),
         "health": series,
         "alarm": (series > 1).rename("alarm"),
         "events": event_table(upsets, monitor.variables),
         "families": families,
         "data": record.labelled(record.values.copy(), record.names),
         "variables": record.names,
-        "notes": (*record.notes, *map(sentence, notes)),
+        "notes": (*record.notes, *sentences(notes, descriptions)),
         "note_data": notes,
         "units": dict(record.units),
+        "descriptions": descriptions,
         "interval": record.interval,
     }
 

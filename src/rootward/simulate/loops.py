@@ -1,10 +1,11 @@
-"""Control loops that disturb one another, one of which may oscillate.
+"""Control loops that disturb one another, some of which may oscillate.
 
 Each loop is a first-order process with a dead time, under PI control. Its measurement upsets the
 loops downstream of it. A sticking valve stays put until the controller's demand overcomes static
 friction, and then slips most of the way.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,17 +25,23 @@ class Loops:
     data: pd.DataFrame
     """The measurement (pv) and the controller output (op) of each loop."""
     source: tuple[str, ...]
-    """The two tags of the faulty loop, if there is one."""
+    """The two tags of each faulty loop in turn."""
 
 
 def control_loops(
-    fault: str = "sticking", *, loops: int = 6, rows: int = 4000, seed: int = 0
+    fault: str | Sequence[str] = "sticking", *, loops: int = 6, rows: int = 4000, seed: int = 0
 ) -> Loops:
-    """A tree of loops, with a "sticking" valve or bad "tuning" in one of them, or "none"."""
-    check_choice("fault", fault, LOOP_FAULTS)
-    loops, rows = check_count("loops", loops, 3), check_count("rows", rows, 30)
+    """A tree of loops, with a "sticking" valve or bad "tuning" in one of them, or "none".
+
+    Several faults go to as many loops.
+    """
+    faults = [fault] if isinstance(fault, str) else list(fault)
+    for each in faults:
+        check_choice("fault", each, LOOP_FAULTS)
+    loops, rows = check_count("loops", loops, len(faults) + 2), check_count("rows", rows, 30)
     rng = np.random.default_rng(seed)
-    faulty = int(rng.integers(loops - 2))
+    places = list(range(loops - 2))
+    faulty = np.array([places.pop(rng.integers(len(places))) for _ in faults])
     parent = np.array([0, *(rng.integers(loop) for loop in range(1, loops))])
     parent[faulty + 1] = faulty
     coupling = rng.choice([-1, 1], loops) * rng.uniform(0.8, 2.0, loops) * (np.arange(loops) > 0)
@@ -43,9 +50,9 @@ def control_loops(
     # turns unstable at this gain.
     ultimate = 2 * lag * np.sin(np.pi / (4 * dead + 2))
     gain = ultimate * rng.uniform(0.08, 0.2, loops)
-    if fault == "tuning":
-        gain[faulty] = ultimate[faulty] * rng.uniform(0.93, 1.03)
-    sticks = (np.arange(loops) == faulty) & (fault == "sticking")
+    for loop in faulty[np.equal(faults, "tuning")]:
+        gain[loop] = ultimate[loop] * rng.uniform(0.93, 1.03)
+    sticks = np.isin(np.arange(loops), faulty[np.equal(faults, "sticking")])
     noise = 0.02 * rng.standard_normal((3, _SETTLING_ROWS + rows, loops))
     measured, output = _run(parent, coupling, lag, dead, gain, sticks, noise)
 
@@ -54,7 +61,8 @@ def control_loops(
         50 + np.hstack([measured, output])[_SETTLING_ROWS:],
         columns=[f"{name}.{tag}" for tag in ("pv", "op") for name in names],
     )
-    source = () if fault == "none" else (f"{names[faulty]}.pv", f"{names[faulty]}.op")
+    faulty = faulty[np.not_equal(faults, "none")]
+    source = tuple(f"{names[loop]}.{tag}" for loop in faulty for tag in ("pv", "op"))
     return Loops(data.sort_index(axis=1), source)
 
 
@@ -77,7 +85,11 @@ def _run(
         measured[t] = level[t] + sensor[t]
         output[t] = np.clip(reset - gain * measured[t], -_TRAVEL, _TRAVEL)
         reset += (output[t] - reset) / lag
-        force = output[t] - valve[t - 1]
-        slipped = np.where(np.abs(force) > _STATIC, force - _KINETIC * np.sign(force), 0.0)
-        valve[t] = valve[t - 1] + np.where(sticks, slipped, force)
+        valve[t] = np.where(sticks, slipped(valve[t - 1], output[t]), output[t])
     return measured, output
+
+
+def slipped(valve: Floats, demand: Floats) -> Floats:
+    """Where a sticking valve stands next."""
+    force = demand - valve
+    return np.where(np.abs(force) > _STATIC, demand - _KINETIC * np.sign(force), valve)

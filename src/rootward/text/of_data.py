@@ -34,7 +34,7 @@ def _clipped(note: Note) -> str:
     return f"Clipped at a limit, where repeats are not new readings: {_grouped(note, rows)}."
 
 
-def _stretches(note: Note) -> str:
+def _spells(note: Note) -> Iterable[str]:
     def words(rows: int, stretches: int, first: object, last: object) -> str:
         if stretches > 1:
             return f"{rows:,} rows in {stretches:,} stretches"
@@ -43,7 +43,19 @@ def _stretches(note: Note) -> str:
         return f"{first} to {last}"
 
     columns = (note.numbers[name] for name in ("rows", "stretches", "first", "last"))
-    return _grouped(note, map(words, *columns))
+    return map(words, *columns)
+
+
+def _stretches(note: Note) -> str:
+    return _grouped(note, _spells(note))
+
+
+def _samples(note: Note) -> str:
+    counts = (counted(count, "sample") for count in note.numbers["counts"])
+    return (
+        "Sparse samples, as from a laboratory, so each is set against the rows that led up to it: "
+        f"{_grouped(note, counts)}."
+    )
 
 
 def _copies(note: Note) -> str:
@@ -115,6 +127,15 @@ SENTENCES: dict[str, str | Callable[[Note], str]] = {
     "counter": (
         "Set aside as a counter or clock, which rises or falls in one straight line: {names}."
     ),
+    "mode": "Controller modes, which only mark the spells in manual: {names}.",
+    "loops": lambda it: f"Paired into control loops: {in_brief(it.numbers['loops'])}.",
+    "ruled out": "The loops and the tag sheet rule out {links:,} of {pairs:,} links.",
+    "manual": lambda it: f"In manual, which is not learnt as normal: {_stretches(it)}.",
+    "shutdown": lambda it: (
+        "Left out as a shutdown or a lost connection, as most variables stand still or fall away: "
+        f"{in_brief(_spells(it))}."
+    ),
+    "samples": _samples,
     "totaliser": "Totalisers, so what each adds in a row is analysed, not its total: {names}.",
     "angle": "Angles that wrap, so each is followed across the ends of its range: {names}.",
     "cycles": _cycles,

@@ -37,6 +37,7 @@ NORMAL = "It behaved as in the baseline."
 CARRIED = "It moved, but no more than its past and the other variables account for."
 UNREAD = "It has no new readings in the event, so it cannot be judged."
 UNLEARNT = "The baseline has no readings of it, so it cannot be judged."
+ALARM = "It is an alarm, which only follows a fault."
 STEADY = "It does not oscillate."
 SET_ASIDE = "It was set aside: see the notes."
 SAME_SIGNAL = "It is the same signal as {}."
@@ -180,6 +181,7 @@ SENTENCES: dict[str, str | Callable[[Note], str]] = {
         "{rows:,} rows are not judged."
     ),
     "seen: modes": "The plant moved between operating modes of the baseline, which is no fault.",
+    "seen: manual": _naming("In manual during the event: {names}."),
     "seen: move": _naming("Taken for an operator's move or a sequence: the change in {names}."),
     "seen: counter": _naming("Taken for a counter, and judged by its increments: {names}."),
     "seen: off": _naming("Simply off or at rest, as at times in the baseline: {names}."),
@@ -212,6 +214,7 @@ SENTENCES: dict[str, str | Callable[[Note], str]] = {
         "The baseline is too short to promise that rate of false alarms: it has {rows:,} rows, and "
         "that takes {needed:,}. The limit is an estimate, set high. Learn from a longer record."
     ),
+    "alarms": "Alarms only follow a fault, so they are not judged: {names}.",
     "never read": "The baseline has no readings of {names}, which cannot be judged.",
     "not learnt": "Not in the baseline, and so not judged: {names}.",
     "not read": "There are no readings of {names}, which cannot be judged.",

@@ -17,6 +17,10 @@ def listing(names: Iterable[object], most: int = 4) -> str:
     return " and ".join([", ".join(words[:-1]), words[-1]]) if len(words) > 1 else "".join(words)
 
 
+def described(name: str | int, descriptions: Mapping[str | int, str]) -> str:
+    return f"{name} ({descriptions[name]})" if name in descriptions else str(name)
+
+
 def quoted(names: Iterable[object]) -> str:
     return in_brief([repr(name) for name in names])
 

@@ -47,6 +47,7 @@ class Layout:
     kinds: dict[Name, Kind]
     """What each column mostly holds."""
     units: dict[Name, str]
+    descriptions: dict[Name, str]
     unnamed: list[Name]
     interval: float | None
     """The seconds between rows, where a title states them."""
@@ -223,6 +224,7 @@ def _with_header(
     notes: list[str] = []
     cells: list[str] = []
     units: list[str] = []
+    described: list[str] = []
     if header is None:
         notes.append("The table has no header. Named its columns by position, from x0.")
     else:
@@ -232,6 +234,8 @@ def _with_header(
         others = (row for at, row in above.items() if at != header)
         titled = (["", *row[1:]] for row in others if re.search(r"\bunits?\b", words(row[0])))
         units = units or next((row for row in titled if any(row) and _is_units(row)), [])
+        rest = {at: row for at, row in above.items() if at != header and row is not units}
+        described = _descriptions(rest, header, columns)
         if Kind.NUMBER in columns[len(cells) :]:
             split_stamp = columns[:2] == [Kind.STAMP, Kind.STAMP]
             own_time = TIME.fullmatch(words(cells[0])) and Kind.STAMP not in columns[1:2]
@@ -239,7 +243,8 @@ def _with_header(
             if not shifted or Kind.NUMBER in columns[len(cells) + 1 :]:
                 raise too_many_cells("A row")
             cells, units = ["", *cells], units and ["", *units]
-    if skipped := len(above) - (header is not None) - bool(units):
+            described = described and ["", *described]
+    if skipped := len(above) - (header is not None) - bool(units) - bool(described):
         notes.append(f"Skipped {counted(skipped, 'line')} of titles or remarks above the table.")
     cells += [""] * (len(columns) - len(cells))
     blank = "x{}" if header is None else "Unnamed: {}"
@@ -253,10 +258,26 @@ def _with_header(
         start=start,
         kinds=dict(zip_longest(names, columns, fillvalue=Kind.BLANK)),  # type: ignore[arg-type]
         units={name: unit.strip("[]() ") for name, unit in zip(names, units, strict=False)},
+        descriptions={name: text for name, text in zip(names, described, strict=False) if text},
         unnamed=[name for name, cell in zip(names, cells, strict=True) if not cell],
         interval=interval,
         notes=notes,
     )
+
+
+def _descriptions(rows: dict[int, list[str]], header: int, columns: list[Kind]) -> list[str]:
+    """The row that is titled so, or else one under the names that is mostly phrases."""
+    for row in rows.values():
+        if re.fullmatch(r"(tag )?desc(riptions?|riptors?)?", words(row[0])):
+            return ["", *row[1:]]
+    for row in (row for at, row in rows.items() if at > header):
+        cells = [cell for cell, kind in zip(row, columns, strict=False) if kind is Kind.NUMBER]
+        phrases = {
+            cell for cell in cells if re.search(r"[^\W\d]{4}", cell) and not _is_units([cell])
+        }
+        if 2 * len(phrases) > len(cells) and all(kind_of(it) is Kind.WORD for it in phrases):
+            return row
+    return []
 
 
 def too_many_cells(row: str) -> DataError:

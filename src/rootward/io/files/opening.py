@@ -99,7 +99,10 @@ def _from_cells(frame: pd.DataFrame, layout: Layout, options: Options) -> Record
     padding = [name for name in layout.unnamed if name in frame and frame[name].isna().all()]
     frame = without_blank_rows(without_footer(frame.drop(columns=padding), notes))
     record = from_frame(frame, options, layout.units, layout.interval)
-    return replace(record, notes=(*notes, *record.notes))
+    above = {name: text for name, text in layout.descriptions.items() if name in record.names}
+    return replace(
+        record, notes=(*notes, *record.notes), descriptions={**above, **record.descriptions}
+    )
 
 
 def _from_parquet(path: Path, options: Options) -> Record:

@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from rootward.data.record import Name
+from rootward.data.sparse import is_sparse
 from rootward.io.limits import check_size
 from rootward.io.tables.numbers import decimal_mark, parse_numbers, text_sample
 from rootward.io.tables.roles import TIME, Table, names_labels, words
@@ -113,7 +114,8 @@ class Numbers:
         if parsed.words:
             self.words.update(parsed.words)
             self.gaps[name] = parsed.words.total()
-        if blanks := np.count_nonzero(np.isnan(parsed.values)) - parsed.words.total():
+        missing = np.isnan(parsed.values)
+        if (blanks := np.count_nonzero(missing) - parsed.words.total()) and not is_sparse(~missing):
             self.blanks[name] = int(blanks)
         if parsed.unit:
             self.units[name] = parsed.unit

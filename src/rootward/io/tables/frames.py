@@ -117,6 +117,7 @@ def from_frame(
         bounds=grid.bounds,
         interval=interval,
         units={name: units[name] for name in names if name in units},
+        descriptions={name: it for name, it in long.descriptions.items() if it} if long else {},
         notes=(*numbers.notes(names), *dict.fromkeys(notes)),
         input_rows=rows if moved else None,
         input_index=frame.index,

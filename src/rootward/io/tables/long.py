@@ -16,6 +16,7 @@ from rootward.runtime.errors import DataError
 from rootward.text.phrases import counted, quoted
 
 _UNIT = {"unit", "units", "uom", "engunits", "eng units"}
+_DESCRIPTION = {"description", "descriptor", "desc", "tag description"}
 _QUALITY = {"quality", "status"}
 
 
@@ -32,6 +33,7 @@ class Long:
     notes: list[str]
     columns: list[Name]
     """The table's columns of readings."""
+    descriptions: dict[Name, str] = field(default_factory=dict)
     consulted: list[Name] = field(default_factory=list)
     """Its other columns that were used, or that the user left out."""
     placed: Bools | None = None
@@ -65,7 +67,9 @@ def from_tags(
     rows = {name: timed[each] for name, each in zip(names, rows_of.values(), strict=True)}
 
     by_role = {words(name): cells for name, cells in table.items()}
-    series, units, text = {}, {}, []
+    series, text = {}, []
+    units: dict[Name, str] = {}
+    descriptions: dict[Name, str] = {}
     picked = [names[position] for position in options.picked(names)]
     # A logger's own marks, such as that it was switched off, come as tags too.
     lone = [name for name in picked if len(rows[name]) == 1 and name not in listed(options.columns)]
@@ -76,8 +80,9 @@ def from_tags(
             text.append(name)
             continue
         series[name] = (rows[name], clock.ticks[rows[name]], values)
-        for role in _UNIT & set(by_role):
-            units[name] = next(iter(by_role[role].iloc[rows[name]].dropna().astype(str)), "")
+        for said, headings in ((units, _UNIT), (descriptions, _DESCRIPTION)):
+            for role in headings & set(by_role):
+                said[name] = next(iter(by_role[role].iloc[rows[name]].dropna().astype(str)), "")
     long = _gathered(series, clock, units, text, [value])
     if lone:
         long.notes.append(f"Left out, as tags with one reading: {quoted(lone)}.")
@@ -87,8 +92,8 @@ def from_tags(
         if count := int(bad.sum()):
             long.values[bad.to_numpy(dtype=bool, na_value=False)] = np.nan
             long.notes.append(f"Read {counted(count, 'value')} with a bad {role} as gaps.")
-    consulted = [name for name in others if words(name) in _UNIT | _QUALITY]
-    return replace(long, consulted=consulted, placed=placed)
+    consulted = [name for name in others if words(name) in _UNIT | _QUALITY | _DESCRIPTION]
+    return replace(long, descriptions=descriptions, consulted=consulted, placed=placed)
 
 
 def from_pairs(

@@ -31,6 +31,8 @@ _DECIMAL = (
 _GROUPED = r"^\D*[1-9]\d{{0,2}}({0}\d{{3}}){{2,}}\D*$"
 ON = r"(?i)true|on|open(ed)?|yes|run(ning)?|start(ed)?|auto(matic)?|active|enabled|alarm|ein"
 OFF = r"(?i)false|off|closed?|no|stop(ped)?|man(ual)?|inactive|disabled|idle|aus"
+_CLOSED_LOOP = r"aut(o|omatic)?|[rb]?cas(c|cade)?|remote|rsp"
+_OPEN_LOOP = r"i?man(ual)?|lo|rout|track(ing)?|hand|oos"
 FAULT = r"(?i)fail(ed)?|error|shut(down)?"
 """Status words that may also be one of the two states of a tag."""
 # A valve is on its way between its two states for at most this share of the rows.
@@ -145,6 +147,12 @@ def _states(words: pd.Series, rows: int) -> dict[str, int] | None:
     """The words of an on/off tag as 0 and 1, given how often each word of its column comes."""
     counts = words.groupby(words.index.str.lower()).sum().sort_values(ascending=False)
     plain = counts[~counts.index.str.fullmatch(STATUS)]
+    closed, opened = (plain.index.str.fullmatch(each) for each in (_CLOSED_LOOP, _OPEN_LOOP))
+    if closed.any() and (closed | opened).all() and (opened.any() or len(plain) == 1):
+        # A controller has many modes, and what matters is whether it is in control.
+        return dict(
+            sorted(zip(plain.index, closed.astype(int).tolist(), strict=True), key=lambda it: it[1])
+        )
     if len(plain) == 1:
         plain = pd.concat([plain, counts[counts.index.str.fullmatch(FAULT)]])
     off, on = (list(plain.index[plain.index.str.fullmatch(each)]) for each in (OFF, ON))
