@@ -40,7 +40,7 @@ class Loop:
             manual = _manual_by_mode(values[:, self.mode], output)
         elif self.op is not None and self.pv is not None:
             manual = _manual_by_stillness(values[:, self.op], values[:, self.pv])
-        return manual & (manual.mean() < 0.5)
+        return manual if manual.mean() < 0.5 else np.zeros_like(manual)
 
     def shows_its_law(self, values: Floats) -> bool:
         """Whether the output follows from the loop's own tags, row by row.

@@ -132,7 +132,8 @@ def surveyed(
     """
     values = record.values.copy() if manual else record.values
     for loop, rows in manual.items():
-        values[np.ix_(rows, [it for it in (loop.sp, loop.op) if it is not None])] = np.nan
+        for column in {loop.sp, loop.op} - {None}:
+            values[rows, column] = np.nan
     record = replace(record, values=values)
     transforms = find_transforms(record)
     record = transformed(record, transforms)

@@ -69,7 +69,7 @@ def shutdown_rows(record: Record) -> Bools:
             after = values[last : last + length]
             start = first - _lasting(running.unsettled(before)) - step
             down[max(start, 0) : last + _lasting(running.unsettled(after)) + step] = True
-    return down & (down.mean() < 0.5)
+    return down if down.mean() < 0.5 else np.zeros_like(down)
 
 
 def _lasting(unsettled: Bools) -> int:

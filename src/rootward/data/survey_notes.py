@@ -62,8 +62,8 @@ def _spans(rows: Bools) -> tuple[tuple[int, int], ...]:
 
 
 def manual_notes(record: Record, spells: dict[Loop, Bools]) -> list[Note]:
-    found = {loop.name: _spans(rows) for loop, rows in spells.items()}
-    return [_stretch_note("manual", record, found)] if found else []
+    found = ((loop.name, _spans(rows)) for loop, rows in spells.items())
+    return [_stretch_note("manual", record, dict(found))] if spells else []
 
 
 def shutdown_notes(record: Record, rows: Bools) -> list[Note]:

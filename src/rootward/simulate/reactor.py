@@ -57,7 +57,7 @@ def reactor(seed: int = 0) -> Reactor:
     for loop, size in ((0, 3.0), (1, 2.0)):
         wanted[:, loop] = rng.normal(0, size, length)[np.cumsum(rng.random(length) < 1 / 250)]
     level, measured, output = _controlled(wanted, supply, rng)
-    outlet = _lagged(1.5 * _later(level[:, 1], DEAD_ROWS) + noise(0.6), 4)
+    outlet = _lagged(1.5 * _later(level[:, 1], DEAD_ROWS) + _lagged(noise(8), 30), 4)
     purity = 0.2 * _later(outlet, 5) - 0.06 * _later(level[:, 0], 5) + noise(0.08)
     readings = {
         "TI100": 60 + supply + noise(0.02),
@@ -124,4 +124,4 @@ def _lagged(values: Floats, rows: float) -> Floats:
 
 
 def _later(values: Floats, rows: int) -> Floats:
-    return np.r_[np.zeros(rows), values[:-rows]]
+    return np.concatenate([np.zeros(rows), values[:-rows]])

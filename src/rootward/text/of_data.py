@@ -51,10 +51,10 @@ def _stretches(note: Note) -> str:
 
 
 def _samples(note: Note) -> str:
-    counts = (counted(count, "sample") for count in note.numbers["counts"])
+    counts = zip(note.variables, note.numbers["counts"], strict=True)
     return (
         "Sparse samples, as from a laboratory, so each is set against the rows that led up to it: "
-        f"{_grouped(note, counts)}."
+        f"{in_brief(f'{count:,} of {name}' for name, count in counts)}."
     )
 
 
