@@ -188,8 +188,10 @@ def test_a_delayed_copy_is_kept_and_noted(save, lag):
 @pytest.mark.parametrize("period", [2, 3, 10, 60])
 def test_evenly_drawn_points_become_gaps(save, period):
     rows = np.arange(1801)
-    gaps, _, notes = beside_another(save(np.interp(rows, rows[::period], tags()[0][:1801:period])))
-    np.testing.assert_array_equal(gaps, rows % period > 0)
+    drawn = save(np.interp(rows, rows[::period], tags()[0][:1801:period]))
+    gaps, stale, notes = beside_another(drawn)
+    # Samples as sparse as these are held until the next.
+    np.testing.assert_array_equal(stale if period == 60 else gaps, rows % period > 0)
     assert f"tag (stored every {period} rows)" in notes
 
 

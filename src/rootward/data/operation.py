@@ -27,5 +27,5 @@ def in_normal_operation(record: Record) -> tuple[Record, list[Note]]:
         if np.mean(lost | rows) <= 0.5:
             lost, values[rows] = lost | rows, np.nan
         else:
-            values[np.ix_(np.flatnonzero(rows), loop.columns)] = np.nan
+            values[np.flatnonzero(rows)[:, None], loop.columns] = np.nan
     return replace(record, values=values), [*notes, *manual_notes(record, spells)]
