@@ -113,6 +113,16 @@ def test_a_drifting_gain_is_followed_through_outliers():
     )
 
 
+@pytest.mark.parametrize("options", [{"kernel": "rbf"}, {"norm": 1}, {"adaptive": True}])
+def test_gaps_switches_and_delayed_copies(options):
+    data = noise(1500, 3)
+    data[1:, 1] += 0.6 * data[:-1, 0]
+    data[100:130, 1] = np.nan
+    switch = np.arange(1500) % 170 < 60
+    result = rw.granger(np.c_[data, switch, np.roll(data[:, 2], 2)], lags=3, fdr=0.002, **options)
+    assert found(result.links) == {"x0x1", "x2x4"}
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -70,6 +70,13 @@ def test_every_estimator_finds_the_one_link(filtered, estimator, options):
     assert result.interval == 1 / RATE
 
 
+def test_scattered_gaps_and_short_trials_do_not_hide_the_filter(filtered):
+    holed = np.where(np.random.default_rng(0).random(filtered.shape) < 0.02, np.nan, filtered)
+    for data in (holed, filtered[:19_000].reshape(-1, 50, 4)):
+        result = rw.granger(data, fdr=0.01)
+        assert (found(result), result.note_data[0].kind) == ([["x0", "x1"]], "filtered")
+
+
 def test_a_long_record_does_not_make_the_link_two_way():
     data = low_passed(rhythms(2, 400, RATE, [(0, 1)], seed=2))
     assert found(rw.granger(data)) == [["x0", "x1"]]

@@ -75,7 +75,7 @@ def test_source_estimates_and_label_time_courses(pairs):
     result = rw.state_space_granger(trials, regions=labels)
     assert pairs(result.links) == {("motor-lh", "motor-rh")}
     assert (len(result.regions["motor-lh"]), result.interval) == (3, 0.01)
-    courses = rw.granger(list(activity.reshape(20, 200, 2).mT), regions=labels)
+    courses = rw.granger(iter(activity.reshape(20, 200, 2).mT), regions=labels)
     assert pairs(courses.links) == {("motor-lh", "motor-rh")}
     assert courses.settings["mixed"]
 

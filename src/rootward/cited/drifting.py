@@ -23,6 +23,8 @@ BLOCKS = 100
 _MEMORIES, _ROBUST_PASSES = 6, 2
 # A row loses weight as its largest error passes this many robust standard deviations.
 _OUTLYING = 4.0
+# It settles the coefficients of regressors that others determine.
+_RIDGE = 1e-4
 
 
 class Sweep(NamedTuple):
@@ -103,6 +105,7 @@ class Drift:
                 # In these coordinates every coefficient drifts alike.
                 white = whitener(total[n:, n:] / count + DETERMINED * np.eye(width - n))
                 past, cross = white @ sums[:, n:, n:] @ white.T, white @ sums[:, n:, :n]
+                past += _RIDGE * size * np.eye(width - n)
                 if memories:
                     best = _likeliest(past, cross, total[:n, :n], size, memories)
                 sweep = filtered(past, cross, size * best**2)
@@ -111,8 +114,9 @@ class Drift:
                     weights = list(_weights(panel, terms, blocks, coefs))
                 advance()
         cov = floored((total[:n, :n] - sweep.explained) / max(total[-1, -1] - width, 1))
+        colour = np.linalg.inv(white).T
         grams = [
-            _implied(own[:-1], (white.T @ spread @ white)[:-1, :-1], cov, count)
+            _implied(own[:-1], whitener(spread) @ colour, cov, count)
             for own, spread in zip(coefs, spreads(sweep, size * best**2), strict=True)
         ]
         return cls(best, grams)
@@ -142,9 +146,10 @@ def _weights(panel: Panel, terms: Terms, blocks: Sequence[Ints], coefs: Floats) 
         yield wildness[rows[:, None] - terms.offsets].max(axis=1) ** -4
 
 
-def _implied(coefs: Floats, spread: Floats, cov: Floats, rows: int) -> Gram:
-    root = whitener(spread)
-    past = root.T @ root
+def _implied(coefs: Floats, root: Floats, cov: Floats, rows: int) -> Gram:
+    """root' root is the precision of the coefficients, with the intercept last."""
+    whole = root.T @ root
+    past = whole[:-1, :-1] - np.outer(whole[-1, :-1], whole[-1, :-1] / whole[-1, -1])
     cross = past @ coefs
     own = cov * max(rows - 1 - len(past), 1) + coefs.T @ cross
     return Gram(np.block([[own, cross.T], [cross, past]]), len(cov), rows)

@@ -19,10 +19,11 @@ from rootward.data.screening import apply, prepare
 from rootward.data.skew import with_logs
 from rootward.data.spans import Span
 from rootward.data.stretches import places
-from rootward.runtime.arrays import Floats
+from rootward.runtime.arrays import Floats, Ints
 from rootward.runtime.notes import Note, note
 
 _LONGEST, _SEGMENTS = 1024, 64
+_WHOLE_ENOUGH, _BRIDGED_ROWS = 0.995, 30_000
 # A sum over no more variables than this is a balance or a total, and one of them is set aside.
 _MANY_CHANNELS = 8
 
@@ -39,7 +40,7 @@ def prepare_for_links(
     panel = with_logs(panel) if logs else panel
     eligible = panel.preparation.having("reading", "angle", "totaliser")
     eligible[panel.n_targets :] = False
-    band = find_passband(panel.values, panel.history, eligible)
+    band = find_passband(*_bridged(panel), eligible)
     # The ripples of an empty band would pass for hum.
     return without_periodic(panel if band is None else with_full_band(panel, band))
 
@@ -62,7 +63,7 @@ def with_full_band(panel: Panel, band: Passband) -> Panel:
         band=band,
         notes=(*panel.notes, _band_note(panel, band)),
     )
-    power = spectrum(panel.values, panel.history, _LONGEST * band.step, _SEGMENTS)
+    power = spectrum(*_bridged(panel), _LONGEST * band.step, _SEGMENTS)
     if power is None:
         return thin
     freqs = np.linspace(0, 0.5, len(power))
@@ -75,6 +76,18 @@ def with_full_band(panel: Panel, band: Passband) -> Panel:
         lacking = np.maximum(wanted - own[: len(kept)], 0) / band.step
         thin.values[:, at] += _noise(thin.values[:, at], kept * band.step, lacking)
     return thin
+
+
+def _bridged(panel: Panel) -> tuple[Floats, Ints]:
+    """Values and their history. Where lone gaps leave only short runs, cubics stand in for them."""
+    if panel.complete.mean() > _WHOLE_ENOUGH:
+        return panel.values, panel.history
+    x = panel.values[:_BRIDGED_ROWS].copy()
+    rows, columns = np.nonzero(np.isnan(x[2:-2]))
+    x[rows + 2, columns] = (
+        x[rows[:, None] + np.array([0, 1, 3, 4]), columns[:, None]] @ [-1, 4, 4, -1] / 6
+    )
+    return x, Panel.plain(x, np.unique(np.minimum(panel.bounds, len(x)))).history
 
 
 def _band_note(panel: Panel, band: Passband) -> Note:
@@ -100,7 +113,7 @@ def _with_full_rank(record: Record, panel: Panel, montage: Note) -> Record:
     whole = channels[~np.isnan(channels).any(axis=1)]
     sizes, directions = np.linalg.eigh(np.corrcoef(whole.T))
     lacking = len(columns) - montage.numbers["rank"]
-    power = spectrum(panel.values, panel.history, _LONGEST, _SEGMENTS)
+    power = spectrum(*_bridged(panel), _LONGEST, _SEGMENTS)
     shape = np.ones(2) if power is None else np.median(power / power.mean(axis=0), axis=1)
     shape *= np.median(sizes[lacking:]) / shape.mean()
     freqs = np.linspace(0, 0.5, len(shape))

@@ -113,7 +113,8 @@ def _cliffs(level: Floats) -> tuple[Floats, Floats, Bools]:
             full[place] = np.sort(level[at // 2 : at + 1], axis=0)[at // 8]
     full = np.minimum(full, above[bins])
     steep = (above[bins] - left_beyond(2)).max(axis=0) > _KNEE
-    void = above[_LOBE + 2] - above[int(0.75 * last)] > _VOID
+    # In short trials the whole band may lie within the spread of the level.
+    void = above[_LOBE + 2 if last > 16 * _LOBE else 0] - above[int(0.75 * last)] > _VOID
     return (full - left_beyond(2)).max(axis=0), (full - left_beyond(1.5)).max(axis=0), steep & void
 
 

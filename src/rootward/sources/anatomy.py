@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -105,14 +106,22 @@ def _vertices(label: Any) -> Iterator[str]:
         yield from (f"{half.hemi}:{vertex}" for vertex in half.vertices)
 
 
-def label_courses(data: Data, regions: Regions | None) -> Data | None:
-    """MNE's label time courses, which are (label, time) arrays, as named trials; else None."""
-    if regions is None or isinstance(regions, Mapping):
-        return None
-    names = [label.name for label in _labels(regions)]
-    trials = [data] if isinstance(data, np.ndarray) and data.ndim == 2 else data
-    if not isinstance(trials, list | tuple | np.ndarray) or not len(trials):
-        return None
-    if not all(isinstance(it, np.ndarray) and it.shape[:-1] == (len(names),) for it in trials):
-        return None
-    return [pd.DataFrame(each.T, columns=names) for each in trials]
+def label_courses(data: Data, labels: list[Any]) -> tuple[Data, bool]:
+    """The data, and whether they were MNE's (label, time) arrays, which are now named trials."""
+    names = [label.name for label in _labels(labels)]
+    if isinstance(data, np.ndarray) and data.ndim == 2:
+        data = [data]
+    if isinstance(data, Iterator) and not hasattr(data, "info"):
+        first = list(islice(data, 1))
+        data = chain(first, data)
+    else:
+        first = list(data[:1]) if isinstance(data, list | tuple | np.ndarray) else []
+    if not first or not isinstance(first[0], np.ndarray):
+        return data, False
+
+    def named(course: Floats) -> pd.DataFrame:
+        return pd.DataFrame(
+            checks.numbers("A trial", course, label=len(names), time=None).T, columns=names
+        )
+
+    return map(named, data) if isinstance(data, Iterator) else list(map(named, data)), True

@@ -66,9 +66,9 @@ class Space:
                 raise DataError("components is the number for each region. Give regions= too.")
         if isinstance(regions, Iterable) and not isinstance(regions, Mapping):
             regions = list(regions)
-        if forward is None and (courses := label_courses(data, regions)) is not None:
-            assert regions is not None
-            return courses, cls(None, {name: name for name in courses[0].columns}, labelled=True)
+            data, labelled = (data, False) if forward is not None else label_courses(data, regions)
+            if labelled:
+                return data, cls(None, {it.name: it.name for it in regions}, labelled=True)
         return data, cls(forward, regions, components)
 
     def prepared(self, record: Record) -> tuple[Panel, Projection | None]:
