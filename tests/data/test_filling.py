@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import signal
@@ -36,6 +36,7 @@ def found(result):
 
 
 @given(st.floats(20, 150), st.integers(0, 100))
+@example(150, 35)
 def test_the_edge_is_that_of_the_filter(edge, seed):
     band = band_of(low_passed(np.random.default_rng(seed).normal(size=(8000, 4)), edge))
     assert band.high * RATE == pytest.approx(edge, abs=5)

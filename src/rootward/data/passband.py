@@ -137,8 +137,10 @@ def _low_edge(level: Floats, high: float) -> float:
 
 
 def _over_a_tenth(level: Floats) -> Floats:
-    """The mean over frequencies within a twentieth of each."""
+    """The mean over frequencies within a twentieth of each, or less at the top."""
     bins = np.arange(len(level))
-    first, last = bins - bins // 20, np.minimum(bins + bins // 20 + 1, len(level))
+    # A FIR filter's fall is as narrow high up as low down, and a wide mean would bring it forward.
+    reach = np.minimum(bins, len(level) // 4) // 20
+    first, last = bins - reach, np.minimum(bins + reach + 1, len(level))
     sums = np.vstack([np.zeros(level.shape[1]), level.cumsum(axis=0)])
     return np.asarray((sums[last] - sums[first]) / (last - first)[:, None])
