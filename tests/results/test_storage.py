@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import xarray as xr
 from hypothesis import given
@@ -245,3 +246,19 @@ def test_a_malformed_value_is_a_data_error(tmp_path, node):
 def test_a_file_that_holds_no_result_is_refused(saved):
     with pytest.raises(rw.DataError, match="damaged"):
         rw.load(rewritten(saved, lambda it, _: it.update(result=5)))
+
+
+@pytest.mark.parametrize("codec", ["zstd", "lz4"])
+@pytest.mark.parametrize("kind", ["string", "category"])
+def test_compressed_arrow_buffers_are_never_unpacked(tmp_path, codec, kind):
+    column = pd.Series(["a" * 1000], dtype=kind)
+    stream, table = BytesIO(), pa.Table.from_pandas(column.to_frame("values"))
+    options = pa.ipc.IpcWriteOptions(compression=codec)
+    with pa.ipc.new_stream(stream, table.schema, options=options) as writer:
+        writer.write_table(table)
+    path = with_value(tmp_path / "it", {"arrow": "packed.arrow"})
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("packed.arrow", stream.getvalue())
+    with pytest.raises(rw.DataError, match="damaged") as caught:
+        rw.load(path)
+    assert "wrong shape or type" in str(caught.value.__cause__)

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from datetime import datetime, timedelta
+from struct import unpack_from
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
@@ -30,6 +31,8 @@ _OFFSETS = {
 }
 # What a byte of the manifest may grow to, as lists and then as values.
 JSON_GROWTH = 40
+# Places among the fields of Arrow's Message, DictionaryBatch and RecordBatch.
+_HEADER, _DICTIONARY_BATCH, _COMPRESSION = 2, 1, 3
 
 
 class TooLargeError(Exception):
@@ -194,7 +197,10 @@ class Decoder:
             case "objects", [items, shape]:
                 return np.fromiter(items, object, len(items)).reshape(shape)
             case "arrow" | "texts", member:
-                table = pa.ipc.open_stream(self._read(member)).read_all()
+                stream = self._read(member)
+                # We never compress within Arrow, which would unpack before we could count.
+                _check(not any(map(_is_compressed, pa.ipc.MessageReader.open_stream(stream))))
+                table = pa.ipc.open_stream(stream).read_all()
                 self._spend(8 * table.num_rows * table.num_columns)
                 column = table.to_pandas()["values"]
                 column = column.astype(object) if kind == "texts" else column
@@ -225,6 +231,25 @@ class Decoder:
 
                 return DataArray(*parts)
         raise ValueError(f"unknown kind of value {kind!r}")
+
+
+def _is_compressed(message: pa.ipc.Message) -> bool:
+    """pyarrow does not say, so this looks in the FlatBuffers tables of Arrow's Message.fbs."""
+    data = message.metadata.to_pybytes()
+
+    def follow(table: int, field: int) -> int:
+        """Where the table in one field of another starts; 0 if there is none."""
+        layout = table - unpack_from("<i", data, table)[0]
+        places = unpack_from(f"<{unpack_from('<H', data, layout)[0] // 2}H", data, layout)[2:]
+        place = places[field] if field < len(places) else 0
+        return int(place and table + place + unpack_from("<I", data, table + place)[0])
+
+    if message.type == "schema":
+        return False
+    header = follow(unpack_from("<I", data)[0], _HEADER)
+    batch = follow(header, _DICTIONARY_BATCH) if message.type == "dictionary" else header
+    # Older versions could name a codec elsewhere.
+    return message.metadata_version < pa.ipc.MetadataVersion.V5 or bool(follow(batch, _COMPRESSION))
 
 
 def _with_step(index: pd.Index, step: Any) -> pd.Index:
