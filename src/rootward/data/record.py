@@ -79,7 +79,7 @@ class Record:
 
     def position(self, name: Name, option: str) -> int:
         """The column that the user means by `name`, given for `option`."""
-        if name in self.names:
+        if np.isscalar(name) and name in self.names:
             return self.names.index(name)
         if isinstance(name, int | np.integer) and 0 <= name < len(self.names):
             return int(name)

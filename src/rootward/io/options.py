@@ -8,7 +8,7 @@ from numbers import Integral, Real
 from typing import Literal
 
 from rootward.data.record import Name, unknown_name
-from rootward.runtime.errors import DataError, check_choice
+from rootward.runtime.errors import DataError, check_choice, check_flags
 
 Columns = Name | Sequence[Name]
 
@@ -32,8 +32,7 @@ class Options:
     def __post_init__(self) -> None:
         if self.decimal is not None:
             check_choice("decimal", self.decimal, (".", ","))
-        if self.dayfirst not in (None, True, False):
-            raise DataError(f"dayfirst is {self.dayfirst!r}. Use True or False.")
+        check_flags(dayfirst=self.dayfirst)
         line = 1 if self.header is None or self.header is False else self.header
         if not isinstance(line, Integral) or line is True or line < 1:
             raise DataError(

@@ -14,7 +14,7 @@ from rootward.linear.bands import Bands, named_edges
 from rootward.linear.regions import region_strength
 from rootward.linear.riccati import ReducedFilter, StateSpace
 from rootward.runtime.arrays import Complexes, Floats, Ints
-from rootward.runtime.errors import DataError
+from rootward.runtime.errors import DataError, check_flags
 from rootward.runtime.progress import stage
 
 if TYPE_CHECKING:
@@ -194,6 +194,7 @@ class LinearSystem:
 
         Units matter, unless it is `generalised`, with each row of G over its innovation's size.
         """
+        check_flags(generalised=generalised)
         freqs, whitener = self._whitener(freqs)
         in_units = whitener if generalised else whitener * np.sqrt(np.diag(self.cov))[:, None]
         return self._by_frequency("pdc", spectra.normalised(in_units, axis=1), freqs)

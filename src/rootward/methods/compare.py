@@ -25,7 +25,7 @@ from rootward.results.comparison import Comparison
 from rootward.results.finding import provenance
 from rootward.results.graph import link_table, stacked_links
 from rootward.runtime.arrays import Bools, Floats, Ints
-from rootward.runtime.errors import DataError, check_count, check_share
+from rootward.runtime.errors import DataError, check_count, check_flags, check_share
 from rootward.runtime.notes import note
 from rootward.runtime.parallel import single_threaded_blas
 from rootward.sources.anatomy import Forward, Regions
@@ -87,6 +87,7 @@ def compare(
         seed: For the relabellings.
         n_jobs: Threads; -1 is all. The result does not depend on it.
     """
+    check_flags(remove_evoked=remove_evoked)
     fdr, permutations = check_share("fdr", fdr), check_count("permutations", permutations, 19)
     seed = check_count("seed", seed, 0)
     check_mixed(mixed)

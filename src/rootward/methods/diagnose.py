@@ -23,7 +23,7 @@ from rootward.results.account import Account
 from rootward.results.diagnosis import Diagnosis
 from rootward.results.monitor import Monitor
 from rootward.results.oscillation import oscillation_fields
-from rootward.runtime.errors import DataError
+from rootward.runtime.errors import DataError, check_flags
 from rootward.runtime.notes import note
 from rootward.runtime.parallel import single_threaded_blas
 from rootward.structure.upstream import among, narrowed
@@ -73,6 +73,7 @@ def diagnose(
         seed: For the random steps in fitting the baseline.
         n_jobs: Workers; -1 uses every core. The result does not depend on it.
     """
+    check_flags(oscillation=oscillation)
     record = as_record(data, rate=rate, tags=tags)
     if target is not None and len(record.names) > _WIDE and not isinstance(baseline, Monitor):
         whole, target = record, record.names[record.position(target, "target")]

@@ -22,7 +22,7 @@ from rootward.results.graph import Result, link_table
 from rootward.results.kernel import KernelResult
 from rootward.results.window_tables import drifting_course, sliding_course
 from rootward.results.windowed import WindowedResult
-from rootward.runtime.errors import DataError, check_choice, check_count, check_share
+from rootward.runtime.errors import DataError, check_choice, check_count, check_flags, check_share
 from rootward.runtime.notes import Note, note
 from rootward.runtime.parallel import single_threaded_blas
 from rootward.sources.anatomy import Forward, Regions
@@ -86,6 +86,13 @@ def granger(
         rate: Rows a second, if the data do not say.
         n_jobs: Threads; -1 is all. The result does not depend on it.
     """
+    check_flags(
+        conditional=conditional,
+        partial=partial,
+        adaptive=adaptive,
+        remove_evoked=remove_evoked,
+        drift=drift,
+    )
     fdr = check_share("fdr", fdr)
     check_mixed(mixed)
     if kernel is not None:

@@ -64,7 +64,7 @@ def mixture_granger(
         n_modes=check_count("modes", modes),
         student=noise == "student",
         prior_shape=_PRIOR_SHAPE
-        if prior_shape == "tune"
+        if str(prior_shape) == "tune"
         else _positive("prior_shape", prior_shape),
         prior_rate=_positive("prior_rate", prior_rate),
         n_jobs=n_jobs,

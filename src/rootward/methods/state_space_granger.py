@@ -31,7 +31,7 @@ from rootward.results.finding import provenance
 from rootward.results.graph import Result, link_table
 from rootward.results.trials import TrialsResult
 from rootward.runtime.arrays import Floats
-from rootward.runtime.errors import DataError, check_choice, check_count, check_share
+from rootward.runtime.errors import DataError, check_choice, check_count, check_flags, check_share
 from rootward.runtime.notes import Note, note
 from rootward.runtime.parallel import single_threaded_blas
 from rootward.runtime.progress import stage
@@ -93,14 +93,15 @@ def state_space_granger(
         seed: For the starts of the mixture.
         n_jobs: Threads; -1 is all. The result does not depend on it.
     """
+    check_flags(remove_evoked=remove_evoked)
     check_choice("selection", selection, ("calibrated", *clustering.SELECTIONS, "t-test"))
     check_choice("null", null, clustering.NULL_RULES)
     fdr, group_size = check_share("fdr", fdr), check_count("group_size", group_size)
     seed = check_count("seed", seed, 0)
     _check_applies(selection, null, group_size)
     sizes = _Sizes(
-        None if order == "auto" else check_count("order", order),
-        None if horizon == "auto" else check_count("horizon", horizon),
+        None if str(order) == "auto" else check_count("order", order),
+        None if str(horizon) == "auto" else check_count("horizon", horizon),
     )
     check_mixed(mixed)
     data, space = Space.of(data, forward, regions, components)

@@ -12,6 +12,7 @@ from rootward.entropy.measuring import Measurement
 from rootward.io.intake import Data, Tags, as_record
 from rootward.results.finding import provenance
 from rootward.results.graph import Result, link_table
+from rootward.runtime.errors import check_flags
 from rootward.runtime.parallel import single_threaded_blas
 
 LONGEST_AUTOMATIC_LAG = 8
@@ -54,6 +55,7 @@ def transfer_entropy(
         A result whose `links` have source, target, strength (nats), delay, p, q, significant, rows
         (used) and, if conditional, given (the variables allowed for).
     """
+    check_flags(conditional=conditional)
     automatic = isinstance(lags, str) and lags == "auto"
     asked = () if automatic else lag_set(lags, least=1)  # type: ignore[arg-type]
     measurement = Measurement.of(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from rootward.data.record import BRAIN, Name
 from rootward.linear.bands import BandEvidence, Bands
 from rootward.results.containers import container
 from rootward.results.finding import Finding
-from rootward.runtime.errors import DataError, check_choice
+from rootward.runtime.errors import DataError, check_choice, check_flags
 
 if TYPE_CHECKING:
     from networkx import DiGraph
@@ -81,6 +82,7 @@ class Result(Finding):
 
     def outflow(self, *, net: bool = False) -> pd.DataFrame:
         """(variable, mode): the strength of its significant links out; if `net`, less those in."""
+        check_flags(net=net)
         flows = {}
         for mode in range(max(len(self.systems), 1)):
             links = self.significant_links(mode)
@@ -97,7 +99,9 @@ class Result(Finding):
 
         if freqs is None:
             return container(DataArray(self.matrix(column, mode)), self.variables, self.method)
-        spectra = self.system(mode or 0).spectral_granger(freqs, regions=self.regions)
+        spectra = self.system(0 if mode is None else mode).spectral_granger(
+            freqs, regions=self.regions
+        )
         return container(spectra, self.variables, self.method)
 
     def to_networkx(self, mode: int | None = None) -> "DiGraph":
@@ -122,7 +126,7 @@ class Result(Finding):
 
     def _check_mode(self, mode: int) -> None:
         count = max(len(self.systems), 1)
-        if mode not in range(count):
+        if not isinstance(mode, Real) or mode not in range(count):
             raise DataError(f"There is no mode {mode!r}. Use a number from 0 to {count - 1}.")
 
 

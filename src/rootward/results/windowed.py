@@ -54,7 +54,7 @@ class WindowedResult(Result):
         self, column: str = "strength", *, freqs: ArrayLike | None = None, mode: int | None = None
     ) -> Any:
         """`over_time`, for mne-connectivity."""
-        self._check_mode(mode or 0)
+        self._check_mode(0 if mode is None else mode)
         return container(self.over_time(column, freqs=freqs), self.variables, self.method)
 
     def window_systems(self) -> list[LinearSystem]:

@@ -51,6 +51,14 @@ def check_choice(option: str, value: object, choices: Collection[str]) -> None:
         raise DataError(f"{option} is {value!r}. Use one of: {', '.join(map(repr, choices))}.")
 
 
+def check_flags(**options: object) -> None:
+    for option, value in options.items():
+        # NumPy's own True is no number, and this module must load without NumPy.
+        scalar = isinstance(value, Real) or getattr(value, "shape", None) == ()
+        if not (value is None or (scalar and value in (True, False))):
+            raise DataError(f"{option} is {value!r}. Use True or False.")
+
+
 def check_count(option: str, value: object, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise DataError(f"{option} is {value!r}. Use a whole number of at least {least}.")

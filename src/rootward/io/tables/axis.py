@@ -13,7 +13,16 @@ from rootward.io.tables.roles import Roles, Table, words
 from rootward.io.timing.calendars import on_calendar, sessions
 from rootward.io.timing.clock import Clock, clock_of_numbers, follow_daylight_saving, since_midnight
 from rootward.io.timing.packets import steadied
-from rootward.io.timing.stamps import FINER, of_parts, parse_stamps, past_midnight, refined
+from rootward.io.timing.stamps import (
+    FINER,
+    day_numbers,
+    holds_times_of_day,
+    of_parts,
+    on_days,
+    parse_stamps,
+    past_midnight,
+    refined,
+)
 from rootward.runtime.arrays import Ints
 from rootward.runtime.errors import DataError
 
@@ -36,11 +45,16 @@ def read_clocks(
     if not roles.time:
         return {}
     parts = {part: table[name] for part, name in roles.parts.items() if name not in roles.stamps}
+    daily = _time_of_day(table, roles, parts)
     if "year" in parts and (stamps := of_parts(parts)) is not None:
+        if daily is not None:
+            return {roles.time[0]: _of_stamps(stamps + daily, "time")}
         clocks = {roles.time[0]: _of_stamps(stamps, roles.time[0] if len(parts) == 1 else "time")}
-    elif {"hour", "minute", "second"} == set(parts) and len(roles.time) == 3:
-        midnight = pd.DatetimeIndex(np.zeros(len(parts["hour"]), "M8[us]"))
-        times = past_midnight(refined(midnight, parts) - midnight)
+    elif daily is not None:
+        labels = (table[it] for it in table if it not in roles.time and table[it].dtype.kind != "f")
+        times = (
+            on_days(daily, day_numbers(parts, labels)) if "day" in parts else past_midnight(daily)
+        )
         return {roles.time[0]: _of_stamps(times, "time")}
     else:
         clocks = _written_clocks(table, roles, units, options, notes)
@@ -49,6 +63,19 @@ def read_clocks(
         stamps = clock.labels(np.nan_to_num(clock.ticks)).where(~np.isnan(clock.ticks))
         return {name: _of_stamps(refined(stamps, parts), "time")}
     return clocks
+
+
+def _time_of_day(
+    table: Table, roles: Roles, parts: Mapping[str, pd.Series]
+) -> pd.TimedeltaIndex | None:
+    """The time since midnight, where the time columns are parts of a date and nothing more."""
+    written = [name for name in roles.time if name not in [roles.parts[it] for it in parts]]
+    if not written and {"day", "hour"} & set(parts) and len(parts) > 1:
+        midnight = pd.DatetimeIndex(np.zeros(len(table[roles.time[0]]), "M8[us]"))
+        return refined(midnight, parts) - midnight
+    if len(written) == 1 and "day" in parts and holds_times_of_day(table[written[0]]):
+        return parse_stamps(table[written[0]], None, [])
+    return None
 
 
 def _written_clocks(

@@ -90,7 +90,10 @@ def parse_numbers(column: pd.Series, name: object, decimal: str | None) -> Parse
     # Cells of several types, as in a workbook: true numbers owe nothing to the decimal mark.
     cells = column.to_numpy(dtype=object)
     is_text = np.fromiter((isinstance(cell, str) for cell in cells), bool, len(cells))
-    values = np.array(pd.to_numeric(np.where(is_text, None, cells), errors="coerce"), dtype=float)
+    try:
+        values = np.array(pd.to_numeric(np.where(is_text, None, cells), errors="coerce"), float)
+    except (OverflowError, TypeError) as error:
+        raise DataError(f"{name!r} has a cell that is no reading ({error}). Give NaN.") from error
     known = int(np.isfinite(values).sum())
     if not is_text.any():
         return Parsed(values) if known or column.isna().all() else None

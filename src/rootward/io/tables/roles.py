@@ -12,7 +12,7 @@ from rootward.data.record import Name, unknown_name
 from rootward.io.options import Columns, Options, listed
 from rootward.io.tables.numbers import NUMBER, OFF, ON, STATUS, text_sample
 from rootward.io.timing.clock import UNIT_WORDS, UNIX_SECONDS, compact_dates
-from rootward.io.timing.stamps import FINER, holds_stamps
+from rootward.io.timing.stamps import FINER, holds_stamps, holds_times_of_day
 from rootward.runtime.arrays import Floats
 from rootward.runtime.errors import DataError
 from rootward.text.phrases import quoted
@@ -20,13 +20,17 @@ from rootward.text.phrases import quoted
 Table = Mapping[Name, pd.Series]
 
 _NUMBERED = r"( ?(id|no|nr|num|number|index|name))?"
+_FRACTION = "(dec(imal)?|frac(tion(al)?)?)"
 TIME = re.compile(
     r"((elapsed|relative|local|utc|unix|sample|excel) ?)?"
     r"(t(ime)? ?stamps?|x value|date ?time|times?|time period|date|elapsed|epoch|ts|t"
-    r"|zeit|datum|temps|tiempo|fecha)"
+    r"|zeit|datum|temps|tiempo|fecha"
+    rf"|{_FRACTION} ?(year|yr|date)|(year|yr) ?{_FRACTION})"
     rf"( (utc|local|unix))?( (in )?({UNIT_WORDS}))?|seconds?|secs?|ms|minutes|hours|days|years?"
 )
-_PERHAPS_TIME = re.compile(r".*(time|stamp|clock|elapsed|epoch|\bsec|\bdat[eu]|yyyy).*|.* at")
+_PERHAPS_TIME = re.compile(
+    r".*(time|stamp|clock|elapsed|epoch|\bsec|\bdat[eu]|yyyy).*|.* at|decimal"
+)
 _TRIAL = re.compile(rf"(trial|epoch|subject|participant|session|episode|experiment){_NUMBERED}")
 _PERHAPS_TRIAL = re.compile(rf"(run|batch|segment|simulation ?run|replicate){_NUMBERED}")
 _TAG = re.compile(
@@ -138,6 +142,8 @@ def find_roles(table: Table, options: Options) -> Roles:
             time = [*time, *finer]
         elif rest and not moving and all(table[name].nunique() == 1 for name in rest):
             time = numeric
+        if len(time) == 1 and time[0] in stamps and holds_times_of_day(table[time[0]]):
+            time = [*time, *_day_columns(table, filled)]
     parts = date_parts(time)
     if options.time is None and not stamps and len(unnamed := _date_by_values(table)) > len(time):
         parts, time = unnamed, list(unnamed.values())
@@ -244,8 +250,30 @@ def _numeric_time(table: Table, names: list[Name]) -> list[Name]:
         years = pd.to_numeric(table[parts["year"]], errors="coerce")
         if years.between(1000, 2999).mean() > 0.9:
             return list(parts.values())
+    if not times and (days := _day_columns(table, names)):
+        finest = table[parts.get("hour", days[-1])]
+        if ("month" in parts or "hour" in parts) and runs_one_way(_head(finest, 20_000)):
+            return [*days, *(name for part, name in parts.items() if part in FINER)]
     times = times or [name for name in parts.values() if _is_time(name, table[name])]
     return (_named(times, TIME) or times)[:1]
+
+
+def _day_columns(table: Table, names: list[Name]) -> list[Name]:
+    """The column that numbers the days, after their year and month. One of 0 and 1 is a flag."""
+    day, parts = date_parts(names).get("day"), _parts_in(table, names)
+    if day is None or table[day].dtype.kind not in "iuf":
+        return []
+    days = table[day].dropna()
+    if not days.max() > 1 or (days % 1).any():
+        return []
+    larger = ("year", "month") if days.max() <= 31 else ("year",)
+    return [*(parts[part] for part in larger if part in parts), day]
+
+
+def runs_one_way(numbers: Floats) -> bool:
+    """Whether numbers move as the parts of a date do: onward, but for each fresh start."""
+    moves = np.sign(np.diff(numbers[np.isfinite(numbers)]))
+    return bool(moves.any() and 3 * abs(moves.sum()) >= np.count_nonzero(moves))
 
 
 def fits_part(part: str, numbers: Floats) -> bool:

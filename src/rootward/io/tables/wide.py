@@ -18,6 +18,7 @@ from rootward.io.tables.roles import (
     fits_part,
     is_counter,
     names_rows,
+    runs_one_way,
 )
 from rootward.io.timing.clock import Clock
 from rootward.io.timing.grid import unevenness
@@ -62,7 +63,7 @@ def variables(
         values = None if name in roles.stamps else numbers.read(name, table[name], labels=not asked)
         if values is None:
             left_out[name] = TEXT
-        elif not asked and clock and _is_date_part(name, values, clock):
+        elif not asked and _is_date_part(name, values, clock):
             left_out[name] = "parts of the date"
         elif not asked and is_counter(name, values):
             left_out[name] = COUNTER
@@ -107,10 +108,12 @@ def _event_columns(columns: dict[Name, Floats], numbers: Numbers) -> list[Name]:
     ]
 
 
-def _is_date_part(name: Name, values: Floats, clock: Clock) -> bool:
-    """Whether whole numbers are named for a part of the stamps beside them, or repeat one."""
-    if not isinstance(clock.origin, pd.Timestamp) or (values[:20] > np.floor(values[:20])).any():
+def _is_date_part(name: Name, values: Floats, clock: Clock | None) -> bool:
+    """Whether whole numbers are named for a part of a date, or repeat one of the stamps."""
+    if (values[:20] > np.floor(values[:20])).any():
         return False
+    if clock is None or not isinstance(clock.origin, pd.Timestamp):
+        return any(fits_part(part, values) for part in date_parts([name])) and runs_one_way(values)
     some = np.arange(0, len(values), len(values) // 500 + 1)
     some = some[np.isfinite(values[some] + clock.ticks[some])]
     own, stamps = values[some], clock.labels(clock.ticks[some])

@@ -102,6 +102,9 @@ def clock_of_numbers(numbers: Floats, name: str, wording: str, notes: list[str])
         grain = 1000 if np.median(np.diff(known)) * 86_400 > 4 else 1
         elapsed = np.rint((numbers - _SERIAL_DAYS[0]) * 86_400_000 / grain) * grain
         return Clock.of_stamps(pd.to_datetime(elapsed, unit="ms"), name)
+    yearly = re.search("year|yr|decimal|dat[eu]", wording)
+    if tick_seconds is None and yearly and within(1800, 2200) and (known % 1 > 0).any():
+        tick_seconds = YEAR
     if tick_seconds is None and "stamp" in wording and (known % 1 > 0).any():
         notes.append(f"Read {name!r} as seconds. rate= corrects that.")
         tick_seconds = 1.0

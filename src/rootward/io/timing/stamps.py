@@ -10,9 +10,10 @@ import pandas as pd
 import pyarrow as pa
 from pandas.tseries.api import guess_datetime_format
 
+from rootward.runtime.arrays import Floats
 from rootward.runtime.errors import DataError
 
-_DAYS = r"(\d+) ?(?:days?,? |d |\.(?=\d\d:\d\d:))"
+_DAYS = r"(\d+) ?(?:days?,? |d |\.(?=\d\d:\d\d:)|:(?=\d\d:\d\d:\d\d))"
 _CLOCK = rf"(?:{_DAYS})?(\d{{1,6}}):(\d\d|\d(?=:))(?::(\d\d?(?:[.,]\d+)?))?( ?[AaPp][Mm])?"
 _MONTH = r"[^\W\d_]{3,9}\.?"
 _DATE = (
@@ -68,6 +69,16 @@ def holds_stamps(column: pd.Series) -> bool:
         return column.dtype.kind in "mM"
     cells = [cell for cell in _sample(column) if cell != ""]
     return 2 * sum(map(is_stamp, cells)) > len(cells)
+
+
+def holds_times_of_day(column: pd.Series) -> bool:
+    """Whether stamps have no date, and no day of their own."""
+    cells = [cell for cell in _sample(column) if is_stamp(cell)]
+    if column.dtype.kind == "m" or not cells:
+        return column.dtype.kind == "m" and bool(column.max() <= _DAY)
+    return all(re.fullmatch(_CLOCK, str(cell).strip()) for cell in cells) and bool(
+        _times_of_day(pd.Series(cells, dtype="string").str.strip()).max() <= _DAY
+    )
 
 
 def parse_stamps(column: pd.Series, dayfirst: bool | None, notes: list[str]) -> pd.Index:
@@ -168,6 +179,36 @@ def past_midnight(times: pd.TimedeltaIndex) -> pd.TimedeltaIndex:
     return times + _DAY * np.cumsum(-np.rint(steps.to_numpy() / _DAY / 1.5))
 
 
+def on_days(times: pd.TimedeltaIndex, days: Floats) -> pd.TimedeltaIndex:
+    """Times of day on numbered days, unless those begin at another hour than midnight."""
+    steps = np.diff(times / _DAY)
+    onward = steps * np.sign(np.nanmedian(steps)) > 0
+    if 2 * (onward & (turns := np.abs(np.diff(days)) > 0)).sum() > turns.sum() and not onward.all():
+        return past_midnight(times)
+    return times + pd.to_timedelta(days, "D")
+
+
+def day_numbers(parts: Mapping[str, pd.Series], labels: Iterable[pd.Series]) -> Floats:
+    """Days with no year, counted on through the end of each week, month or year.
+
+    They do not run on where one of the `labels` changes just as they go back: that is a new unit.
+    """
+    days = pd.to_numeric(parts["day"], errors="coerce").ffill().to_numpy(float, na_value=np.nan)
+    if "month" in parts:
+        leap = of_parts({**parts, "year": pd.Series(2000, parts["day"].index)})
+        assert leap is not None
+        days = leap.day_of_year.to_numpy(float, na_value=np.nan)
+        days = days - (days > 60) * (60 not in days)
+    last, steps = np.nanmax(days, initial=0), np.nan_to_num(np.diff(days))
+    cycle = 365 if "month" in parts or 355 < last <= 366 else 28 if 28 <= last <= 31 else 7
+    wraps = (np.abs(steps) > cycle / 2) & (steps * np.sign(steps).sum() <= 0)
+    changes = (np.diff(pd.factorize(label.ffill())[0]) != 0 for label in labels)
+    if (cycle == 7 and last != 7) or any(it.any() and wraps[it].all() for it in changes):
+        return np.asarray(days)
+    lengths = np.fmax(np.fmax(days[1:], days[:-1]), cycle)
+    return np.asarray(days - np.r_[0, np.cumsum(wraps * np.sign(steps) * lengths)])
+
+
 def _sample(column: pd.Series) -> Iterable[object]:
     filled = column.dropna() if column.hasnans else column
     return list(filled.take(range(0, len(filled), len(filled) // _SAMPLE + 1)))
@@ -180,11 +221,20 @@ def _times_of_day(text: pd.Series) -> pd.Index:
     distinct = pd.Series(distinct).str.replace(r"^1900-01-(\d\d) ", r"\1 days ", regex=True)
     parts = distinct.str.replace(r",(\d)", r".\1", regex=True).str.extract(f"^{_CLOCK}$")
     days, hours, minutes, seconds = (parts[place].astype(float) for place in range(4))
+    if distinct.str.count(":").eq(3).any() and (frames := _frames(hours, minutes, seconds)):
+        days, hours, minutes, seconds = 0 * days, days, hours, minutes + seconds / frames
     half = parts[4].str.strip().str.lower().map({"am": 0, "pm": 12}).astype(float)
     hours = (hours % 12 + half).fillna(hours) + 24 * days.fillna(0)
     micro = np.rint(1e6 * (3600 * hours + 60 * minutes + seconds.fillna(0)))
     times = pd.TimedeltaIndex(pd.to_timedelta(micro, unit="us"))
     return times.take(codes, allow_fill=True, fill_value=pd.NaT)
+
+
+def _frames(second: pd.Series, third: pd.Series, last: pd.Series) -> float | None:
+    """The frames a second, if four fields are hh:mm:ss:ff and not d:hh:mm:ss."""
+    base = 100 if last.max() > 59 else last.max() + last.drop_duplicates().nsmallest(2).max()
+    timecode = second.max() > 23 or (base in (24, 25, 30, 50, 100) and third.nunique() > 1)
+    return max(float(base), 1) if timecode else None
 
 
 def _has_short_year_first(text: pd.Series, example: str) -> bool:
