@@ -49,6 +49,14 @@ def test_slow_smooth_and_ringing_data_are_not_filtered(poles):
     assert band_of(signal.lfilter([1], np.poly(poles), shocks, axis=0)) is None
 
 
+def test_a_strong_rhythm_is_not_the_edge_of_a_band():
+    shocks = np.random.default_rng(0).normal(size=(20_000, 3))
+    alpha = signal.lfilter([1], np.poly(0.995 * np.exp([0.126j, -0.126j])), shocks, axis=0)
+    assert band_of(low_passed(alpha)).low == 0
+    narrow = signal.sosfiltfilt(signal.butter(4, [8, 12], "band", fs=RATE, output="sos"), shocks.T)
+    assert band_of(narrow.T).low * RATE == pytest.approx(8.5, abs=1)
+
+
 @pytest.mark.parametrize("name", ["pronto/day4", "cranfield/set2_2", "cranfield/set1_1"])
 def test_real_plants_are_not_filtered(shared, name):
     assert band_of(pd.read_csv(shared / f"data/{name}.csv.gz").select_dtypes("number")) is None

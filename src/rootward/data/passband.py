@@ -132,7 +132,11 @@ def _low_edge(level: Floats, high: float) -> float:
     """Where a high-pass filter's gap ends, if the segments are long enough to show one."""
     length = 2 * (len(level) - 1)
     bins = np.arange(1, max(int(0.9 * high * length), 2))
-    knee = bins[np.argmax(level[bins] - _LOW_KNEE * np.log2(bins + _LOBE))]
+    tilted = level[bins] - _LOW_KNEE * np.log2(bins + _LOBE)
+    # The rise to a strong rhythm is no filter's: below a wide gap's edge there must be a void.
+    knee = bins[tilted.argmax()]
+    if level[knee] - np.median(level[: knee // 2 + 1]) < _CLIFF:
+        knee = bins[tilted[: len(bins) // 8 + 1].argmax()]
     return float(knee / length) if level[knee] - level[: knee + 1].min() > _LOW_GAP else 0.0
 
 
