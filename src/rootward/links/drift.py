@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.linalg import lapack
 
 from rootward.data import drift
 from rootward.data.panel import Panel
@@ -70,8 +71,18 @@ def without_drift(fit: Fit[Conjugate], timing: Timing, more: Callable[[Ints], Fl
         timed = slice(width, width + 2 * len(timing.frequencies) + found.degree)
         terms = centred[timed, timed] + np.diag(1e-9 * np.diag(whole[mode])[timed] + 1e-9)
         cross = centred[timed, :width]
-        moments[mode] = centred[:width, :width] - cross.T @ np.linalg.solve(terms, cross)
+        moments[mode] = _sound(centred[:width, :width] - cross.T @ np.linalg.solve(terms, cross))
     return moments
+
+
+def _sound(moments: Floats) -> Floats:
+    """Where time explains a column almost exactly, rounding can leave it a negative variance."""
+    scale = np.sqrt(np.abs(moments.diagonal()) + 1e-300)
+    scaled = moments / scale / scale[:, None]
+    if not lapack.dpotrf(scaled + 1e-13 * np.eye(len(scale)))[1]:
+        return moments
+    values, vectors = np.linalg.eigh(scaled)
+    return np.asarray((vectors * np.maximum(values, 1e-10)) @ vectors.T * scale * scale[:, None])
 
 
 def _joint_moments(fit: Fit[Conjugate], more: Callable[[slice], Floats]) -> tuple[Floats, Floats]:

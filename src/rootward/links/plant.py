@@ -11,6 +11,7 @@ from rootward.data.panel import Panel
 from rootward.data.terms import Terms
 from rootward.linear.var import Var
 from rootward.links.discoveries import probability_from
+from rootward.links.drift import Timing
 from rootward.links.same_row import SameRow
 from rootward.links.sandwich import Moments
 from rootward.runtime.arrays import Bools, Floats
@@ -126,8 +127,9 @@ class PlantLinks:
         }
 
 
-def plant_links(moments: Moments, panel: Panel, terms: Terms, same: SameRow) -> PlantLinks | None:
+def plant_links(moments: Moments, timing: Timing, terms: Terms, same: SameRow) -> PlantLinks | None:
     """None where the readings need no more than their autoregression, or no structure fits them."""
+    panel = timing.panel
     size, n_targets = panel.n_variables, panel.n_targets
     modes = np.flatnonzero(moments.counts > _ROWS_EACH * moments.lagged.size)
     if not len(modes) or terms.depth > len(terms.lags) or size > latent.MOST_VARIABLES:
@@ -139,6 +141,8 @@ def plant_links(moments: Moments, panel: Panel, terms: Terms, same: SameRow) -> 
     usual = float(np.median(inflation[:n_targets]))
     squares, own = (var.coefs / errors) ** 2 / usual, np.eye(size, dtype=bool)
     long_memory = chdtrc(n_targets, memory[:n_targets].sum() / usual) < _LONG_MEMORY
+    # A trend that bends is a slow cause, of which a polynomial leaves some behind.
+    long_memory |= any(it.degree > 1 for it in timing.drifts)
     crowded = latent.is_crowded((squares > _CLEAR).any(axis=0) & ~own, n_targets)
     if (
         not long_memory

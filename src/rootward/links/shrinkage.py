@@ -140,11 +140,12 @@ def _regress(
     ridge[scarce] = np.maximum(ridge[scarce], scales[scarce, :, None] ** 2)
     extras, near = [it for it in extras if it.target == target], slice(size * n_lags)
     columns = np.concatenate([moments.lagged.ravel(), *map(moments.columns, extras)])
-    owners = [it.sources[0] for it in extras for _ in range(it.width)]
-    ridges = np.hstack([ridge.reshape(n_modes, -1), scales[:, owners] ** 2 / _FREE])
+    # A curve's columns are of unit size, whatever its source's innovations.
+    sizes = [np.where(it.shape == "line", scales[:, it.sources[:1]], [1.0] * it.width) for it in extras]
+    ridges = np.hstack([ridge.reshape(n_modes, -1), *(it**2 / _FREE for it in sizes)])
     matrix = moments.joint.take(columns, axis=1).take(columns, axis=2)
     diagonal = matrix.reshape(n_modes, -1)[:, :: len(columns) + 1]
-    ridges += 1e-12 * diagonal
+    ridges += (1e-9 if extras else 1e-12) * diagonal
     diagonal += ridges
     root, cross = inverse_root(matrix).mT, moments.joint[:, target, columns]
     flat, variances = (root @ (root.mT @ cross[:, :, None]))[..., 0], np.vecdot(root, root)

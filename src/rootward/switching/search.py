@@ -27,7 +27,8 @@ from rootward.switching.engine import (
 from rootward.switching.order import MOST_LAGS, choose_order, deepest_lag
 from rootward.switching.sampling import sample_rows
 from rootward.switching.scales import Scales
-from rootward.switching.starts import by_restlessness, closest_pair, splits
+from rootward.switching.tails import Tails
+from rootward.switching.starts import by_character, closest_pair, splits
 
 DenseFit = Fit[Conjugate]
 
@@ -40,6 +41,7 @@ TOLERANCE = 4e-4
 _TRIAL_SWEEPS, _MOST_SWEEPS = 14, 50
 _FIRST_DOF = 10.0
 _FEW_SPIKES = 5e-4
+_UNRULY_DOF, _UNRULY_SPELLS = 5.0, 0.25
 _PARALLEL_STARTS = 3e7, 2e9
 
 
@@ -67,11 +69,10 @@ def fit_modes(
         fit = _search(design, lags, some, np.random.default_rng(seed))
         if sample is not None:
             fit = settle(_extended(fit, panel, modes), rounds=1 if _penalty(fit) else 3)
-        fit = converge(fit, TOLERANCE, _MOST_SWEEPS)
-        # Modes can learn to flicker under a switch penalty that was enough when it was set.
-        for _ in range(3):
-            if isinstance(fit.chain, Sticky) and flickers(fit.probability, fit.starts):
-                fit = converge(_reopened(fit), TOLERANCE, _MOST_SWEEPS)
+        fit = fit if misfits(fit) else converge(fit, TOLERANCE, _MOST_SWEEPS)
+        # Modes can learn to flicker as they settle.
+        if isinstance(fit.chain, Sticky) and not misfits(fit) and flickers(fit.probability, fit.starts):
+            fit = converge(_reopened(fit), TOLERANCE, _MOST_SWEEPS)
     fit = fit if _is_plausible(fit) else converge(_prune(fit), TOLERANCE, _MOST_SWEEPS)
     return _renumbered(fit, appearance_order(fit.probability))
 
@@ -96,21 +97,30 @@ def _search(
 ) -> DenseFit:
     most = modes if isinstance(modes, int) else 0
     probability = np.ones((len(design.rows), 1)) if isinstance(modes, int) else modes[design.rows]
-    fit = settle(_open(design, probability, known=not most))
-    fit = _grow(fit, most, rng)
+    first = _open(design, probability, known=not most)
+    first, settled = _revised(first)
+    if most > 1 and _is_unruly(first) and (rough := _rough(first, lags, most, doubted=True)):
+        return rough
+    first = converge(first, TOLERANCE, 8) if settled else settle(first, rounds=3)
+    fit = _grow(first, most)
     for _ in range(2):
+        if misfits(fit):
+            break
         chosen = lags or tuple(range(1, choose_order(fit, rng) + 1))
         if chosen == fit.design.lags:
             break
         count, deeper = fit.n_modes, len(chosen) > len(fit.design.lags)
-        # Where no mode fits exactly, a new search would be slow and would only move their edges.
-        if _penalty(fit):
-            return settle(_at_lags(fit, chosen), rounds=1)
         fit = settle(_at_lags(fit, chosen), rounds=4 * _spiky(fit))
-        fit = _grow(fit, most, rng) if deeper else _prune(fit)
+        fit = _grow(fit, most) if deeper else _prune(fit)
         if fit.n_modes == count:
             break
-    return fit
+    return (misfits(fit) and _rough(first, lags, most)) or fit
+
+
+def _is_unruly(fit: DenseFit) -> bool:
+    """Heavy tails and noisy spells together, as on nearly every real record."""
+    spells = np.log(fit.volatility).var() > _UNRULY_SPELLS
+    return bool(spells and fit.tails.dof[0] < _UNRULY_DOF and fit.design.spikes.mean() < 0.05)
 
 
 def _extended(pilot: DenseFit, panel: Panel, modes: int | Floats) -> DenseFit:
@@ -178,13 +188,19 @@ def _reopened(fit: Fit[Posterior], *, penalty: bool = True) -> Fit[Posterior]:
     return replace(fit, volatility=volatility, weights=weights, chain=chain, bounds=())
 
 
+def _revised(fit: Fit[Posterior]) -> tuple[Fit[Posterior], bool]:
+    """With the spikes and volatility set afresh, and whether the spikes hardly changed."""
+    before = fit.design.spikes
+    fit = spikes.revise(_reopened(converge(fit, TOLERANCE, 2)))
+    changed = np.count_nonzero(before != fit.design.spikes)
+    return fit, bool(changed <= 0.05 * np.count_nonzero(before) + 1e-4 * before.size)
+
+
 def settle(fit: Fit[Posterior], rounds: int = 4) -> Fit[Posterior]:
     """Converge, revising the spikes and the volatility, which the bound takes as given."""
     for _ in range(rounds):
-        before = fit.design.spikes
-        fit = spikes.revise(_reopened(converge(fit, TOLERANCE, 2)))
-        changed = np.count_nonzero(before != fit.design.spikes)
-        if changed <= 0.05 * np.count_nonzero(before) + 1e-4 * before.size:
+        fit, settled = _revised(fit)
+        if settled:
             break
     return converge(fit if rounds else _reopened(converge(fit, TOLERANCE, 1)), TOLERANCE, 8)
 
@@ -257,15 +273,15 @@ def _penalty(fit: DenseFit) -> float:
     return fit.chain.penalty if isinstance(fit.chain, Sticky) else 0.0
 
 
-def _grow(fit: DenseFit, most: int, rng: np.random.Generator) -> DenseFit:
+def _grow(fit: DenseFit, most: int) -> DenseFit:
     """Split modes while that pays, and merge those that have come to be alike."""
-    first, leapt = fit, fit.n_modes > 2
+    first = fit
     for _ in range(2):
         while fit.n_modes < most and (larger := _split(fit)):
             # A record with few spikes so far is searched for them again only at the end.
-            fit = settle(larger, rounds=4 * _spiky(larger))
-            if _penalty(fit) and not leapt and fit.n_modes < most:
-                fit, leapt = _leap(fit, most, rng), True
+            fit = larger if misfits(larger) else settle(larger, rounds=4 * _spiky(larger))
+            if misfits(fit):
+                return fit
         pruned = _prune(fit)
         if pruned is fit:
             break
@@ -273,13 +289,60 @@ def _grow(fit: DenseFit, most: int, rng: np.random.Generator) -> DenseFit:
     return fit if fit is first or _spiky(fit) else settle(fit)
 
 
-def _leap(fit: DenseFit, most: int, rng: np.random.Generator) -> DenseFit:
-    """Try all the modes at once. Where none fits exactly, splits chase transients one by one."""
-    probability = by_restlessness(fit, most, rng)
-    parents = (probability.T @ fit.probability).argmax(axis=1)
-    goal = fit.bound + _margin(fit) * (len(parents) - fit.n_modes)
-    reached = _reaches(_restart(fit, parents, probability), goal)
-    return _prune(settle(reached)) if reached else fit
+def _rough(fit: DenseFit, lags: tuple[int, ...] | None, most: int, *, doubted: bool = False) -> DenseFit | None:
+    """The modes of a record that none fits exactly, all at once and in a few passes.
+
+    Splits would chase transients one by one, and more sweeps would only move the edges about.
+    """
+    design, panel = fit.design, fit.design.panel
+    values, hidden = panel.values.copy(), ~design.held
+    values[design.cell_rows[hidden], design.column[hidden]] = fit.cells[hidden]
+    filled = replace(panel, values=values, stale=np.zeros_like(panel.stale))
+    terms = Terms.of(panel, design.lags[:RL], design.terms.allowed)
+    plain = replace(Design.build(filled, terms, design.scales, np.zeros_like(design.spikes), design.n_jobs), rows=design.rows)
+    probability = by_character(plain, most)
+    prior = Prior.vague(design.scales, len(values), terms, probability.shape[1])
+    chain = Sticky.following(probability, PEN * panel.n_targets)
+    quick = begin(plain, prior, chain, probability, dof=_ROUGH_DOF, cells=np.empty(0))
+    for _ in range(NS):
+        quick = maximise(expect(quick))
+    merged, probability = _merged(quick)
+    if doubted:
+        free = Sticky(probability[:-1].T @ probability[1:])
+        loose = expect(replace(quick, regression=merged, chain=free, probability=probability, weights=probability, tails=Tails.of(_ROUGH_DOF, probability.shape[1], panel.n_targets)))
+        if not flickers(loose.probability, loose.starts):
+            return None
+    parents = np.zeros(probability.shape[1], dtype=np.int64)
+    old = fit.regression
+    start = replace(
+        fit,
+        regression=Conjugate.fit(old.prior.for_modes(parents), old.grams[parents], old.counts[parents]),
+        chain=Sticky.following(probability, chain.penalty),
+        tails=Tails.of(_ROUGH_DOF, len(parents), panel.n_targets),
+        probability=probability,
+        weights=probability * (quick.weights.sum(axis=1) / quick.volatility)[:, None],
+        volatility=np.ones(len(probability)),
+    )
+    lags = lags or tuple(range(1, min(deepest_lag(panel), _ROUGH_LAGS) + 1))
+    return sweep(_reopened(sweep(_at_lags(start, lags)), penalty=False))
+RL=1;PEN=8.;NS=5;_ROUGH_DOF=4.;_ROUGH_LAGS=4
+
+
+def _merged(fit: DenseFit) -> tuple[Conjugate, Floats]:
+    """With the modes that are too small or too alike made one."""
+    regression, probability = fit.regression, fit.probability
+    while probability.shape[1] > 1:
+        kept, gone, loss = closest_pair(regression)
+        if loss > _margin(fit) and regression.counts.min() >= _LEAST_ROWS:
+            break
+        joining = np.eye(probability.shape[1])
+        joining[gone, kept] = 1
+        joining = np.delete(joining, gone, axis=1)
+        prior = regression.prior.for_modes(np.delete(np.arange(len(joining)), gone))
+        grams = np.tensordot(joining.T, regression.grams, 1)
+        regression = Conjugate.fit(prior, grams, regression.counts @ joining)
+        probability = probability @ joining
+    return regression, probability
 
 
 def _split(fit: DenseFit) -> DenseFit | None:

@@ -10,6 +10,7 @@ from scipy.ndimage import median_filter
 from rootward.linear.moments import chunks
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.switching.conjugate import Conjugate
+from rootward.switching.design import Design
 from rootward.switching.engine import Fit
 
 _MOST_PRODUCTS = 6000
@@ -54,22 +55,27 @@ def splits(fit: Fit[Conjugate]) -> Iterator[tuple[int, Floats]]:
             yield mode, probability
 
 
-def by_restlessness(fit: Fit[Conjugate], n_modes: int, rng: np.random.Generator) -> Floats:
-    """(row, mode): k-means of short spells, by how much each variable moves from row to row."""
-    from scipy.cluster.vq import kmeans, vq
+def by_character(design: Design, n_modes: int) -> Floats:
+    """(row, mode): short spells clustered by each variable's level, and by how much it moves.
 
-    design, size = fit.design, fit.design.n_variables
-    moves = []
-    for block in design.blocks:
-        z = design.windows(block, fit.cells)
-        moves.append(np.abs(z[:, :size] - z[:, size : 2 * size]) / design.scales.change)
-    length = _spell_length(len(design.rows))
-    spells = np.add.reduceat(np.vstack(moves), np.arange(0, len(design.rows), length)[:-1])
-    features = np.log(spells / length + 0.1)
-    centres, _ = kmeans(features, min(n_modes, len(features)), iter=5, rng=rng)
-    labels = vq(features, centres)[0]
-    by_row = labels[np.minimum(np.arange(len(design.rows)) // length, len(labels) - 1)]
-    return np.asarray(np.eye(len(centres))[by_row])
+    The widest cluster is cut in two, again and again, so that nothing is left to chance.
+    """
+    values, length = design.panel.values, _spell_length(len(design.rows))
+    starts = np.arange(0, len(design.rows) - length + 1, length)
+    moves = np.abs(values[design.rows] - values[design.rows - 1]) / design.scales.change
+    sizes = np.diff(starts, append=len(design.rows))
+    level, unrest = (np.add.reduceat(it, starts) / sizes[:, None] for it in (values[design.rows], moves))
+    features = np.hstack([np.clip(level, -3, 3), np.log(unrest + 0.1)])
+    labels = np.zeros(len(starts), dtype=np.int64)
+    for count in range(1, min(n_modes, len(starts))):
+        spreads = [features[labels == it].var(axis=0).sum() * np.sum(labels == it) for it in range(count)]
+        mine = np.flatnonzero(labels == np.argmax(spreads))
+        labels[mine[_cut(features[mine])]] = count
+    for _ in range(10):
+        members = (labels == np.unique(labels)[:, None]).astype(float)
+        centres = members @ features / members.sum(axis=1, keepdims=True)
+        labels = (features @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1)
+    return np.asarray(labels.repeat(sizes)[:, None] == np.unique(labels), dtype=float)
 
 
 def _spell_length(rows: int) -> int:
