@@ -24,7 +24,7 @@ from rootward.structure.search import Structure, efficient_scores, inverse
 _STRONG, _CLEAR = 6.0, 12.0
 # Latent states lengthen the tags' own memories. This is the p-value at which those are looked into.
 _LONG_MEMORY = 1e-5
-_ROWS_EACH = 3
+_ROWS_EACH, _MOSTLY = 3, 0.75
 _WHITE, _DIFFERS, _NOISY = 0.3, 1e-6, 0.02
 
 
@@ -133,6 +133,11 @@ def plant_links(moments: Moments, timing: Timing, terms: Terms, same: SameRow) -
     size, n_targets = panel.n_variables, panel.n_targets
     modes = np.flatnonzero(moments.counts > _ROWS_EACH * moments.lagged.size)
     if not len(modes) or terms.depth > len(terms.lags) or size > latent.MOST_VARIABLES:
+        return None
+    # A spectrum says little of held, on/off and curved tags.
+    plain = panel.preparation.having("reading", "angle", "totaliser")[:n_targets]
+    plain[[it.target for it in moments.places if it.shape != "line"]] = False
+    if plain.mean() < _MOSTLY:
         return None
     share = moments.counts[modes] / moments.counts[modes].sum()
     var, units, errors, memory = _mean_var(moments, modes, share, same.directed, n_targets)

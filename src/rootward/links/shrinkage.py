@@ -100,7 +100,8 @@ def weigh_links(
         variance = inclusion.variance + 0.01 / moments.counts.max()
     # The tests leave every other link room to be as large as its standard error.
     tests = regress(variance + 1 / moments.counts.max())
-    shrunk = regress(variance)
+    # The estimates average over whether a link is there, so a doubtful one is shrunk further.
+    shrunk = regress(variance * inclusion.probability[:, None] ** 2 + _FORBIDDEN)
 
     to_errors = np.zeros((n_modes, n_targets, moments.joint.shape[1]))
     to_errors[:, :, :n_targets], to_errors[:, :, moments.lagged] = np.eye(n_targets), -shrunk.coefs
@@ -141,7 +142,9 @@ def _regress(
     extras, near = [it for it in extras if it.target == target], slice(size * n_lags)
     columns = np.concatenate([moments.lagged.ravel(), *map(moments.columns, extras)])
     # A curve's columns are of unit size, whatever its source's innovations.
-    sizes = [np.where(it.shape == "line", scales[:, it.sources[:1]], [1.0] * it.width) for it in extras]
+    sizes = [
+        np.where(it.shape == "line", scales[:, it.sources[:1]], [1.0] * it.width) for it in extras
+    ]
     ridges = np.hstack([ridge.reshape(n_modes, -1), *(it**2 / _FREE for it in sizes)])
     matrix = moments.joint.take(columns, axis=1).take(columns, axis=2)
     diagonal = matrix.reshape(n_modes, -1)[:, :: len(columns) + 1]
@@ -178,6 +181,7 @@ def _regress(
         mine = [which for extra, which in places.items() if source in extra.sources]
         saved[:, source] = lost(np.concatenate([moments.lagged[source] - size, *mine]))
 
+    saved -= np.vecdot(ridge, coefs**2)
     information = precision - ridge[..., None] * np.eye(n_lags)
     if moments.wandering[:, target].any():
         wider = np.array([widening(each)[target] for each in moments.wandering])

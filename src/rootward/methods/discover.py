@@ -35,7 +35,7 @@ from rootward.structure.upstream import among, narrowed
 from rootward.switching.chain import appearance_order
 from rootward.switching.limits import check_size
 from rootward.switching.notes import fit_notes
-from rootward.switching.search import MOST_MODES, TOLERANCE, fit_modes
+from rootward.switching.search import MOST_MODES, fit_modes, has_converged, is_brief
 
 
 @single_threaded_blas()
@@ -94,7 +94,12 @@ def discover(
     check_size(panel, used_lags or (1,), 3)
 
     fit = fit_modes(panel, used_lags, wanted, allowed=allowed, seed=seed, n_jobs=n_jobs)
-    graph, converged = graph_of(fit, fdr, automatic=given_lags is None), fit.settled(TOLERANCE)
+    graph = graph_of(fit, fdr, automatic=given_lags is None)
+    # Brief modes can imitate the two sides of a curve. Where curves are needed anyway, they go.
+    if asked == "auto" and is_brief(fit) and graph.overall["curved"].any():
+        fit = fit_modes(panel, used_lags, 1, allowed=allowed, seed=seed, n_jobs=n_jobs)
+        graph = graph_of(fit, fdr, automatic=given_lags is None)
+    converged = has_converged(fit)
     described = mode_fields(fit.design, fit.cells, fit.probability)
     if labels is not None:
         order = appearance_order(np.asarray(wanted)[fit.design.rows])

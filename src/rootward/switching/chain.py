@@ -13,7 +13,8 @@ from rootward.runtime.compiled import kernel
 STAYS, LEAVES = 50.0, 0.5
 # Modes flicker if this share of their stays are this few rows; a penalty then calms them.
 _FLICKER, _BLINK, _CALM = 0.25, 10.0, 0.1
-# Brief modes are believed if they last this long on average, over at least so many stays.
+# Brief modes are believed if they last this long on average, over at least so many stays,
+# and recur within each trial.
 _SHORTEST, _JUDGED_STAYS = 8, 40
 _PENALTIES, _COLD = (0.0, *(10.0 * 2.0 ** np.arange(8))), 200.0
 
@@ -128,7 +129,10 @@ def flickers(probability: Floats, starts: Ints, *, strictly: bool = False) -> bo
     # Of a Markov chain's stays, 22% end within a quarter of the mean.
     early = np.sum(lengths < stay / 4) > 0.33 * count
     return bool(
-        early or count < _JUDGED_STAYS or stay.min() < _SHORTEST or blinks > 1.5 * expected + 1
+        early
+        or count < _JUDGED_STAYS + 3 * len(starts)
+        or stay.min() < _SHORTEST
+        or blinks > 1.5 * expected + 1
     )
 
 

@@ -27,8 +27,8 @@ from rootward.switching.engine import (
 from rootward.switching.order import MOST_LAGS, choose_order, deepest_lag
 from rootward.switching.sampling import sample_rows
 from rootward.switching.scales import Scales
-from rootward.switching.tails import Tails
 from rootward.switching.starts import by_character, closest_pair, splits
+from rootward.switching.tails import Tails
 
 DenseFit = Fit[Conjugate]
 
@@ -41,6 +41,10 @@ TOLERANCE = 4e-4
 _TRIAL_SWEEPS, _MOST_SWEEPS = 14, 50
 _FIRST_DOF = 10.0
 _FEW_SPIKES = 5e-4
+# Where no mode fits. The penalty is in nats a switch for each target, and longer delays than these
+# lags are found one by one, as extra terms.
+_ROUGH_PENALTY, _ROUGH_SWEEPS, _ROUGH_DOF, _ROUGH_LAGS = 8.0, 5, 4.0, 4
+_BRIEF = 50
 _UNRULY_DOF, _UNRULY_SPELLS = 5.0, 0.25
 _PARALLEL_STARTS = 3e7, 2e9
 
@@ -71,7 +75,11 @@ def fit_modes(
             fit = settle(_extended(fit, panel, modes), rounds=1 if _penalty(fit) else 3)
         fit = fit if misfits(fit) else converge(fit, TOLERANCE, _MOST_SWEEPS)
         # Modes can learn to flicker as they settle.
-        if isinstance(fit.chain, Sticky) and not misfits(fit) and flickers(fit.probability, fit.starts):
+        if (
+            isinstance(fit.chain, Sticky)
+            and not misfits(fit)
+            and flickers(fit.probability, fit.starts)
+        ):
             fit = converge(_reopened(fit), TOLERANCE, _MOST_SWEEPS)
     fit = fit if _is_plausible(fit) else converge(_prune(fit), TOLERANCE, _MOST_SWEEPS)
     return _renumbered(fit, appearance_order(fit.probability))
@@ -264,6 +272,20 @@ def _spiky(fit: DenseFit) -> bool:
     return bool(fit.design.spikes.mean() > _FEW_SPIKES)
 
 
+def is_brief(fit: DenseFit) -> bool:
+    """Its modes last only a few dozen rows."""
+    switches = np.setdiff1d(np.flatnonzero(np.diff(fit.probability.argmax(axis=1))) + 1, fit.starts)
+    return len(switches) * _BRIEF > len(fit.probability)
+
+
+def has_converged(fit: DenseFit) -> bool:
+    """Where no mode fits exactly the bound would creep up for ever, so only the edges must rest."""
+    if not misfits(fit):
+        return fit.settled(TOLERANCE)
+    held = np.maximum(fit.regression.counts, 1)
+    return not fit.fell and np.abs(fit.probability.sum(axis=0) - held).sum() < 0.05 * held.sum()
+
+
 def misfits(fit: DenseFit) -> bool:
     """No mode fits exactly, so that the modes would flicker if they could."""
     return bool(_penalty(fit))
@@ -289,7 +311,9 @@ def _grow(fit: DenseFit, most: int) -> DenseFit:
     return fit if fit is first or _spiky(fit) else settle(fit)
 
 
-def _rough(fit: DenseFit, lags: tuple[int, ...] | None, most: int, *, doubted: bool = False) -> DenseFit | None:
+def _rough(
+    fit: DenseFit, lags: tuple[int, ...] | None, most: int, *, doubted: bool = False
+) -> DenseFit | None:
     """The modes of a record that none fits exactly, all at once and in a few passes.
 
     Splits would chase transients one by one, and more sweeps would only move the edges about.
@@ -298,25 +322,39 @@ def _rough(fit: DenseFit, lags: tuple[int, ...] | None, most: int, *, doubted: b
     values, hidden = panel.values.copy(), ~design.held
     values[design.cell_rows[hidden], design.column[hidden]] = fit.cells[hidden]
     filled = replace(panel, values=values, stale=np.zeros_like(panel.stale))
-    terms = Terms.of(panel, design.lags[:RL], design.terms.allowed)
-    plain = replace(Design.build(filled, terms, design.scales, np.zeros_like(design.spikes), design.n_jobs), rows=design.rows)
+    terms = Terms.of(panel, design.lags[:1], design.terms.allowed)
+    plain = replace(
+        Design.build(filled, terms, design.scales, np.zeros_like(design.spikes), design.n_jobs),
+        rows=design.rows,
+    )
     probability = by_character(plain, most)
     prior = Prior.vague(design.scales, len(values), terms, probability.shape[1])
-    chain = Sticky.following(probability, PEN * panel.n_targets)
+    chain = Sticky.following(probability, _ROUGH_PENALTY * panel.n_targets)
     quick = begin(plain, prior, chain, probability, dof=_ROUGH_DOF, cells=np.empty(0))
-    for _ in range(NS):
+    for _ in range(_ROUGH_SWEEPS):
         quick = maximise(expect(quick))
     merged, probability = _merged(quick)
     if doubted:
         free = Sticky(probability[:-1].T @ probability[1:])
-        loose = expect(replace(quick, regression=merged, chain=free, probability=probability, weights=probability, tails=Tails.of(_ROUGH_DOF, probability.shape[1], panel.n_targets)))
+        loose = expect(
+            replace(
+                quick,
+                regression=merged,
+                chain=free,
+                probability=probability,
+                weights=probability,
+                tails=Tails.of(_ROUGH_DOF, probability.shape[1], panel.n_targets),
+            )
+        )
         if not flickers(loose.probability, loose.starts):
             return None
     parents = np.zeros(probability.shape[1], dtype=np.int64)
     old = fit.regression
     start = replace(
         fit,
-        regression=Conjugate.fit(old.prior.for_modes(parents), old.grams[parents], old.counts[parents]),
+        regression=Conjugate.fit(
+            old.prior.for_modes(parents), old.grams[parents], old.counts[parents]
+        ),
         chain=Sticky.following(probability, chain.penalty),
         tails=Tails.of(_ROUGH_DOF, len(parents), panel.n_targets),
         probability=probability,
@@ -325,7 +363,6 @@ def _rough(fit: DenseFit, lags: tuple[int, ...] | None, most: int, *, doubted: b
     )
     lags = lags or tuple(range(1, min(deepest_lag(panel), _ROUGH_LAGS) + 1))
     return sweep(_reopened(sweep(_at_lags(start, lags)), penalty=False))
-RL=1;PEN=8.;NS=5;_ROUGH_DOF=4.;_ROUGH_LAGS=4
 
 
 def _merged(fit: DenseFit) -> tuple[Conjugate, Floats]:

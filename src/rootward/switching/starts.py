@@ -64,11 +64,15 @@ def by_character(design: Design, n_modes: int) -> Floats:
     starts = np.arange(0, len(design.rows) - length + 1, length)
     moves = np.abs(values[design.rows] - values[design.rows - 1]) / design.scales.change
     sizes = np.diff(starts, append=len(design.rows))
-    level, unrest = (np.add.reduceat(it, starts) / sizes[:, None] for it in (values[design.rows], moves))
+    level, unrest = (
+        np.add.reduceat(it, starts) / sizes[:, None] for it in (values[design.rows], moves)
+    )
     features = np.hstack([np.clip(level, -3, 3), np.log(unrest + 0.1)])
     labels = np.zeros(len(starts), dtype=np.int64)
     for count in range(1, min(n_modes, len(starts))):
-        spreads = [features[labels == it].var(axis=0).sum() * np.sum(labels == it) for it in range(count)]
+        spreads = [
+            features[labels == it].var(axis=0).sum() * np.sum(labels == it) for it in range(count)
+        ]
         mine = np.flatnonzero(labels == np.argmax(spreads))
         labels[mine[_cut(features[mine])]] = count
     for _ in range(10):
