@@ -9,7 +9,7 @@ from matplotlib.colors import to_rgb
 
 import rootward as rw
 from rootward.views import figures, palette
-from rootward.views.figures.timeline import LEFT, RIGHT, Timeline
+from rootward.views.timeline import Timeline, extremes
 
 
 @pytest.fixture(autouse=True)
@@ -45,18 +45,31 @@ def test_one_odd_row_in_a_million_keeps_its_height_and_place():
     values = np.zeros(1_000_000)
     values[750_000] = 7
     timeline = Timeline(pd.RangeIndex(len(values)))
-    highs = timeline.gather(np.fmax, values)
-    assert highs.max() == 7
-    assert timeline.middles[highs.argmax()] == pytest.approx(LEFT + 0.75 * (RIGHT - LEFT), abs=1)
+    x, y = timeline.line(values, extremes(values, timeline.buckets(500)))
+    assert len(x) < 1003
+    assert (x[y.argmax()], y.max()) == (750_000, 7)
 
 
 def test_an_onset_is_placed_in_the_trial_of_the_event():
     timeline = Timeline(pd.MultiIndex.from_product([["a", "b"], range(50)]))
-    assert list(timeline.at(20, near=65)) == [timeline.x(70)]
+    assert (timeline.at(20, near=65), list(timeline.breaks)) == (70, [50])
 
 
-def test_rows_given_newest_first_are_drawn_in_time_order(example):
+@pytest.mark.parametrize("day", ["2024-03-31", "2024-10-27"])
+def test_a_change_of_the_clocks_is_no_break_and_time_runs_on(day):
+    times = pd.date_range(day, periods=400, freq="min", tz="Europe/Berlin")
+    timeline = Timeline(times)
+    assert not len(timeline.breaks)
+    assert (np.diff(timeline.x) > 0).all()
+    assert pd.Timestamp(timeline.x[-1], unit="ms") == times[-1].tz_localize(None)
+
+
+@pytest.mark.filterwarnings("ignore:Glyph")
+@pytest.mark.parametrize("way", [1, -1])
+def test_trends_are_the_readings_in_time_order(example, way):
     result = example("switching")
     per_row = ("data", "outliers", "mode_probability")
-    backwards = replace(result, **{name: getattr(result, name)[::-1] for name in per_row})
-    assert figures.svg(backwards, "trends") == figures.svg(result, "trends")
+    turned = replace(result, **{name: getattr(result, name)[::way] for name in per_row})
+    for axes, name in zip(turned.plot("trends").axes, result.variables, strict=True):
+        readings = result.data[name].mask(result.outliers[name])
+        np.testing.assert_array_equal(axes.lines[0].get_ydata(), readings)

@@ -1,4 +1,8 @@
-import shutil
+"""What the page is given. test_page.py has what it does with it."""
+
+import json
+import re
+from base64 import b64decode
 from dataclasses import replace
 
 import numpy as np
@@ -6,137 +10,68 @@ import pandas as pd
 import pytest
 
 import rootward as rw
-from rootward.views import summary
-
-QUIET = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
-SECTIONS = {
-    "switching": ["graph", "matrix", "modes", "trends", "links"],
-    "state-space": ["graph", "matrix", "spectra", "links"],
-    "windows": ["windows"],
-    "trials": ["mixture"],
-    "mutual-information": ["lags"],
-    "diagnosis": ["causes", "graph", "routes", "contributions", "event"],
-    "oscillation": ["causes", "oscillation"],
-    "investigation": ["causes", "graph", "event", "matrix", "trends"],
-}
+from rootward.views import charts, report
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("there is no chromium on PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+def data_of(result):
+    page = report.page(result)
+    return json.loads(re.search('<script id="data"[^>]*>(.*?)</script>', page)[1])
 
 
-@pytest.fixture
-def opened(browser, tmp_path):
-    """Opens a result's report. The page must not fail, raise a dialog or ask for another file."""
-    page, troubles, path = browser.new_page(), [], tmp_path / "report.html"
-    page.on("pageerror", lambda error: troubles.append(error))
-    page.on("console", lambda message: troubles.append(message.text))
-    page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda it: it.url == path.as_uri() or troubles.append(it.url))
-
-    def open_report(result):
-        result.report(path)
-        page.goto(path.as_uri())
-        return page
-
-    yield open_report
-    page.close()
-    assert not troubles
+def unpacked(data, packed):
+    stored = np.frombuffer(
+        b64decode(data["arrays"][packed["at"]]), "<u4" if "whole" in packed else "<f4"
+    )
+    return packed.get("zero", 0) + packed.get("unit", 1) * stored.astype(float)
 
 
-def shown_links(page):
-    return page.locator(".edge:not([style*='none']) title").all_text_contents()
+def trend(data, tag):
+    strip = data["trends"]["strips"][str(tag)]
+    times = pd.to_datetime(unpacked(data, strip["x"]).round(), unit="ms")
+    return pd.Series(unpacked(data, strip["y"]), times)
 
 
-def test_every_kind_of_result_has_a_page(opened, example, kind):
-    page = opened(example(kind))
-    assert page.text_content("h1") == summary.sentences(example(kind))[0]
-    sections = page.eval_on_selector_all("section", "all => all.map(it => it.id)")
-    wanted = [*SECTIONS.get(kind, []), "notes", "settings"]
-    assert [it for it in sections if it in wanted] == wanted
-    assert "None" not in page.locator("main").inner_text()
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+def test_every_kind_of_result_has_a_page_with_all_its_variables(example, kind):
+    found = [it["name"] for it in data_of(example(kind))["tags"]]
+    assert found == list(map(str, example(kind).variables))
 
 
-def test_names_stay_text(opened, example, names):
-    page = opened(example("switching"))
-    assert page.locator("script").count() == 2
-    assert page.locator(".node title").all_text_contents() == names[:3]
-    assert set(names[1:]) <= set(page.locator("#trends text").all_text_contents())
-
-
-def test_the_slider_hides_the_weaker_links(opened, example, names):
-    page = opened(example("switching"))
-    assert len(shown_links(page)) == 2
-    page.locator("#slider").press("Home")
-    assert [it.startswith(f"{names[0]} raises") for it in shown_links(page)] == [True]
-    assert page.text_content("#shown").startswith("1 of 2 links")
-
-
-def test_the_mode_switch_shows_that_modes_links(opened, example):
-    page = opened(example("switching"))
-    for name, count in (("Mode 1", 1), ("Mode 0", 2), ("All modes", 2)):
-        page.locator("#switch").get_by_role("button", name=name).click()
-        assert len(shown_links(page)) == count
-
-
-def test_a_click_on_a_variable_lists_its_causes_and_effects(opened, example, names):
-    page = opened(example("switching"))
-    page.locator(".node").nth(1).click()
-    assert page.text_content("#focus-causes").startswith(f"{names[0]} raises =1+1 after 1 min")
-    assert page.text_content("#focus-effects").startswith(f"=1+1 lowers {names[2]} after 2 min")
-    page.locator(".node").nth(0).press("Enter")
-    assert page.text_content("#focus-causes") == ""
-    assert page.locator(".edge.faint").count() == 1
-    page.locator(".node").nth(0).click()
-    assert page.is_hidden("#focus")
-
-
-def test_the_table_sorts_by_number_and_by_name(opened, example):
-    result = example("transfer-entropy")
-    page = opened(replace(result, links=result.links.assign(strength=np.arange(12.0, 0, -1))))
-    for heading, column, wanted in (
-        ("Strength", 4, range(12, 0, -1)),
-        ("Strength", 4, range(1, 13)),
-        ("Source", 1, sorted(result.links["source"])),
-    ):
-        page.locator("#links").get_by_role("button", name=heading).click()
-        cells = page.locator(f"#links td:nth-child({column})").all_text_contents()
-        assert cells == list(map(str, wanted))
-
-
-def test_a_printed_page_has_the_whole_table_and_no_slider(opened, example):
-    page = opened(example("transfer-entropy"))
-    page.emulate_media(media="print")
-    assert page.is_hidden("#slider")
-    assert page.eval_on_selector(".scroll", "it => getComputedStyle(it).maxHeight") == "none"
-
-
-def test_an_unstable_fit_says_why_it_has_no_spectra(example, tmp_path):
+def test_an_unstable_fit_says_why_it_has_no_spectra(example):
     system = rw.LinearSystem.from_var([1.01 * np.eye(4)], np.eye(4))
-    replace(example("state-space"), systems=(system,)).report(tmp_path / "report.html")
-    assert "not stable" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "not stable" in report.page(replace(example("state-space"), systems=(system,)))
 
 
-def test_a_million_dirty_rows_make_a_small_page(example, tmp_path):
-    result, rng, rows = example("switching"), np.random.default_rng(0), 1_000_000
+def test_what_happened_is_the_readings_whatever_the_model_estimates(example):
+    found = example("diagnosis")
+    (chart,) = charts.contributions(replace(found, expected=found.expected - 5))
+    np.testing.assert_array_equal(chart.lines[0].y, found.data[found.target][350:])
+
+
+@pytest.mark.parametrize(("level", "size"), [(1e9, 1e-2), (0, 1e-40), (0, 1e60)])
+def test_readings_of_any_size_keep_their_shape(example, level, size):
+    found = example("diagnosis")
+    drawn = trend(data_of(replace(found, data=level + size * found.data, outliers=None)), 0)
+    np.testing.assert_allclose((drawn - level) / size, found.data.iloc[:, 0], atol=1e-4)
+
+
+def test_a_long_record_keeps_its_extremes_and_every_row_of_its_event_in_a_bounded_page(example):
+    found, rng, rows = example("diagnosis"), np.random.default_rng(0), 525_600
+    names = [*found.variables, *(f"T{at}" for at in range(196))]
+    column = np.where(rng.random(rows) < 0.001, np.nan, rng.standard_normal(rows))
+    column[123_456] = 99
     times = pd.date_range("2023-01-01", periods=rows, freq="min")
-    values = np.where(rng.random((rows, 4)) < 0.0007, np.nan, rng.standard_normal((rows, 4)))
-    data = pd.DataFrame(values, times, result.variables)
-    modes = pd.DataFrame(np.eye(2)[rng.integers(2, size=rows)], times)
-    replace(result, data=data, outliers=data > 2, mode_probability=modes).report(tmp_path / "it")
-    # At this size a strip, the 60 that are ever drawn stay under 10 MB.
-    assert (tmp_path / "it").stat().st_size < 4 * 10e6 / 60
+    # Each variable is the same column, shifted: the test's memory stays small.
+    shifted = np.lib.stride_tricks.sliding_window_view(np.r_[column, column[:199]], rows).T
+    data = pd.DataFrame(shifted, times, names, copy=False)
+    long = replace(found, variables=tuple(names), data=data, outliers=None, contributions=None)
+    packed = data_of(replace(long, event=(400_000, 400_060), baseline=None))
+    assert len(json.dumps(packed)) < 9e6
+    for tag in (0, 199):
+        drawn, given = trend(packed, tag).dropna(), data[names[tag]].dropna()
+        np.testing.assert_allclose(drawn, given[drawn.index], rtol=1e-6)
+        assert drawn.idxmax() == given.idxmax()
+        assert given[times[399_980] : times[400_060]].index.isin(drawn.index).all()
+
+
+def test_the_modes_of_the_whole_record_are_told_from_those_of_the_baseline(example):
+    assert "Modes, event included" in report.page(example("investigation"))

@@ -24,6 +24,12 @@ LINK = {"source": "duty", "target": "top", "sign": -1, "delay": 3, "gain": -0.42
         (PLANT, LINK, "duty lowers top after 3 min, by 0.42 °C per MW"),
         (replace(PLANT, units={}, interval=None), LINK, "duty lowers top after 3 rows"),
         (PLANT, LINK | {"gain_low": -2, "gain_high": 1}, "duty drives top after 3 min"),
+        (PLANT, LINK | {"delay": 0, "gain": float("nan")}, "duty lowers top within the same row"),
+        (
+            replace(PLANT, units={}, descriptions={"top": "Top temperature"}),
+            LINK | {"curved": True},
+            "duty lowers top (Top temperature) after 3 min, along a curve",
+        ),
         (PLANT, {"source": 0, "target": 1}, "0 drives 1"),
     ],
 )
@@ -53,6 +59,11 @@ def test_long_names_that_differ_in_the_middle_stay_different():
     names = [f"Site.North.Column.{tag}.Controller.Output" for tag in ("TIC41", "TIC42")]
     assert wording.labels_of(names, 24) == ["…TIC41…", "…TIC42…"]
     assert wording.labels_of(["a.x", "a.y"], 24) == ["a.x", "a.y"]
+    others = [*names, "FT305", "x" * 40 + "1" + "x" * 40, "x" * 40 + "2" + "x" * 40, "a\n", "a\t"]
+    labels = wording.labels_of(others, 24)
+    assert len(set(labels)) == len(others)
+    assert "TIC42" in labels[1]
+    assert max(map(len, labels)) <= 24
 
 
 def test_the_finding_names_the_driver_and_the_modes(example, names):

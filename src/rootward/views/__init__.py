@@ -19,10 +19,10 @@ def plot(finding: "Finding", kind: str | None) -> "Figure":
 
 
 def plot_effect(result: "SwitchingResult", effect: "DataFrame") -> "Figure":
-    from rootward.views import figures
-    from rootward.views.figures.steps import draw_effect
+    from rootward.views import charts, figures
+    from rootward.views.figures.curves import draw_charts
 
-    return figures.drawn(lambda figure: draw_effect(result, effect, figure))
+    return figures.drawn(lambda figure: draw_charts([charts.effect(result, effect)], figure))
 
 
 def write_report(finding: "Finding", path: PathLike) -> None:

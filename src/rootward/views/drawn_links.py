@@ -1,5 +1,6 @@
 """Which links a picture of a result shows, and how each one looks."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -14,11 +15,12 @@ from rootward.results.graph import Result
 from rootward.results.investigation import Investigation
 from rootward.results.monitor import Monitor
 from rootward.results.ranking import no_links
+from rootward.results.switching import SwitchingResult
 from rootward.results.watch import Watch
 from rootward.views.layout import Layout, lay_out
-from rootward.views.wording import Link, direction, labels_of
+from rootward.views.wording import Link, direction, labels_of, printable
 
-MOST_DRAWN = 500
+MOST_DRAWN, _MOST_IN_A_MODE = 500, 100
 _LONGEST_LABEL = 24
 # At first, about this many links a variable: more than that hides the flow.
 _LINKS_A_VARIABLE, _FEWEST_AT_FIRST, _MOST_AT_FIRST = 1.4, 24, 80
@@ -29,7 +31,7 @@ def graph_of(finding: Finding) -> Finding:
     return finding.graph if isinstance(finding, Investigation) else finding
 
 
-def drawn_links(finding: Finding) -> pd.DataFrame:
+def drawn_links(finding: Finding, mode: int | None = None) -> pd.DataFrame:
     """The links that count, the most telling first."""
     finding = graph_of(finding)
     if isinstance(finding, Diagnosis):
@@ -37,7 +39,27 @@ def drawn_links(finding: Finding) -> pd.DataFrame:
     if isinstance(finding, Monitor | Watch):
         return finding.links if isinstance(finding, Monitor) else no_links()
     assert isinstance(finding, Result)
-    return finding.significant_links().dropna(subset="strength")
+    links = finding.significant_links(mode).dropna(subset="strength")
+    return links.sort_values("major", ascending=False, kind="stable") if "major" in links else links
+
+
+def leading(links: pd.DataFrame) -> pd.DataFrame:
+    """The major links, or those on a route. Where none is set apart in this way, all."""
+    for column in ("major", "on_path"):
+        if column in links and links[column].any():
+            return links[links[column]]
+    return links
+
+
+def modes_of(finding: Finding) -> range:
+    """The modes that have links of their own."""
+    graph = graph_of(finding)
+    return range(graph.n_modes if isinstance(graph, SwitchingResult) and graph.n_modes > 1 else 0)
+
+
+def has_curves(finding: Finding) -> bool:
+    responses = getattr(finding, "responses", None)
+    return responses is not None and len(responses) > 0
 
 
 @dataclass(frozen=True)
@@ -46,6 +68,8 @@ class Network:
 
     names: list[Name]
     labels: list[str]
+    captions: list[str]
+    """For each name, the start of its description."""
     roles: list[str]
     """For each name: "cause", "target" or nothing."""
     links: list[Link]
@@ -55,8 +79,12 @@ class Network:
     layout: Layout
 
     @classmethod
-    def of(cls, finding: Finding) -> Self:
-        links = drawn_links(finding).head(MOST_DRAWN).to_dict("records")
+    def of(cls, finding: Finding, modes: Iterable[int] = ()) -> Self:
+        """With room for the links that hold only within one of `modes`."""
+        overall = drawn_links(finding)
+        within = [drawn_links(finding, mode).head(_MOST_IN_A_MODE) for mode in modes]
+        table = pd.concat([overall.head(MOST_DRAWN), *within])
+        links = table.drop_duplicates(["source", "target"]).to_dict("records")
         linked = {link[end] for link in links for end in ("source", "target")}
         roles: dict[Name | None, str] = {}
         if isinstance(finding, Diagnosis) and finding.causes:
@@ -65,12 +93,20 @@ class Network:
         place = {name: at for at, name in enumerate(names)}
         ends = [(place[link["source"]], place[link["target"]]) for link in links]
         usual = np.clip(_LINKS_A_VARIABLE * len(names), _FEWEST_AT_FIRST, _MOST_AT_FIRST)
-        at_first = min(len(links), int(usual))
+        first = leading(overall) if "major" in overall else overall
+        at_first = min(len(first) or len(links), int(usual))
         labels = labels_of(names, _LONGEST_LABEL)
-        layout = lay_out(labels, ends, at_first)
-        return cls(
-            names, labels, [roles.get(it, "") for it in names], links, ends, at_first, layout
-        )
+        about = (printable(finding.descriptions.get(it, "")) for it in names)
+        captions = [
+            it if len(it) <= _LONGEST_LABEL else f"{it[: _LONGEST_LABEL - 1]}…" for it in about
+        ]
+        # A caption's letters are smaller.
+        widest = [
+            max(a, b[: len(b) * 5 // 6], key=len) for a, b in zip(labels, captions, strict=True)
+        ]
+        layout = lay_out(widest, ends, at_first)
+        parts = [roles.get(it, "") for it in names]
+        return cls(names, labels, captions, parts, links, ends, at_first, layout)
 
     def line_width(self, link: Link) -> float:
         """In pixels. By the root of the strength, as strengths span orders of magnitude."""

@@ -13,8 +13,8 @@ from rootward.results.phrases import listing, number, span
 from rootward.results.switching import SwitchingResult
 from rootward.results.watch import Watch
 from rootward.text.phrases import counted
-from rootward.views.drawn_links import graph_of
-from rootward.views.wording import link_in_words, mode_name, percent
+from rootward.views.drawn_links import drawn_links, graph_of, leading
+from rootward.views.wording import link_in_words, named, percent
 
 
 def sentences(finding: Finding) -> list[str]:
@@ -27,7 +27,7 @@ def sentences(finding: Finding) -> list[str]:
             f"Its limit is set for false alarms on {100 * finding.false_alarms:.2g}% of the rows.",
         ]
     assert isinstance(finding, Result)
-    told = list(_about_links(finding))
+    told = [*_about_hidden_causes(finding), *_about_links(finding)]
     for found in (each.numbers for each in finding.note_data if each.kind == "mixing"):
         told.append(
             f"Of {found['pairs']:,} pairs, {found['predicting']:,} predict each other, and "
@@ -62,9 +62,13 @@ def facts(finding: Finding) -> dict[str, str]:
         slow = finding.interval >= 1
         found["Sampling"] = span(finding, 1) if slow else f"{number(1 / finding.interval, 4)} Hz"
     if isinstance(graph := graph_of(finding), SwitchingResult):
-        found["Modes"] = str(graph.n_modes)
+        # The notes of a diagnosis count the modes of its baseline alone.
+        found["Modes" if graph is finding else "Modes, event included"] = str(graph.n_modes)
     if isinstance(graph, Result):
-        found["Links"] = f"{len(graph.significant_links()):,}"
+        links = graph.significant_links()
+        if "major" in links:
+            found["Major links"] = f"{links['major'].sum():,}"
+        found["Links"] = f"{len(links):,}"
     if isinstance(finding, Diagnosis) and finding.period is not None:
         found["Period"] = span(finding, finding.period)
     elif isinstance(finding, Diagnosis) and finding.causes:
@@ -73,7 +77,7 @@ def facts(finding: Finding) -> dict[str, str]:
 
 
 def _about_links(result: Result) -> Iterator[str]:
-    links, pairs = result.significant_links(), len(result.links)
+    links, pairs = drawn_links(result), len(result.links)
     compared = "difference" in links
     if links.empty:
         yield "No link differs between the conditions." if compared else "No link was found."
@@ -93,18 +97,31 @@ def _about_links(result: Result) -> Iterator[str]:
         yield f"{len(links):,} of {pairs:,} ordered pairs share information."
         yield "That shows dependence, not yet cause."
     else:
-        yield from _about_driver(links)
+        yield from _about_driver(result, leading(links))
     yield f"The strongest link: {strongest}."
     if not compared and result.method != "mutual_information":
         passed = "stands" if len(links) == 1 else "stand"
-        yield f"Of {pairs:,} possible links, {len(links):,} {passed} out from chance."
+        minor = len(links) - len(leading(links))
+        rest = f": {len(links) - minor:,} major and {minor:,} minor" if minor else ""
+        yield f"Of {pairs:,} possible links, {len(links):,} {passed} out from chance{rest}."
 
 
-def _about_driver(links: pd.DataFrame) -> Iterator[str]:
+def _about_hidden_causes(result: Result) -> Iterator[str]:
+    table = getattr(result, "hidden", None)
+    for cause, felt in () if table is None else table.groupby("cause"):
+        names = listing(named(result, it) for it in felt["variable"])
+        most, memory = felt["share"].max(), span(result, felt["time_constant"].iloc[0])
+        yield f"{'Another cause' if cause else 'A cause'} that is not measured moves {names}."
+        yield (
+            f"It changes over about {memory}, and makes up to {percent(most)} of their variation."
+        )
+
+
+def _about_driver(result: Result, links: pd.DataFrame) -> Iterator[str]:
     driver = links.groupby("source", sort=False)["strength"].sum().idxmax()
-    effects = links["target"][links["source"] == driver]
-    causes = links["source"][links["target"] == driver]
-    yield f"{driver} has the most influence on the other variables."
+    effects = [named(result, it) for it in links["target"][links["source"] == driver]]
+    causes = [named(result, it) for it in links["source"][links["target"] == driver]]
+    yield f"{named(result, driver)} has the most influence on the other variables."
     driven = (
         f"is itself driven by {listing(causes, 3)}" if len(causes) else "nothing here drives it"
     )
@@ -116,8 +133,8 @@ def _about_modes(result: SwitchingResult) -> str:
         return "The record stays in one operating mode throughout."
     mode = int(result.mode_summary["share"].idxmax())
     main = result.mode_summary.loc[mode]
-    marks = f" ({main['set_apart_by']})" if main["set_apart_by"] else ""
+    marks = main.get("label", main["set_apart_by"])
     return (
-        f"The record has {result.n_modes} operating modes. {mode_name(result, mode)}{marks} "
-        f"is the commonest, with {percent(main['share'])} of the time."
+        f"The record has {result.n_modes} operating modes. The commonest"
+        f"{f' ({marks})' if marks != '' else ''} takes {percent(main['share'])} of the time."
     )

@@ -10,7 +10,8 @@ from rootward.results.phrases import number, span
 from rootward.results.ranking import in_words
 from rootward.results.switching import SwitchingResult
 from rootward.results.watch import Watch
-from rootward.views.wording import cell, link_in_words, mode_name, percent
+from rootward.views.drawn_links import drawn_links, leading
+from rootward.views.wording import cell, link_in_words, named, percent
 
 _CONTENDER = 0.02
 
@@ -18,7 +19,7 @@ _CONTENDER = 0.02
 def modes(result: SwitchingResult) -> pd.DataFrame:
     summary = result.mode_summary
     return _frame(
-        Mode=[mode_name(result, mode) for mode in summary.index],
+        Mode=map(str, summary.get("label", summary.index)),
         Share=map(percent, summary["share"]),
         Visits=[f"{visits:,}" for visits in summary["visits"]],
         Typical_stay=[span(result, stay) for stay in summary["stay"]],
@@ -27,10 +28,23 @@ def modes(result: SwitchingResult) -> pd.DataFrame:
 
 
 def strongest_links(result: Result, most: int) -> pd.DataFrame:
-    links = result.significant_links().head(most)
+    links = leading(drawn_links(result)).head(most)
     return _frame(
         Link=[link_in_words(result, link) for link in links.to_dict("records")],
         Strength=[number(strength, 2) for strength in links["strength"]],
+    )
+
+
+def hidden_causes(result: SwitchingResult) -> pd.DataFrame:
+    table = result.hidden
+    if table is None:
+        return pd.DataFrame()
+    return _frame(
+        Cause=[f"Hidden cause {cause}" for cause in table["cause"]],
+        Felt_by=[named(result, it) for it in table["variable"]],
+        Way=["with the first" if sign > 0 else "against the first" for sign in table["sign"]],
+        Share=map(percent, table["share"]),
+        Time_constant=[span(result, rows) for rows in table["time_constant"]],
     )
 
 
@@ -39,7 +53,7 @@ def suspects(found: Diagnosis) -> pd.DataFrame:
     contenders = (found.ranking["blamed"] | (found.ranking["score"] >= _CONTENDER)).sum()
     ranking = found.ranking.head(min(max(contenders, 3), 10) if found.causes else 0)
     table = _frame(
-        Variable=map(str, ranking["variable"]),
+        Variable=[named(found, it) for it in ranking["variable"]],
         Score=[f"{score:.2f}" for score in ranking["score"]],
         Onset=map(cell, ranking["onset"]),
         Reason=ranking["reason"],
@@ -61,7 +75,7 @@ def events(watched: Watch, most: int) -> pd.DataFrame:
     return _frame(
         Start=map(in_words, table["start_time"], table["start"]),
         Length=[span(watched, rows) for rows in table["stop"] - table["start"]],
-        Cause=["(shutdown)" if name is None else str(name) for name in table["cause"]],
+        Cause=["(shutdown)" if name is None else named(watched, name) for name in table["cause"]],
         Confidence=map(cell, table["confidence"]),
         Family=map(str, table["family"]),
         Peak=[number(peak, 2) for peak in table["peak"]],

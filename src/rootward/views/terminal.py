@@ -19,7 +19,7 @@ from rootward.results.switching import SwitchingResult
 from rootward.results.watch import Watch
 from rootward.text.phrases import counted
 from rootward.views import summary, tables
-from rootward.views.drawn_links import graph_of
+from rootward.views.drawn_links import drawn_links, graph_of, leading
 from rootward.views.wording import cell, method_name, printable
 
 MOST_LINKS, MOST_EVENTS = 12, 40
@@ -95,8 +95,13 @@ def _blocks(finding: Finding) -> Iterator[RenderableType]:
     for table in shown:
         if len(table):
             yield from (Text(), _table(table, _FIGURES))
-    if isinstance(graph, Result) and (more := len(graph.significant_links()) - MOST_LINKS) > 0:
-        yield _text(f"and {counted(more, 'weaker link')}", "dim")
+    if isinstance(graph, Result):
+        links = drawn_links(graph)
+        major = len(leading(links))
+        unlisted = {"more major link" if "major" in links else "weaker link": major - MOST_LINKS}
+        unlisted["minor link"] = len(links) - major
+        if told := [counted(count, noun) for noun, count in unlisted.items() if count > 0]:
+            yield _text(f"and {', and '.join(told)}", "dim")
 
 
 def _table(frame: pd.DataFrame, figures: Iterable[str]) -> Table:

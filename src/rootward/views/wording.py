@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import takewhile
 from typing import Any
 
@@ -17,6 +18,7 @@ from rootward.results.switching import SwitchingResult
 Link = Mapping[str, Any]
 """One row of a table of links."""
 
+SAME_ROW = "within the same row"
 _METHODS = {
     "switching": "Switching vector autoregression",
     "mixture": "Mixture Granger causality",
@@ -55,10 +57,34 @@ def labels_of(names: Iterable[object], most: int) -> list[str]:
                 "…" * bool(head) + "".join(it[head : len(it) - tail]) + "…" * bool(tail)
                 for it in words
             ]
-    return [shortened(text, most) for text in texts]
+    return _told_apart(texts, [shortened(text, most) for text in texts], most)
 
 
-def _shared(words: list[list[str]]) -> int:
+def short_names(finding: Finding) -> dict[Any, str]:
+    return dict(zip(finding.variables, labels_of(finding.variables, 23), strict=True))
+
+
+def _told_apart(texts: list[str], labels: list[str], most: int) -> list[str]:
+    """Where two labels are alike, each shows where its name differs, or else gains a number."""
+    for label in [label for label, count in Counter(labels).items() if count > 1]:
+        alike = [at for at, it in enumerate(labels) if it == label]
+        start = max(_shared([texts[at] for at in alike]) - most // 4, 0)
+        for at in alike:
+            part = printable(texts[at][start : start + most - 2])
+            labels[at] = "…" * bool(start) + part + "…" * (start + len(part) < len(texts[at]))
+    counts = Counter(labels)
+    return [
+        f"{shortened(it, most - 5)} #{at + 1}" if counts[it] > 1 else it
+        for at, it in enumerate(labels)
+    ]
+
+
+def named(finding: Finding, name: Any) -> str:
+    """With its description, where it has one."""
+    return f"{name} ({it})" if (it := finding.descriptions.get(name)) else str(name)
+
+
+def _shared(words: Sequence[Sequence[str]]) -> int:
     """How many words all the names start with."""
     return len(list(takewhile(lambda each: len(set(each)) == 1, zip(*words, strict=False))))
 
@@ -86,8 +112,12 @@ def method_name(finding: Finding) -> str:
 
 
 def mode_name(result: SwitchingResult, mode: int) -> str:
-    known = "label" in result.mode_summary
-    return str(result.mode_summary["label"][mode]) if known else f"Mode {mode}"
+    """What sets the mode apart, and then the number by which the tables know it."""
+    row = result.mode_summary.loc[mode]
+    if "label" in row:
+        return str(row["label"])
+    telling = row["set_apart_by"] not in ("", "dynamics alone")
+    return f"{row['set_apart_by']} (mode {mode})" if telling else f"Mode {mode}"
 
 
 def direction(link: Link) -> int:
@@ -109,7 +139,7 @@ def circumstances(finding: Finding, link: Link) -> str:
         first, second = finding.settings["first"], finding.settings["second"]
         return f"{'more' if direction(link) > 0 else 'less'} in {second} than in {first}"
     delay = link.get("delay", math.nan)
-    words = "" if pd.isna(delay) else f"after {span(finding, delay)}" if delay else "at once"
+    words = "" if pd.isna(delay) else f"after {span(finding, delay)}" if delay else SAME_ROW
     given, taken = (finding.units.get(link[end]) for end in ("source", "target"))
     if given and taken and direction(link) and math.isfinite(link.get("gain", math.nan)):
         words += f", by {number(abs(link['gain']), 2)} {taken} per {given}"
@@ -117,5 +147,22 @@ def circumstances(finding: Finding, link: Link) -> str:
 
 
 def link_in_words(finding: Finding, link: Link) -> str:
-    parts = link["source"], verb(finding, link), link["target"], circumstances(finding, link)
-    return " ".join(map(str, parts)).rstrip()
+    source, target = named(finding, link["source"]), named(finding, link["target"])
+    words = f"{source} {verb(finding, link)} {target} {circumstances(finding, link)}".rstrip()
+    return f"{words}, along a curve" if link.get("curved") else words
+
+
+def is_granger(finding: Finding) -> bool:
+    """Its strength is a log ratio of variances, which can be told as a share."""
+    return finding.method not in ("compare", "mutual_information", "transfer_entropy")
+
+
+def explained(link: Link) -> float:
+    return float(link.get("explained", -math.expm1(-link["strength"])))
+
+
+def gain(link: Link) -> str:
+    if pd.isna(link.get("gain", math.nan)):
+        return ""
+    margin = number((link.get("gain_high", math.nan) - link.get("gain_low", math.nan)) / 2, 2)
+    return number(link["gain"]) + (margin and f" ± {margin}")

@@ -1,11 +1,10 @@
-"""Every figure by name: drawn once, for the report and for notebooks alike."""
+"""Every Matplotlib figure by name."""
 
 import threading
 from collections.abc import Callable
-from io import StringIO
 from typing import Any
 
-from matplotlib import rc_context, style
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from rootward.results.diagnosis import Diagnosis
@@ -16,43 +15,46 @@ from rootward.results.switching import SwitchingResult
 from rootward.results.trials import TrialsResult
 from rootward.results.watch import Watch
 from rootward.results.windowed import WindowedResult
-from rootward.runtime.errors import check_choice, ignoring
-from rootward.views.figures import causes, curves, heads, health, links, spectra, trends
+from rootward.runtime.errors import check_choice
+from rootward.views import charts
+from rootward.views.drawn_links import has_curves
+from rootward.views.figures import causes, heads, links, spectra, trends
 from rootward.views.figures.canvas import DPI, STYLE
+from rootward.views.figures.curves import drawing
 
 Draw = Callable[[Any, Figure], None]
 
 # Matplotlib's style is the whole process's, so threads take turns.
 _styling = threading.RLock()
-# The browser draws the letters, and has the scripts that Matplotlib's font lacks.
-_MISSING_LETTERS = "Glyph .* missing|Matplotlib currently does not support"
 
 
 def available(finding: Finding) -> dict[str, Draw]:
     """The figures that this result has, the main one first."""
     found: dict[str, Draw] = {}
     if isinstance(finding, Watch):
-        found["health"] = health.draw_health
-        return found | ({"families": health.draw_families} if len(finding.events) else {})
+        found["health"] = trends.draw_health
+        return found | ({"families": drawing(charts.families)} if len(finding.events) else {})
     if isinstance(finding, Diagnosis):
         found |= {"trends": trends.draw_by_event, "ranking": causes.draw_ranking}
         if finding.causes and finding.contributions is not None:
-            found["contributions"] = causes.draw_contributions
+            found["contributions"] = drawing(charts.contributions)
         if finding.spectra is not None:
-            found["spectra"] = curves.draw_oscillation
+            found["spectra"] = drawing(charts.oscillation)
     found["graph"] = links.draw_graph
     if isinstance(finding, Result):
         found["matrix"] = links.draw_matrix
         if len(finding.systems) == 1 and len(finding.significant_links()):
             found["spectra"] = spectra.draw_spectra
     if isinstance(finding, SwitchingResult):
-        found |= {"trends": trends.draw_by_mode, "modes": trends.draw_modes}
+        found |= {"trends": trends.draw_by_mode, "modes": drawing(charts.modes)}
+        if has_curves(finding):
+            found["responses"] = drawing(charts.responses)
     if isinstance(finding, WindowedResult):
-        found["windows"] = curves.draw_windows
+        found["windows"] = drawing(charts.windows)
     if isinstance(finding, MutualInformationResult):
-        found["lags"] = curves.draw_lags
+        found["lags"] = drawing(charts.lags)
     if isinstance(finding, TrialsResult) and finding.components is not None:
-        found["mixture"] = curves.draw_mixture
+        found["mixture"] = drawing(charts.mixture)
     return found
 
 
@@ -89,15 +91,3 @@ def drawn(draw: Callable[[Figure], None]) -> Figure:
             pyplot.close(figure)
             raise
     return figure
-
-
-def svg(finding: Finding, kind: str) -> str:
-    """The figure as an <svg> element. Matplotlib escapes its text."""
-    text = StringIO()
-    # The page looks the same whatever style the user has set for their own plots.
-    with _styling, style.context(["default", STYLE]), ignoring(_MISSING_LETTERS):
-        figure = Figure(dpi=DPI, frameon=False)
-        available(finding)[kind](finding, figure)
-        blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-        figure.savefig(text, format="svg", metadata=blank)
-    return text.getvalue()[text.getvalue().index("<svg") :]

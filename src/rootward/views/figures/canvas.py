@@ -22,8 +22,6 @@ STYLE: Any = {
     "figure.constrained_layout.use": False,
     "font.size": 12 * POINTS,
     "legend.frameon": False,
-    "svg.fonttype": "none",
-    "svg.hashsalt": "rootward",
     "text.color": INK,
     # A tag may be called $x_1$, or $ saved.
     "text.parse_math": False,

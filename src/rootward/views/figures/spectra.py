@@ -10,22 +10,14 @@ from rootward.results.graph import Result
 from rootward.results.phrases import number
 from rootward.results.windowed import WindowedResult
 from rootward.views import palette
+from rootward.views.charts import first_pairs, frequencies, frequency_label
 from rootward.views.drawn_links import drawn_links
 from rootward.views.figures.canvas import panel, resize, sheet, write
-from rootward.views.figures.curves import first_pairs, frequency_label
 from rootward.views.layout import WIDTH
-from rootward.views.wording import labels_of, printable, shortened
+from rootward.views.wording import labels_of, printable, short_names
 
-_MOST_VARIABLES, _MOST_MAPS, _FREQUENCIES = 8, 6, 100
+_MOST_VARIABLES, _MOST_MAPS = 8, 6
 _LEFT, _TOP, _GAP = 190, 52, 12
-
-
-def _frequencies(result: Result) -> np.ndarray:
-    """Up to the Nyquist limit or, for filtered data, over the band that is left."""
-    nyquist = (result.system().rate or 1) / 2
-    bands = [it.numbers for it in result.note_data if it.kind == "filtered"]
-    top = 2 * nyquist * bands[0]["high"] * bands[0]["step"] if bands else nyquist
-    return np.linspace(0, min(top, nyquist), _FREQUENCIES)
 
 
 def draw_spectra(result: Result, figure: Figure) -> None:
@@ -33,7 +25,7 @@ def draw_spectra(result: Result, figure: Figure) -> None:
     links = drawn_links(result)
     ends = [*links[["source", "target"]].to_numpy().ravel(), *result.links["source"].unique()]
     chosen = list(dict.fromkeys(ends))[:_MOST_VARIABLES]
-    names, freqs = [it for it in result.variables if it in chosen], _frequencies(result)
+    names, freqs = [it for it in result.variables if it in chosen], frequencies(result)
     regions = {name: result.regions.get(name, (name,)) for name in names}
     values = result.system().spectral_granger(freqs, regions=regions).to_numpy()
     passed = set(zip(links["target"], links["source"], strict=True))
@@ -90,7 +82,7 @@ def draw_spectra(result: Result, figure: Figure) -> None:
 
 def draw_time_frequency(result: WindowedResult, figure: Figure) -> None:
     """The links that grow strongest. A bar above marks the windows in which each is significant."""
-    table, freqs = result.window_links, _frequencies(result)
+    table, freqs = result.window_links, frequencies(result)
     pairs = first_pairs(table.sort_values("strength", ascending=False, kind="stable"))[:_MOST_MAPS]
     ends = list(dict.fromkeys(name for pair in pairs for name in pair))
     regions = {name: result.regions.get(name, (name,)) for name in ends}
@@ -120,7 +112,7 @@ def draw_time_frequency(result: WindowedResult, figure: Figure) -> None:
             clip_on=False,
         )
         axes.set_title(
-            printable(" → ".join(shortened(it, 18) for it in pair)),
+            printable(" → ".join(short_names(result)[it] for it in pair)),
             {"fontsize": "medium"},
             "left",
             y=1.04,
