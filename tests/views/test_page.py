@@ -201,7 +201,9 @@ def test_in_print_the_panel_is_clear_of_the_graph_and_no_text_is_under_7_points(
     page.click(".node")
     assert page.js("getComputedStyle($('#focus')).position") == "relative"
     sheets = PdfReader(BytesIO(page.pdf())).pages
-    text = "".join(filter(str.isalnum, "".join(it.extract_text(visitor_text=measure) for it in sheets)))
+    text = "".join(
+        filter(str.isalnum, "".join(it.extract_text(visitor_text=measure) for it in sheets))
+    )
     assert 7 <= min(sizes) < 9
     assert "Sourcecause" in text
     assert "Wholerecord" not in text
@@ -291,4 +293,6 @@ def test_every_kind_of_section_draws(opened, name):
     assert page.js("all('nav a').map(it => it.hash.slice(1))") == sections
     assert [it for it in sections if it in SECTIONS[name]] == SECTIONS[name]
     assert page.js("all('[data-chart]').every(it => $('.trace', it))")
-    assert not {"None", "undefined", "NaN", "null"} & set(page.js("$('main').innerText.split('Notes on the data')[0]").split())
+    assert not {"None", "undefined", "NaN", "null"} & set(
+        page.js("$('main').innerText.split('Notes on the data')[0]").split()
+    )
