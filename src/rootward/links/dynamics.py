@@ -7,6 +7,7 @@ from scipy.special import chdtrc
 
 from rootward.links.graph import Graph
 from rootward.links.plant import PlantLinks
+from rootward.links.samples import Equation, sample_equation
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.structure.dynamics import Dynamics
 from rootward.structure.parameters import Kind
@@ -23,7 +24,28 @@ def dynamics_of(design: Design, graph: Graph) -> tuple[Dynamics, ...]:
     modes = list(range(len(graph.moments.counts)))
     overall = _fitted(design, graph, modes)
     overall = _of_plant(overall, graph.plant) if graph.plant else overall
-    return (overall, *(_fitted(design, graph, [mode]) for mode in modes if len(modes) > 1))
+    fits = [overall, *(_fitted(design, graph, [mode]) for mode in modes if len(modes) > 1)]
+    for target in np.flatnonzero(design.panel.preparation.having("sample")).tolist():
+        sources = np.flatnonzero(graph.overall["significant"][target])
+        equation = sample_equation(design.panel, target, sources)
+        fits = [_with_sample(each, target, equation) for each in fits]
+    return tuple(fits)
+
+
+def _with_sample(plain: Dynamics, target: int, equation: Equation) -> Dynamics:
+    """Samples are too few for an equation in each mode, so all modes share one."""
+    before, after = plain.terms[0] < target, plain.terms[0] > target
+    own = np.array([np.full(len(equation.lags), target), equation.sources, equation.lags])
+    noise, it = plain.noise.copy(), np.arange(len(plain.names)) == target
+    noise[target] = equation.noise * it
+    return replace(
+        plain,
+        terms=np.hstack([plain.terms[:, before], own, plain.terms[:, after]]),
+        coefs=np.concatenate([plain.coefs[before], equation.coefs, plain.coefs[after]]),
+        roots=(*plain.roots[:target], equation.root, *plain.roots[target + 1 :]),
+        noise=noise,
+        explained=plain.explained | it,
+    )
 
 
 def _fitted(design: Design, graph: Graph, modes: list[int]) -> Dynamics:

@@ -23,7 +23,7 @@ class Diagnosis(Finding):
     """One row a variable, likeliest first: variable, score (0 to 1), onset, reason, blamed.
 
     For an event also `explains`, the share of the target's excursion, and `shift`, in the
-    variable's units. For an oscillation also `power`, `harmonics` and `lead` in place of those.
+    variable's units. For oscillations `cycle`, `power`, `harmonics` and `lead` in place of those.
     """
     paths: pd.DataFrame
     """One row a route from a blamed variable to the target: cause, target, path, delay, sign,
@@ -47,7 +47,10 @@ class Diagnosis(Finding):
     expected: pd.Series | None = None
     """On the same rows: the rest of the target's course. With them, it is the reading."""
     period: float | None = None
-    """Of an oscillation, in rows."""
+    """Of the strongest oscillation, in rows."""
+    cycles: pd.DataFrame | None = None
+    """One row an oscillation, strongest first: period, source (its loop, or else its tag),
+    looks_like ("valve", "tuning" or "unknown"), confidence, strength, causes, followers, tags."""
     spectra: pd.DataFrame | None = None
     """(frequency, variable): each variable's share of variance. Hz where `interval` is known."""
 

@@ -1,5 +1,6 @@
-"""The fields of a Diagnosis of a plant-wide oscillation."""
+"""The fields of a Diagnosis of oscillations."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,7 @@ from rootward.data.record import Name, Record
 from rootward.data.screening import prepare
 from rootward.faults.cycle_source import NONLINEAR
 from rootward.faults.cycles import FEWEST_CYCLES, Spectrum
-from rootward.faults.oscillation import Oscillation, bridged
+from rootward.faults.oscillation import LOOKS_LIKE, Oscillation, bridged, oscillations
 from rootward.faults.routes import routes
 from rootward.faults.search import part_of
 from rootward.links.discoveries import q_values
@@ -20,17 +21,27 @@ from rootward.results.finding import provenance
 from rootward.results.graph import link_table
 from rootward.results.phrases import span
 from rootward.results.ranking import input_span, no_links, ranked
-from rootward.runtime.notes import note
+from rootward.runtime.arrays import Bools
+from rootward.runtime.notes import Note, note
 from rootward.text import of_faults as words
 
 _LINK_FDR, _SAME_SIGNAL = 0.01, 0.999
-_FASTEST_WAVEFORM = 1 / 6
+_CYCLE_COLUMNS = [
+    "period",
+    "source",
+    "looks_like",
+    "confidence",
+    "strength",
+    "causes",
+    "followers",
+    "tags",
+]
 
 
 def oscillation_fields(record: Record, rows: slice, target: int | None) -> dict[str, Any]:
-    panel = prepare(part_of(record, rows), remove_cycles=False)
+    panel = prepare(part_of(record, rows), remove_cycles=False, running=True)
     values, hidden = bridged(panel)
-    spectrum = Spectrum.of(values, panel.record.bounds)
+    spectrum = Spectrum.of(values, panel.bounds)
     frequencies, shares = spectrum.bands()
     by_input, name = panel.preparation.input_order, None if target is None else record.names[target]
     notes = [note("bridged", readings=hidden)] if hidden else []
@@ -44,7 +55,7 @@ def oscillation_fields(record: Record, rows: slice, target: int | None) -> dict[
         ),
         **provenance(replace(panel, record=record), *notes),
     }
-    if found := Oscillation.of(values, panel.record.bounds, spectrum):
+    if found := oscillations(panel, values, spectrum):
         return _traced(record, panel, found, name) | common
     paths, links = routes(no_links(), [], record.interval)
     blank = dict.fromkeys(["power", "harmonics", "lead"], np.nan)
@@ -53,8 +64,16 @@ def oscillation_fields(record: Record, rows: slice, target: int | None) -> dict[
             note("no oscillation"),
             note("longest period", period=span(record, len(values) // FEWEST_CYCLES)),
         ),
+        "cycles": _cycle_table(panel, []),
         "ranking": _ranking(
-            record, panel, order=by_input, score=0.0, reason=words.STEADY, blamed=False, **blank
+            record,
+            panel,
+            order=by_input,
+            score=0.0,
+            reason=words.STEADY,
+            blamed=False,
+            cycle=-1,
+            **blank,
         ),
         "paths": paths,
         "links": links,
@@ -62,57 +81,124 @@ def oscillation_fields(record: Record, rows: slice, target: int | None) -> dict[
 
 
 def _traced(
-    record: Record, panel: Panel, found: Oscillation, target: Name | None
+    record: Record, panel: Panel, found: list[Oscillation], target: Name | None
 ) -> dict[str, Any]:
-    cycle, names = found.cycle, panel.names
-    source = [names[at] for at in found.order if found.blamed[at]]
-    others = [names[at] for at in found.order if cycle.sharing[at] and not found.blamed[at]]
-    pairs = [(source[0], each) for each in (others if target is None else [target])]
-    paths, links = routes(_links(panel, found), pairs, record.interval)
-    confidence, period = "low" if found.rivals.any() else "high", 1 / cycle.frequency
-    waveform = "sine" if cycle.frequency <= _FASTEST_WAVEFORM else "unseen"
-    if found.harmonics[found.blamed].max() > NONLINEAR:
-        waveform = "harmonics"
-    findings = [
-        note("oscillation", source[:2], period=span(record, period), confidence=confidence),
-        note(f"waveform: {waveform}"),
-        note("shared" if others else "not spread", others),
-    ]
-    if found.rivals.any():
-        findings.append(note("doubt: loops", panel.preparation.named(found.rivals)))
-    if target is not None and target not in source + others:
-        findings.append(note("not shared", [target]))
-    parts = cycle.sharing, found.blamed, cycle.power, found.harmonics, found.lead
-    ranking = _ranking(
-        record,
-        panel,
-        order=found.order,
-        score=found.score,
-        reason=[words.part_in_cycle(*each) for each in zip(*parts, strict=True)],
-        blamed=found.blamed,
-        power=np.where(cycle.sharing, cycle.power, 0.0),
-        harmonics=found.harmonics,
-        lead=found.lead,
+    routed = [_routed(panel, each, target) for each in found]
+    paths, links = (
+        pd.concat([it.assign(cycle=at) for at, it in enumerate(tables)], ignore_index=True)
+        for tables in zip(*routed, strict=True)
     )
+    links = links.sort_values(["on_path", "strength"], ascending=False)
+    findings = [it for each in found for it in _findings(record, panel, each)]
+    if len(found) > 1:
+        sources = [it.loop or _named(panel, it, it.blamed)[0] for it in found]
+        findings.insert(0, note("oscillations", sources))
+    if target is not None and not any(
+        target in _named(panel, it, it.cycle.sharing) for it in found
+    ):
+        findings.append(note("not shared", [target]))
     return {
-        "confidence": confidence,
+        "confidence": found[0].confidence,
         "findings": tuple(findings),
-        "period": period,
-        "ranking": ranking,
-        "paths": paths.drop_duplicates("target", ignore_index=True) if target is None else paths,
-        "links": links,
+        "period": 1 / found[0].cycle.frequency,
+        "cycles": _cycle_table(panel, found),
+        "ranking": _ranking(record, panel, **_parts(panel, found, paths)),
+        "paths": paths,
+        "links": links.drop_duplicates(["source", "target"], ignore_index=True),
     }
 
 
-def _links(panel: Panel, found: Oscillation) -> pd.DataFrame:
-    evidence, columns = found.flow.fit.scores, panel.preparation.columns[found.cycle.sharing]
+def _named(panel: Panel, found: Oscillation, tags: Bools) -> tuple[Name, ...]:
+    return tuple(panel.names[at] for at in found.order if tags[at])
+
+
+def _cycle_table(panel: Panel, found: list[Oscillation]) -> pd.DataFrame:
+    rows = [
+        (
+            1 / it.cycle.frequency,
+            it.loop or _named(panel, it, it.blamed)[0],
+            LOOKS_LIKE[it.waveform],
+            it.confidence,
+            it.strength,
+            *(_named(panel, it, tags) for tags in (it.blamed, it.followers, it.cycle.sharing)),
+        )
+        for it in found
+    ]
+    table = pd.DataFrame(rows, columns=_CYCLE_COLUMNS).rename_axis("cycle")
+    if (interval := panel.record.interval) is not None:
+        table.insert(1, "period_time", pd.to_timedelta(table["period"] * interval, "s"))
+    return table
+
+
+def _findings(record: Record, panel: Panel, found: Oscillation) -> Iterator[Note]:
+    source, followers = _named(panel, found, found.blamed), _named(panel, found, found.followers)
+    period = span(record, 1 / found.cycle.frequency)
+    yield note("oscillation", source[:2], period=period, confidence=found.confidence)
+    yield note(f"waveform: {found.waveform}")
+    yield note("shared" if followers else "not spread", followers)
+    if found.evidence:
+        yield Note("favoured", (), {name: list(it) for name, it in found.evidence.items()})
+    if found.confidence == "low":
+        yield note("doubt: loops", panel.preparation.named(found.rivals) or followers[:1])
+
+
+def _parts(panel: Panel, found: list[Oscillation], paths: pd.DataFrame) -> dict[str, Any]:
+    """Each tag in its main cycle: the first that it starts, or else the one that moves it most."""
+    blamed = np.array([it.blamed for it in found])
+    power = np.array([it.cycle.power * it.cycle.sharing for it in found])
+    main = np.where(blamed.any(axis=0), blamed.argmax(axis=0), power.argmax(axis=0))
+    own = main, np.arange(len(main))
+    score = np.array([it.score for it in found])[own]
+    last_steps = {(it.cycle, it.target): it.steps[-2] for it in paths[::-1].itertuples()}
+
+    def reason(tag: int) -> str:
+        cycle, name = found[main[tag]], panel.names[tag]
+        if not cycle.cycle.sharing[tag]:
+            return words.STEADY
+        period = span(panel.record, 1 / cycle.cycle.frequency)
+        if cycle.blamed[tag]:
+            return words.starts_cycle(period, cycle.evidence)
+        source = _named(panel, cycle, cycle.blamed)[0]
+        return words.follows_cycle(
+            period, last_steps.get((main[tag], name), source), power[own][tag]
+        )
+
+    return {
+        "order": np.lexsort((-power[own], -score, main * blamed[own], ~blamed[own])),
+        "score": score / score.sum(),
+        "reason": [reason(tag) for tag in range(len(main))],
+        "blamed": blamed[own],
+        "cycle": np.where(power[own] > 0, main, -1),
+        "power": power[own],
+        "harmonics": np.array([it.harmonics for it in found])[own],
+        "lead": np.array([it.lead for it in found])[own],
+    }
+
+
+def _routed(
+    panel: Panel, found: Oscillation, target: Name | None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The paths and links. A follower that no significant link leads to takes its strongest."""
+    sharing, evidence, known = found.cycle.sharing, found.flow.fit.scores, panel.preparation
+    allowed = None if known.allowed is None else known.allowed[np.ix_(sharing, sharing)]
+    among = replace(known, columns=known.columns[sharing], allowed=allowed)
     table = link_table(
-        replace(panel, preparation=replace(panel.preparation, columns=columns, allowed=None)),
+        replace(panel, preparation=among),
         strength=np.log1p(evidence.wald / evidence.dof),
         **found.flow.sign_and_delay(found.cycle.frequency),
         significant=q_values(f_test(evidence)) <= _LINK_FDR,
     )
-    return table[table.pop("significant")].reset_index(drop=True)
+    source, followers = _named(panel, found, found.blamed)[0], _named(panel, found, found.followers)
+    kept, lost = table.pop("significant"), set(followers)
+    pairs = [(source, each) for each in (followers if target is None else [target])]
+    while True:
+        paths, links = routes(table[kept].reset_index(drop=True), pairs, panel.record.interval)
+        lost = lost & {it for _, it in pairs} - set(paths["target"])
+        reached = {source, *(it for steps in paths["steps"] for it in steps)}
+        joining = table["source"].isin(reached) & table["target"].isin(lost) & (table["sign"] != 0)
+        if not (joining & ~kept).any():
+            return paths if target is not None else paths.drop_duplicates("target"), links
+        kept = kept | table.index.isin(table[joining].drop_duplicates("target").index)
 
 
 def _ranking(record: Record, panel: Panel, **columns: Any) -> pd.DataFrame:
@@ -126,7 +212,7 @@ def _ranking(record: Record, panel: Panel, **columns: Any) -> pd.DataFrame:
         if (likeness > _SAME_SIGNAL).any():
             place = int(np.nanargmax(likeness))
             reason = words.SAME_SIGNAL.format(table["variable"][place])
-        row = {"variable": name, "score": 0.0, "blamed": False, "reason": reason}
+        row = {"variable": name, "score": 0.0, "blamed": False, "cycle": -1, "reason": reason}
         aside.append(pd.DataFrame(row, index=[place]))
     return pd.concat([table, *aside]).sort_index(kind="stable").reset_index(drop=True)
 

@@ -1,6 +1,6 @@
 """The words of a diagnosis, a monitor and its events."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from rootward.runtime.notes import Note
 from rootward.text.phrases import counted, listing
@@ -49,13 +49,22 @@ def reason(deed: str, root: object = None) -> str:
     return f"It left its usual behaviour too, as part of the upset of {root}."
 
 
-def part_in_cycle(shares: bool, source: bool, power: float, harmonics: float, lead: float) -> str:
-    if not shares:
-        return "It does not share the oscillation."
-    part = f"It foretells {lead:.0%} of the shared cycle." if source else "It follows others."
-    return (
-        f"The cycle is {power:.0%} of its variance, with harmonics {harmonics:.0%} as large. {part}"
-    )
+_FAVOURS = {
+    "lead": "it foretells {:.0%} of the cycle, and no follower more than {:.0%}",
+    "harmonics": "its harmonics are {:.0%} of the cycle, and no follower's more than {:.0%}",
+}
+
+
+def _favoured(evidence: Mapping[str, Sequence[float]]) -> str:
+    return "; ".join(_FAVOURS[name].format(*values) for name, values in evidence.items())
+
+
+def starts_cycle(period: str, evidence: Mapping[str, Sequence[float]]) -> str:
+    return f"The cycle of {period} starts here{f': {_favoured(evidence)}' if evidence else ''}."
+
+
+def follows_cycle(period: str, leader: object, power: float) -> str:
+    return f"It follows {leader} in the cycle of {period}, which is {power:.0%} of its variance."
 
 
 def in_common(
@@ -192,6 +201,17 @@ SENTENCES: dict[str, str | Callable[[Note], str]] = {
     ),
     "scope": _scope,
     "oscillation": _oscillation,
+    "oscillations": lambda it: (
+        f"There are {len(it.variables)} oscillations, which start at {listing(it.variables, 8)}."
+    ),
+    "favoured": lambda it: f"What favours that source: {_favoured(it.numbers)}.",
+    "waveform: clipped": (
+        "The controller's output swings into its limits, which points to tuning that is unstable."
+    ),
+    "waveform: winding": (
+        "The controller's integral action keeps it going, which points to a valve that sticks or "
+        "a reset time that is too short. Small steps of the output in manual would tell which."
+    ),
     "no oscillation": "No oscillation stands out in any variable, so none is blamed.",
     "longest period": "A period longer than {period} would need a longer record.",
     "waveform: harmonics": (
