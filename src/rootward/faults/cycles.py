@@ -75,14 +75,18 @@ class Spectrum:
             # Tags that share the cycle need less proof, as its frequency is now known.
             at = int(np.where(open_[:, seed], np.abs(peaks.centres - peak), np.inf).argmin())
             band = slice(*peaks.edges[:, at])
-            gain, share, in_step = _coherent(left[band], seed)
+            gain, share, real = _coherent(left[band], seed)
+            in_step = real | (share > _IN_STEP)
             whole = np.sum(np.abs(self.transform[band]) ** 2, axis=0)
-            power = np.minimum(share * np.sum(np.abs(left[band]) ** 2, axis=0), peaks.excess[at])
-            # Another cycle may raise one flank. A tag with no peak at all only feeds a resonance.
+            coherent = share * np.sum(np.abs(left[band]) ** 2, axis=0)
+            power = np.clip(peaks.excess[at], 0, coherent)
+            # Another cycle may raise one flank.
             plain = (share > _PLAINLY_IN_STEP) & (peaks.excess[at] > whole / 2)
             sharing = ((in_step & peaks.shared[at]) | plain) & (power > _LEAST_SHARED)
             sharing[seed] = True
-            found.append(Cycle(float(peak / self.length), np.maximum(power, 0), sharing, seed))
+            masked = ~sharing & real & (share > _IN_STEP / 2) & (coherent > _LEAST_SHARED)
+            power[masked] = coherent[masked]
+            found.append(Cycle(float(peak / self.length), power, sharing, masked, seed))
             left[band, sharing] -= left[band, seed, None] * gain[sharing]
             rest = np.sum(np.abs(left[band]) ** 2, axis=0)
             spent = sharing & (rest < _SECOND_PEAK * whole + whole - peaks.excess[at])
@@ -114,7 +118,9 @@ class Spectrum:
         order = round(ratio := cycle.frequency / of.frequency)
         if not 2 <= order <= _HIGHEST_ORDER or abs(ratio / order - 1) > _WANDER:
             return False
-        turned = self._near(of.frequency, order, cycle.seed) * self._hand(of.frequency, of.seed) ** order
+        turned = (
+            self._near(of.frequency, order, cycle.seed) * self._hand(of.frequency, of.seed) ** order
+        )
         return bool(abs(turned.mean()) ** 2 > _LOCKED * np.mean(np.abs(turned) ** 2))
 
     def _hand(self, frequency: float, tag: int) -> Complexes:
@@ -138,6 +144,8 @@ class Cycle:
     power: Floats
     """(tag,): the share of its variance that the peak holds."""
     sharing: Bools
+    masked: Bools
+    """In step, but with no peak: a follower that other moves hide, or what feeds a resonance."""
     seed: int
     """The tag that shows it most plainly."""
 
@@ -178,4 +186,4 @@ def _coherent(band: Complexes, seed: int) -> tuple[Complexes, Floats, Bools]:
     cross, totals = band[:, seed].conj() @ band, power.sum(axis=0) + 1e-300
     share = np.abs(cross) ** 2 / (totals[seed] * totals)
     beyond_chance = np.abs(cross) ** 2 > _BY_CHANCE * (power[:, seed] @ power)
-    return cross / totals[seed], share, (share > _IN_STEP) | beyond_chance
+    return cross / totals[seed], share, beyond_chance

@@ -1,6 +1,6 @@
 """Every oscillation in a plant, each traced to the loop where it starts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -51,10 +51,12 @@ class Oscillation:
 
     @classmethod
     def of(cls, panel: Panel, values: Floats, spectrum: Spectrum, cycle: Cycle) -> Self:
-        sharing, harmonics = cycle.sharing, spectrum.harmonics(cycle)
+        peaked, harmonics = cycle.sharing, spectrum.harmonics(cycle)
+        cycle = _with_masked_followers(cycle, values, panel.bounds)
+        sharing = cycle.sharing
         flow = Flow.of(values[:, sharing], panel.bounds, cycle.frequency)
         (score, lead), blamed = np.zeros((2, len(sharing))), np.zeros(len(sharing), dtype=bool)
-        score[sharing] = flow.scores(harmonics[sharing]) * _reach(panel, sharing)
+        score[sharing] = flow.scores(harmonics[sharing]) * _reach(panel, sharing) * peaked[sharing]
         lead[sharing] = flow.lead
         blamed[sharing] = flow.loop_of(int(score[sharing].argmax()))
         source = None
@@ -122,6 +124,16 @@ def _is_part(found: Oscillation, other: Oscillation) -> bool:
     return faster and bool((found.blamed & other.blamed).any())
 
 
+def _with_masked_followers(cycle: Cycle, values: Floats, bounds: Ints) -> Cycle:
+    """A tag with no peak shares the cycle if it owes more to it than it gives."""
+    if not cycle.masked.any():
+        return cycle
+    among, sharing = cycle.sharing | cycle.masked, cycle.sharing.copy()
+    shares, peaked = Flow.of(values[:, among], bounds, cycle.frequency).shares, sharing[among]
+    sharing[among] |= shares[:, peaked].max(axis=1) > shares[peaked].max(axis=0)
+    return replace(cycle, sharing=sharing)
+
+
 def _reach(panel: Panel, sharing: Bools) -> Floats:
     """For each of the tags, the share of them that the plant's known links let it reach."""
     if (allowed := panel.preparation.allowed) is None:
@@ -136,8 +148,12 @@ def _waveform(panel: Panel, cycle: Cycle, flow: Flow, harmonics: float, loop: Lo
     A high gain cycles where the controller acts in step with the error. A sticking valve cycles
     where the integral has to wind up, a quarter turn late, and so does too short a reset time.
     """
-    ends = panel.preparation.positions(it for it in (loop.op, loop.pv) if it is not None) if loop else []
-    ends = [np.count_nonzero(cycle.sharing[:at]) for at in ends if cycle.sharing[at]]
+    ends = (
+        panel.preparation.positions(it for it in (loop.op, loop.pv) if it is not None)
+        if loop
+        else []
+    )
+    ends = [int(cycle.sharing[:at].sum()) for at in ends if cycle.sharing[at]]
     winds = len(ends) == 2 and _WINDING[0] < flow.phase[*ends] % 0.5 < _WINDING[1]
     if harmonics > (NONLINEAR / 2 if winds else NONLINEAR):
         if loop is None or loop.op is None or winds:

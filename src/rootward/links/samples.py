@@ -58,7 +58,7 @@ class _Samples:
             return None
         cells = len(rows) * longest * len(sources) * len(_SMOOTHINGS)
         delays = np.arange(0, longest + 1, cells // _MOST_CELLS + 1)
-        filled = pd.DataFrame(panel.values[:, sources]).ffill().fillna(0.0)
+        filled = pd.DataFrame(panel.values[:, sources]).ffill().bfill().fillna(0.0)
         smoothed = [
             filled.ewm(alpha=1 / (1 + share * longest)).mean().to_numpy() for share in _SMOOTHINGS
         ]
@@ -158,6 +158,12 @@ def sample_equation(panel: Panel, target: int, sources: Ints) -> Equation:
         root=root,
         noise=float(errors.var()),
     )
+
+
+def likely_sources(panel: Panel, target: int) -> list[int]:
+    others = np.delete(np.arange(panel.n_variables), target)
+    samples = _Samples.of(panel, target, others)
+    return list(samples.chosen()) if samples else []
 
 
 def into_sample(panel: Panel, target: int, tested: Bools, conditional: bool) -> Floats:

@@ -18,6 +18,7 @@ from rootward.faults.search import Spans, episodes, examined, find_spans, part_o
 from rootward.faults.structure import chosen_lags
 from rootward.faults.tracking import GAP
 from rootward.io.intake import Data, Tags, as_record
+from rootward.links.narrowing import narrowed
 from rootward.methods.learn import Learner
 from rootward.results.account import Account
 from rootward.results.diagnosis import Diagnosis
@@ -26,7 +27,7 @@ from rootward.results.oscillation import oscillation_fields
 from rootward.runtime.errors import DataError, check_flags
 from rootward.runtime.notes import note
 from rootward.runtime.parallel import single_threaded_blas
-from rootward.structure.upstream import among, narrowed
+from rootward.structure.upstream import among
 from rootward.text.notes import sentence, sentences
 from rootward.text.phrases import quoted
 
@@ -101,7 +102,7 @@ def diagnose(
         )
     if oscillation:
         rows = rows or slice(0, len(record.values))
-        fields = oscillation_fields(learner.without_excluded(record), rows, column)
+        fields = oscillation_fields(learner.without_excluded(record, alarms=True), rows, column)
     else:
         normal = _baseline(record, baseline, rate)
         fields = _account(record, learner, rows, normal, column).fields()

@@ -16,6 +16,7 @@ from rootward.data.record import Name
 from rootward.io.intake import Data, Tags, as_record
 from rootward.links.dynamics import dynamics_of
 from rootward.links.graph import allowed_links, graph_of, upstream
+from rootward.links.narrowing import narrowed
 from rootward.links.residuals import residual_notes
 from rootward.results.finding import provenance
 from rootward.results.graph import link_table
@@ -31,7 +32,7 @@ from rootward.runtime.arrays import Floats
 from rootward.runtime.errors import check_count, check_share
 from rootward.runtime.notes import Note, note
 from rootward.runtime.parallel import single_threaded_blas
-from rootward.structure.upstream import among, narrowed
+from rootward.structure.upstream import among
 from rootward.switching.chain import appearance_order
 from rootward.switching.limits import check_size
 from rootward.switching.notes import fit_notes

@@ -109,12 +109,13 @@ class Learner:
             "seed": self.seed,
         }
 
-    def without_excluded(self, record: Record) -> Record:
-        """With gaps in place of the excluded rows, and of alarms."""
+    def without_excluded(self, record: Record, *, alarms: bool = False) -> Record:
+        """With gaps in place of the excluded rows, and of alarms unless those are wanted."""
         values = record.values.copy() if self.exclude_rows else record.values
         for span in self.exclude_rows:
             values[rows_of(record, span, "exclude_rows")] = np.nan
-        return _without_alarms(replace(record, values=values))
+        record = replace(record, values=values)
+        return record if alarms else _without_alarms(record)
 
     def allowed(self, record: Record) -> Bools:
         """(target, source)."""

@@ -10,7 +10,6 @@ import pandas as pd
 from rootward.data.panel import Panel
 from rootward.data.record import Name, Record
 from rootward.data.screening import prepare
-from rootward.faults.cycle_source import NONLINEAR
 from rootward.faults.cycles import FEWEST_CYCLES, Spectrum
 from rootward.faults.oscillation import LOOKS_LIKE, Oscillation, bridged, oscillations
 from rootward.faults.routes import routes
@@ -126,7 +125,8 @@ def _cycle_table(panel: Panel, found: list[Oscillation]) -> pd.DataFrame:
     ]
     table = pd.DataFrame(rows, columns=_CYCLE_COLUMNS).rename_axis("cycle")
     if (interval := panel.record.interval) is not None:
-        table.insert(1, "period_time", pd.to_timedelta(table["period"] * interval, "s"))
+        seconds = [float(f"{rows * interval:.4g}") for rows in table["period"]]
+        table.insert(1, "period_time", pd.to_timedelta(seconds, "s"))
     return table
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from rootward.data.record import Name
+from rootward.data.sparse import is_sparse
 from rootward.results.diagnosis import Diagnosis
 from rootward.results.finding import Finding
 from rootward.results.graph import Result
@@ -52,7 +53,8 @@ def facts(finding: Finding) -> dict[str, str]:
         found["Rows"] = f"{len(finding.data):,}"
         if finding.outliers is not None:
             found["Spikes ignored"] = f"{finding.outliers.to_numpy().sum():,}"
-        if gaps := finding.data.isna().to_numpy().sum():
+        missing = finding.data.isna().to_numpy().T
+        if gaps := sum(it.sum() for it in missing if not is_sparse(~it)):
             found["Missing readings"] = f"{gaps:,}"
     elif isinstance(finding, Monitor):
         found |= {"Rows": f"{finding.rows:,}", "Modes": str(finding.n_modes)}
