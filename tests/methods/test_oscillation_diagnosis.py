@@ -67,3 +67,36 @@ def test_the_delay_is_the_one_that_the_trends_show(sign):
     found = rw.diagnose(pd.DataFrame({"valve": valve, "tank": tank}), oscillation=True)
     # Three rows of dead time, and three more from the lag at this period.
     assert found.paths[["path", "delay", "sign"]].to_numpy().tolist() == [["valve → tank", 6, sign]]
+
+
+@pytest.mark.parametrize("seed", [0, 4, 12, 21])
+def test_every_oscillation_has_its_source_and_kind(seed, tmp_path):
+    plant = control_loops(["sticking", "sticking", "tuning"], loops=20, seed=seed)
+    found = rw.diagnose(plant.data, oscillation=True)
+    cycles, loops = found.cycles, [name.removesuffix(".pv") for name in plant.source[::2]]
+    assert sorted(zip(cycles["source"], cycles["looks_like"], strict=True)) == sorted(
+        zip(loops, ["valve", "valve", "tuning"], strict=True)
+    )
+    assert set(found.causes) == set(plant.source)
+    assert found.period == cycles["period"][0]
+    assert cycles["strength"].is_monotonic_decreasing
+    for number, cycle in cycles.iterrows():
+        paths = found.paths[found.paths["cycle"] == number]
+        assert set(paths["target"]) == set(cycle["followers"])
+    cited = [it.numbers for it in found.findings if it.kind == "favoured"]
+    assert cited
+    assert all(own > theirs for each in cited for own, theirs in each.values())
+    found.save(tmp_path / "cycles.rootward")
+    pd.testing.assert_frame_equal(rw.load(tmp_path / "cycles.rootward").cycles, cycles)
+
+
+def test_two_cycles_of_like_period_are_told_apart_and_harmonics_are_no_cycles():
+    rows, noise = np.arange(4000), np.random.default_rng(0).standard_normal((4, 4000))
+    square = np.sign(np.sin(2 * np.pi * rows / 40 + 0.1)) + 0.3 * noise[0]
+    sine = np.sin(2 * np.pi * rows / 43) + 0.3 * noise[1]
+    data = pd.DataFrame({"a": square, "b": sine, "c": np.roll(square, 3), "d": np.roll(sine, 2)})
+    data[["c", "d"]] += 0.3 * noise[2:].T
+    cycles = rw.diagnose(data, oscillation=True).cycles.sort_values("period")
+    assert cycles["period"].tolist() == pytest.approx([40, 43], rel=0.01)
+    assert cycles["tags"].tolist() == [("a", "c"), ("b", "d")]
+    assert cycles["looks_like"].tolist() == ["valve", "tuning"]

@@ -186,7 +186,10 @@ def _cells(given: Any) -> list[list[Any]]:
 def _file_cells(path: Path) -> list[list[Any]]:
     if path.name.lower().endswith(workbooks.SUFFIXES):
         with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
-            sheets = (book.get_sheet_by_name(name).to_python() for name in book.sheet_names)
+            sheets = (
+                book.get_sheet_by_name(name, load_merged_cells=False).to_python()
+                for name in book.sheet_names
+            )
             return max(sheets, key=lambda rows: max(map(_merit, rows[:20]), default=0))
     with TemporaryDirectory(prefix="rootward-") as folder:
         text = unpacked(path, None, Path(folder), []).path.read_text("utf-8-sig")

@@ -6,7 +6,7 @@ import pandas as pd
 
 from rootward.results.diagnosis import Diagnosis
 from rootward.results.graph import Result
-from rootward.results.phrases import number, span
+from rootward.results.phrases import listing, number, span
 from rootward.results.ranking import in_words
 from rootward.results.switching import SwitchingResult
 from rootward.results.watch import Watch
@@ -59,6 +59,18 @@ def suspects(found: Diagnosis) -> pd.DataFrame:
         Reason=ranking["reason"],
     )
     return table if table["Onset"].astype(bool).any() else table.drop(columns="Onset")
+
+
+def cycles(found: Diagnosis) -> pd.DataFrame:
+    if found.cycles is None:
+        return pd.DataFrame()
+    return _frame(
+        Period=[span(found, rows) for rows in found.cycles["period"]],
+        Source=map(str, found.cycles["source"]),
+        Looks_like=found.cycles["looks_like"],
+        Confidence=found.cycles["confidence"],
+        Followers=map(listing, found.cycles["followers"]),
+    )
 
 
 def routes(found: Diagnosis) -> pd.DataFrame:

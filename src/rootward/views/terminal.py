@@ -85,7 +85,7 @@ def _blocks(finding: Finding) -> Iterator[RenderableType]:
     yield _text(", ".join(f"{label.lower()} {it}" for label, it in facts.items()), "dim")
     shown, graph = [], graph_of(finding)
     if isinstance(finding, Diagnosis):
-        shown += [tables.suspects(finding), tables.routes(finding)]
+        shown += [tables.cycles(finding), tables.suspects(finding), tables.routes(finding)]
     if isinstance(finding, Watch):
         shown += [tables.events(finding, MOST_EVENTS), tables.families(finding)]
     if isinstance(graph, SwitchingResult) and graph.n_modes > 1:
