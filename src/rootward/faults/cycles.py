@@ -19,6 +19,9 @@ _LEAST_POWER, _CHANCE = 0.02, 1e-3
 _STEP = 1.03
 _HARMONICS = (2, 3, 4, 5)
 _TAPERED_SHARE = 0.1
+# A sticking valve may cycle too unevenly for a clear peak. A lesser peak with this share of the variance
+# counts if it has such harmonics, which no resonance has.
+_IRREGULAR, _UNMISTAKABLE = 0.2, 0.06
 _MOST_CYCLES, _LEAST_SHARED = 60, 0.002
 # A tag keeps step if this share of its band is coherent, or so many times what chance gives.
 _IN_STEP, _BY_CHANCE, _PLAINLY_IN_STEP = 0.5, 12.0, 0.8
@@ -64,7 +67,7 @@ class Spectrum:
         if len(self.transform) < 4 * FEWEST_CYCLES:
             return []
         peaks, left = _Peaks.of(self.transform), self.transform.copy()
-        open_ = peaks.clear.copy()
+        open_ = peaks.clear | (peaks.shared & (peaks.excess > _IRREGULAR))
         found: list[Cycle] = []
         while open_.any() and len(found) < _MOST_CYCLES:
             best = int((peaks.excess * open_).sum(axis=1).argmax())
@@ -86,7 +89,9 @@ class Spectrum:
             sharing[seed] = True
             masked = ~sharing & real & (share > _IN_STEP / 2) & (coherent > _LEAST_SHARED)
             power[masked] = coherent[masked]
-            found.append(Cycle(float(peak / self.length), power, sharing, masked, seed))
+            cycle = Cycle(float(peak / self.length), power, sharing, masked, seed)
+            if (peaks.clear[near] & sharing).any() or self.harmonics(cycle)[seed] > _UNMISTAKABLE:
+                found.append(cycle)
             left[band, sharing] -= left[band, seed, None] * gain[sharing]
             rest = np.sum(np.abs(left[band]) ** 2, axis=0)
             spent = sharing & (rest < _SECOND_PEAK * whole + whole - peaks.excess[at])

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc
 
+from rootward.data.loops import loops_of
 from rootward.data.panel import Panel
 from rootward.data.terms import Terms
 from rootward.links.discoveries import q_values
@@ -47,6 +48,11 @@ def same_row_of(
     errors, block = errors[:, among] / sample.tail[:, None], np.ix_(among, among)
     if len(among) > 1:
         pairs[block], directed[block] = pairs_and_directions(errors, terms.allowed[block])
+    # A controller answers its measurement at once, and the process takes time to answer back.
+    for loop in loops_of(panel.record):
+        ends = panel.preparation.positions(it for it in (loop.op, loop.pv) if it is not None)
+        if len(ends) == 2 and pairs[*ends] and loop.shows_its_law(panel.record.values):
+            directed[*ends], directed[*ends[::-1]] = terms.allowed[*ends], False
     # Nothing in the record drives a set point, so what moves with it follows it.
     if len(among) and len(given := np.flatnonzero(having("set point")[panel.n_targets :])):
         given += panel.n_targets
