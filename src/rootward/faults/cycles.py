@@ -19,8 +19,8 @@ _LEAST_POWER, _CHANCE = 0.02, 1e-3
 _STEP = 1.03
 _HARMONICS = (2, 3, 4, 5)
 _TAPERED_SHARE = 0.1
-# A sticking valve may cycle too unevenly for a clear peak. A lesser peak with this share of the variance
-# counts if it has such harmonics, which no resonance has.
+# A sticking valve may cycle too unevenly for a clear peak. A lesser peak with this share of the
+# variance counts if it has such harmonics, which no resonance has.
 _IRREGULAR, _UNMISTAKABLE = 0.2, 0.06
 _MOST_CYCLES, _LEAST_SHARED = 60, 0.002
 # A tag keeps step if this share of its band is coherent, or so many times what chance gives.

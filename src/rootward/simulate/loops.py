@@ -26,6 +26,8 @@ class Loops:
     """The measurement (pv) and the controller output (op) of each loop."""
     source: tuple[str, ...]
     """The two tags of each faulty loop in turn."""
+    upstream: dict[str, str]
+    """For each loop but the first, the one that upsets it."""
 
 
 def control_loops(
@@ -63,7 +65,8 @@ def control_loops(
     )
     faulty = faulty[np.not_equal(faults, "none")]
     source = tuple(f"{names[loop]}.{tag}" for loop in faulty for tag in ("pv", "op"))
-    return Loops(data.sort_index(axis=1), source)
+    upstream = {names[loop]: names[parent[loop]] for loop in range(1, loops)}
+    return Loops(data.sort_index(axis=1), source, upstream)
 
 
 def _run(
