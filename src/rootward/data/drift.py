@@ -82,7 +82,8 @@ def find_drift(panel: Panel, rows: Ints, windows: Floats, weights: Floats) -> Dr
             (members @ weights > 0.1).sum(),
         )
         gain = (count - visited) * (left[:, 0] / apart[:, 0] - 1)[: panel.n_targets]
-        if gain.max() > _PER_LEVEL * visited + _CHANCE:
+        # Among very many variables, one or two would pass by chance.
+        if np.sort(gain)[-1 - len(gain) // 30] > _PER_LEVEL * visited + _CHANCE:
             left, levelled = apart, True
     gains = count * (left[:, :1] / left - 1) - _CHANCE - _PER_DEGREE * np.arange(-1, most)
     # What its own past determines, such as a ramp, has nothing left to gain but rounding.
