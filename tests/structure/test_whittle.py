@@ -82,6 +82,7 @@ def test_single_moves_recover_a_sparse_autoregression():
     noise = layout.variances & (layout.kind == Kind.NOISE)
     lagged = (layout.kind == Kind.LINK) & np.isin(layout.lag, [1, 2])
     penalty = np.where(noise, 0, np.where(lagged, 9, np.inf))
-    found = fitted(polished(Structure(Point(spectrum, noise * 1.0), noise, penalty)))
+    start = noise + 0.5 * (lagged & (layout.lag == 1) & ~layout.crosses)
+    found = fitted(polished(Structure(Point(spectrum, start), start != 0, penalty)))
     assert found.active.sum() == 3 + 4
     np.testing.assert_allclose(layout.part(found.values, Kind.LINK)[1:3], coefs, atol=0.01)

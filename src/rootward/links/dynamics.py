@@ -11,8 +11,8 @@ from rootward.links.samples import Equation, sample_equation
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.structure.dynamics import Dynamics
 from rootward.structure.parameters import Kind
-from rootward.structure.search import inverse
 from rootward.switching.design import Design
+from rootward.switching.emission import inverse_root
 
 # A source that acts long after keeps its recent lags only below this p-value.
 _ALSO_RECENT = 1e-3
@@ -21,10 +21,7 @@ _MOVED, _FLAT = 4.0, 1e-6
 
 def dynamics_of(design: Design, graph: Graph) -> tuple[Dynamics, ...]:
     """Over the whole record, and then in each mode if there are several."""
-    modes = list(range(len(graph.moments.counts)))
-    overall = _fitted(design, graph, modes)
-    overall = _of_plant(overall, graph.plant) if graph.plant else overall
-    fits = [overall, *(_fitted(design, graph, [mode]) for mode in modes if len(modes) > 1)]
+    fits = _fitted(design, graph)
     for target in np.flatnonzero(design.panel.preparation.having("sample")).tolist():
         sources = np.flatnonzero(graph.overall["significant"][target])
         equation = sample_equation(design.panel, target, sources)
@@ -48,54 +45,61 @@ def _with_sample(plain: Dynamics, target: int, equation: Equation) -> Dynamics:
     )
 
 
-def _fitted(design: Design, graph: Graph, modes: list[int]) -> Dynamics:
+def _fitted(design: Design, graph: Graph) -> list[Dynamics]:
     panel, moments, size = design.panel, graph.moments, design.n_variables
-    joint, rows = moments.joint[modes].sum(axis=0), float(moments.counts[modes].sum())
-    found, variance = graph.overall["significant"], joint.diagonal()[:size] / rows
+    n_modes, found = len(moments.counts), graph.overall["significant"]
+    members = np.vstack([np.ones(n_modes), np.eye(n_modes)[: n_modes * (n_modes > 1)]])
+    joint, rows = np.tensordot(members, moments.joint, 1), members @ moments.counts
+    wider = np.ones((len(rows), size, size))
+    wider[:, : panel.n_targets] = np.tensordot(
+        members * moments.counts / rows[:, None], moments.inflation, 1
+    )
     explained = (np.arange(size) < panel.n_targets) & ~panel.preparation.having("on/off")
-    terms, coefs, roots, noise = [], [], [], np.zeros((size, size))
+    noise, terms, coefs, roots = np.zeros_like(wider), [], [], []
     for target in range(size):
         sources = np.flatnonzero(found[target] & explained[target])
         columns, labels = _columns(design, graph, target, sources)
-        straight = np.flatnonzero(labels[2] >= 0)
-        past = joint[np.ix_(columns, columns)]
-        precision = inverse(past + 1e-9 * np.eye(len(columns)))
-        estimate = precision @ joint[columns, target]
-        left = max(joint[target, target] - estimate @ joint[columns, target], 1e-12)
-        noise[target, target] = left / max(rows - len(columns), 1)
-        for source in np.unique(labels[1, labels[2] < 0]):
+        # Curves go first, so that the last block of the root is that of the straight terms alone.
+        order = np.argsort(labels[2] >= 0, kind="stable")
+        columns, labels, bent = columns[order], labels[:, order], np.count_nonzero(labels[2] < 0)
+        past, cross = joint[:, columns[:, None], columns], joint[:, columns, target, None]
+        root = inverse_root(past + (1e-9 * past + 1e-9) * np.eye(len(columns)))
+        estimate = (root.mT @ (root @ cross))[..., 0]
+        left = np.maximum(joint[:, target, target] - np.vecdot(estimate, cross[..., 0]), 1e-12)
+        noise[:, target, target] = left / np.maximum(rows - len(columns), 1)
+        doubt = np.sqrt(noise[:, target, [target]] * np.maximum(wider[:, target, labels[1]], 1))
+        for source in np.unique(labels[1, :bent]):
             curve = estimate * ((labels[2] < 0) & (labels[1] == source))
-            noise[target, source] += curve @ past @ curve / rows
-        wider = np.ones(len(columns))
-        if target < panel.n_targets:
-            inflation = moments.counts[modes] @ moments.inflation[modes, target] / rows
-            wider = np.sqrt(np.maximum(inflation[labels[1]], 1))
-        root = np.linalg.cholesky(precision[np.ix_(straight, straight)] * noise[target, target])
-        terms.append(labels[:, straight])
-        coefs.append(estimate[straight])
-        roots.append(root * wider[straight, None])
+            noise[:, target, source] += np.einsum("si,sij,sj->s", curve, past, curve) / rows
+        terms.append(labels[:, bent:])
+        coefs.append(estimate[:, bent:])
+        roots.append(root.mT[:, bent:, bent:] * doubt[:, bent:, None])
+    variance, every = joint.diagonal(0, 1, 2)[:, :size] / rows[:, None], np.hstack(coefs)
+    some = slice(None, None, len(panel.rows) // 5000 + 1)
     whole = np.nanvar(
-        panel.values if panel.pattern is None else panel.values + panel.pattern, axis=0
+        panel.values[some] + (0 if panel.pattern is None else panel.pattern[some]), axis=0
     )
-    return Dynamics(
-        names=panel.names,
-        scale=panel.preparation.scale,
-        step=panel.step,
-        rows=max(rows, 4.0),
-        terms=np.hstack(terms),
-        coefs=np.concatenate(coefs),
-        roots=tuple(roots),
-        noise=noise,
-        pushes=np.zeros((size, 0)),
-        offsets=np.zeros((size, 0)),
-        poles=np.zeros(0),
-        sensor=np.zeros(size),
-        within=np.minimum(variance / whole, 1)
-        if len(modes) == len(moments.counts)
-        else np.ones(size),
-        explained=explained,
-        moved=_moved(design, found, variance, noise.diagonal(), explained),
+    overall, *by_mode = (
+        Dynamics(
+            names=panel.names,
+            scale=panel.preparation.scale,
+            step=panel.step,
+            rows=max(float(rows[at]), 4.0),
+            terms=np.hstack(terms),
+            coefs=every[at],
+            roots=tuple(it[at] for it in roots),
+            noise=noise[at],
+            pushes=np.zeros((size, 0)),
+            offsets=np.zeros((size, 0)),
+            poles=np.zeros(0),
+            sensor=np.zeros(size),
+            within=np.ones(size) if at else np.fmin(variance[0] / (whole + 1e-12), 1),
+            explained=explained,
+            moved=_moved(design, found, variance[at], noise[at].diagonal(), explained),
+        )
+        for at in range(len(rows))
     )
+    return [_of_plant(overall, graph.plant) if graph.plant else overall, *by_mode]
 
 
 def _columns(design: Design, graph: Graph, target: int, sources: Ints) -> tuple[Ints, Ints]:

@@ -148,7 +148,10 @@ def plant_links(moments: Moments, timing: Timing, terms: Terms, same: SameRow) -
     long_memory = chdtrc(n_targets, memory[:n_targets].sum() / usual) < _LONG_MEMORY
     # A trend that bends is a slow cause, of which a polynomial leaves some behind.
     long_memory |= any(it.degree > 1 for it in timing.drifts)
-    crowded = latent.is_crowded((squares > _CLEAR).any(axis=0) & ~own, n_targets)
+    clear = (squares > _CLEAR).any(axis=0) & ~own
+    # The tags that feel one cause all seem to drive one another.
+    mutual = size > 3 and (clear & clear.T).sum() >= max(6, clear.sum() / 2)
+    crowded = mutual or latent.is_crowded(clear, n_targets)
     if (
         not long_memory
         and not crowded

@@ -135,14 +135,14 @@ def _leaning(pair: Floats) -> float:
     x, y = _standard(pair).T
     correlation = float(np.clip(x @ y / len(x), -0.9999, 0.9999))
     sign, angle = np.sign(correlation), np.arcsin(abs(correlation))
-    # Each hypothesis is a rotation of the whitened pair. Midway, neither is nearer the cause.
-    turns = np.array([0, angle / 2, angle])[:, None] + [0, np.pi / 2]
+    # Each hypothesis is a rotation of the whitened pair. A cause of both lies along their sum.
+    turns = np.array([0, angle / 2 - np.pi / 4, angle])[:, None] + [0, np.pi / 2]
     white = np.array([x, (sign * y - abs(correlation) * x) / np.cos(angle)], dtype=np.float32)
     mixing = np.stack([np.cos(turns), -np.sin(turns)], axis=-1).reshape(-1, 2).astype(np.float32)
     parts = (mixing @ white)[:, : len(x) // _BLOCKS * _BLOCKS].reshape(6, _BLOCKS, -1)
     whole, by_block = _negentropies(parts)
     forward, common, backward = len(x) * whole.reshape(3, 2).sum(axis=1)
-    if common > max(forward, backward) + abs(forward - backward) / 2:
+    if common > max(forward, backward) + 1.2 * abs(forward - backward) + 3:
         return 0.0
     spread = _BY_CHANCE * abs(correlation)
     # Noise that swells in both at once makes the ratio far less steady than that.

@@ -11,6 +11,7 @@ from rootward.data.filling import prepare_for_links
 from rootward.data.labels import known_modes
 from rootward.data.lags import lag_set, on_grid, reported
 from rootward.data.options import name_list, pair_list
+from rootward.data.panel import Panel
 from rootward.data.periodic import with_plateaus
 from rootward.data.record import Name
 from rootward.io.intake import Data, Tags, as_record
@@ -116,8 +117,8 @@ def discover(
     ]
     return SwitchingResult(
         method="switching",
-        links=_into(link_table(panel, **graph.overall), kept),
-        mode_links=_into(mode_link_table(panel, graph.by_mode), kept),
+        links=_into(link_table(panel, **graph.overall), kept, panel),
+        mode_links=_into(mode_link_table(panel, graph.by_mode), kept, panel),
         lags=reported(fit.design.lags, panel.step),
         systems=tuple(var.system(panel) for var in graph.vars),
         converged=converged,
@@ -144,8 +145,10 @@ def discover(
     )
 
 
-def _into(links: pd.DataFrame, targets: Iterable[Name]) -> pd.DataFrame:
-    return links[links["target"].isin(list(targets))].reset_index(drop=True)
+def _into(links: pd.DataFrame, targets: list[Name], panel: Panel) -> pd.DataFrame:
+    if len(targets) == panel.n_variables:
+        return links
+    return links[links["target"].isin(targets)].reset_index(drop=True)
 
 
 def _size_notes(asked: str | int, found: int) -> Iterator[Note]:

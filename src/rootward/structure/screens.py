@@ -12,7 +12,7 @@ from rootward.structure.extras import BENDS, Extra, Series
 LONGEST_DELAY = 600
 CURVED_LAGS = (1, 2, 3)
 _PRODUCT_LAGS, _MOST_FACTORS = 2, 40
-_EACH, _CURVE_ROWS = 3, 6000
+_EACH, _CURVE_ROWS = 3, 5000
 _MOST_CELLS = 1 << 22
 # A screen lets through what reaches this share of the χ² that the exact test will ask for.
 _LENIENCY = 0.7

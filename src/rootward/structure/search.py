@@ -5,16 +5,17 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, lapack
+from scipy.linalg import cho_factor, cho_solve
 
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.structure.parameters import Kind
 from rootward.structure.whittle import Point
+from rootward.switching.emission import inverse_root
 
 # Parameters are of the order of one. This precision keeps what the data leave open from drifting.
 _RIDGE = 0.05
 _LEAST_NOISE, _POLES = 1e-4, (-0.5, 0.9995)
-_SETTLED = 0.5
+_SETTLED, _LONGEST_MEMORY = 0.5, 1.01
 _SHORTLIST = 60
 # While the strictness is below this share of the penalty, hidden causes are not shrunk at all.
 _CAUSES_FIRST = 0.15
@@ -50,16 +51,21 @@ class Structure:
 
 
 def inverse(matrix: Floats) -> Floats:
-    scale = np.diag(matrix) ** -0.5
-    root = cho_factor(matrix * scale * scale[:, None] + 1e-10 * np.eye(len(scale)), lower=True)[0]
-    lower = np.tril(lapack.dpotri(root, lower=True)[0])
-    return np.asarray((lower + np.tril(lower, -1).T) * scale * scale[:, None])
+    """Of a positive definite matrix, whatever the units of its rows."""
+    scale = matrix.diagonal() ** -0.5
+    scaled = matrix * scale * scale[:, None]
+    scaled.flat[:: len(scale) + 1] += 1e-10
+    root = inverse_root(scaled) * scale
+    return root.T @ root
 
 
 def _bounded(point: Point, values: Floats, penalty: Floats) -> Point:
     layout = point.spectrum.layout
     variances = layout.variances
     values[variances] = np.maximum(values[variances], _LEAST_NOISE * (penalty[variances] == 0))
+    # A memory above one has the same spectrum as its inverse, and would run backwards in time.
+    links, own = layout.part(values, Kind.LINK), np.arange(layout.size)
+    links[1, own, own] -= np.maximum(links[:, own, own].sum(axis=0) - _LONGEST_MEMORY, 0)
     poles = layout.part(values, Kind.POLE)
     poles[:] = np.clip(poles, *_POLES)
     return Point(point.spectrum, values)
