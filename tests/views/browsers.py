@@ -32,7 +32,7 @@ KEYS |= {"ArrowDown": "\ue015", "ArrowUp": "\ue013", "ArrowRight": "\ue014"}
 
 class Browser:
     def __init__(self):
-        self.troubles, self.path = [], None
+        self.troubles, self.path, self.name = [], None, None
 
     def texts(self, selector):
         return self.js(f"all({json.dumps(selector)}).map(it => it.textContent.trim())")

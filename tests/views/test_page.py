@@ -83,9 +83,12 @@ def opened(browser, written):
 
     def open_report(name):
         browser.result, path = written(name)
-        if browser.path != path:
-            browser.open(path)
+        if browser.name != name:
+            # Under one address, a browser compiles Plotly once.
+            browser.open(Path(shutil.copy(path, path.parents[1])))
             browser.js("void (window.atFirst = {...state})")
+            browser.js("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
+            browser.name = name
         browser.js("change(atFirst)")
         return browser
 
@@ -109,7 +112,7 @@ def shown_span(page):
 
 def test_users_text_stays_text(opened, names):
     page = opened("flipping")
-    assert page.js("all('script').length") == 3
+    assert page.js("all('script').length") == 4
     assert page.js("all('img, a:not(nav a)').length") == 0
     assert set(names) == set(page.texts("#labels b"))
     assert HOSTILE in page.texts("#labels small")
@@ -130,7 +133,7 @@ def test_a_mode_changes_the_graph_the_panel_the_matrix_and_the_table_alike(opene
     assert page.texts("#links td")[1:5] == ["lowers", "=1+1Reflux flow", "7 min", "−2.5 ± 0.1"]
     mode = page.js("$('#mode').selectedOptions[0].text")
     assert mode.startswith(f"{names[2]} high")
-    assert page.text("#shown") == f"The one link in {mode}"
+    assert page.text("#shown") == f"The one link in this mode: {mode}"
     page.bring("#matrix")
     page.settle()
     assert [it[0] for it in page.texts("#cells .heatmap-label") if it] == ["−"]
@@ -246,14 +249,13 @@ def test_on_a_phone_the_fault_is_on_the_screen(opened):
     page = opened("diagnosis")
     page.resize(390)
     try:
-        page.open(page.path)
-        page.js("void (window.atFirst = {...state})")
+        page.settle()
         assert page.js("document.documentElement.scrollWidth <= innerWidth")
         for part in ("#causes .blamed td:last-child", ".node.cause", "#plot .point"):
             assert 0 <= page.box(part)["left"] < page.box(part)["right"] <= 390
     finally:
         page.resize(1280)
-        page.path = None
+        page.settle()
 
 
 def test_the_panel_lists_every_cause_and_every_link_has_its_spectrum(opened):

@@ -10,7 +10,7 @@ from rootward.runtime.compiled import kernel
 from rootward.structure.dynamics import Dynamics
 
 _DRAWS, _LONGEST = 400, 20_000
-_SETTLED, _MOST_RUNAWAYS = 0.005, 0.025
+_SETTLED, _MOST_RUNAWAYS, _ROUNDING = 0.005, 0.025, 1e-13
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,25 +69,35 @@ class Held:
         return np.column_stack([courses[:, :length], settled])
 
     def _run(self, draws: slice, spread: Floats, length: int) -> Floats:
-        out = np.zeros((len(self.coefs[draws]), length))
-        _simulate(self.terms, self.coefs[draws], spread[draws], self.target, out)
-        return out
+        coefs, spread = (np.ascontiguousarray(it[draws].T) for it in (self.coefs, spread))
+        paths = np.argwhere(np.abs(spread).max(axis=2) > _ROUNDING)
+        out = np.zeros((length, coefs.shape[1]))
+        _simulate(self.terms, coefs, np.ascontiguousarray(paths), spread, self.target, out)
+        return out.T
 
 
 @kernel
-def _simulate(terms: Ints, coefs: Floats, spread: Floats, target: int, out: Floats) -> None:
-    size, length = spread.shape[1], out.shape[1]
-    values, pushes = np.zeros((length, size)), np.zeros(size)
-    for draw in range(len(out)):
-        for t in range(length):
-            pushes[:] = 0.0
-            pushes[0] = 1.0
-            for k in range(terms.shape[1]):
-                if 0 < terms[2, k] <= t:
-                    pushes[terms[0, k]] += coefs[draw, k] * values[t - terms[2, k], terms[1, k]]
-            for i in range(size):
-                total = 0.0
-                for j in range(size):
-                    total += spread[draw, i, j] * pushes[j]
-                values[t, i] = total
-            out[draw, t] = values[t, target]
+def _simulate(
+    terms: Ints, coefs: Floats, paths: Ints, spread: Floats, target: int, out: Floats
+) -> None:
+    """`spread` is (from, to) within a row, along `paths`. Draws come last, and run side by side."""
+    size, draws, memory = len(spread), out.shape[1], 1
+    for k in range(terms.shape[1]):
+        memory = max(memory, terms[2, k] + 1)
+    values, pushes = np.zeros((memory, size, draws)), np.zeros((size, draws))
+    for t in range(len(out)):
+        pushes[:] = 0.0
+        pushes[0] = 1.0
+        for k in range(terms.shape[1]):
+            if 0 < terms[2, k] <= t:
+                to, source, then = terms[0, k], terms[1, k], (t - terms[2, k]) % memory
+                for draw in range(draws):
+                    pushes[to, draw] += coefs[k, draw] * values[then, source, draw]
+        now = t % memory
+        values[now] = 0.0
+        for k in range(len(paths)):
+            source, to = paths[k, 0], paths[k, 1]
+            for draw in range(draws):
+                values[now, to, draw] += spread[source, to, draw] * pushes[source, draw]
+        for draw in range(draws):
+            out[t, draw] = values[now, target, draw]

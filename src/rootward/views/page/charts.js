@@ -1,8 +1,14 @@
-// The small charts, and what all that Plotly draws has in common.
+// The small charts, and what all of Plotly's drawings have in common.
+
 // Plotly reads tags such as <b> and <a> in its text, and mathematics between dollar signs.
 const inert = (text) => text.replace(/[&<>$]/g, (sign) => `&#${sign.charCodeAt(0)};`);
 // As text, since Plotly would read a number on the clock of the reader's own time zone.
 const stamp = (ms) => new Date(Math.round(ms)).toISOString().slice(0, -1).replace("T", " ");
+// Started when the first chart is drawn, so that the finding can be read meanwhile.
+function plotly() {
+  if (!window.Plotly) document.body.append(element("script", { text: $("#plotly").text }));
+  return window.Plotly;
+}
 const CONFIG = { displayModeBar: false, showTips: false };
 const TOUCH = matchMedia("(pointer: coarse)").matches;
 const AXIS = { gridcolor: colour("rule"), zeroline: false, exponentformat: "e", minexponent: 6 };
@@ -56,7 +62,7 @@ function drawChart(figure) {
     hovermode: chart.lines.length > 4 ? "closest" : "x",
     shapes: chart.mark === null ? [] : [{ ...upright, line: { width: 1, dash: "dot" } }],
   };
-  Plotly.react(figure.lastChild, chart.lines.flatMap((it) => traces(it, chart.axis === "date")), layout, CONFIG);
+  plotly().react(figure.lastChild, chart.lines.flatMap((it) => traces(it, chart.axis === "date")), layout, CONFIG);
 }
 
 watch(["width"], () => all("[data-chart]").forEach((it) => whenSeen(it, () => drawChart(it))));

@@ -8,7 +8,7 @@ for (const view of views) {
   view.byNumber = new Map(view.links.map((it) => [it.link, it]));
 }
 const view = () => views[state.view];
-const where = () => (state.view ? ` in ${view().name}` : "");
+const where = () => (state.view ? ` in this mode: ${view().name}` : "");
 const words = (it, name = named) => `${name(it.source)} ${it.verb} ${name(it.target)} ${it.detail}`.trim();
 const figure = (it, heading) => it.cells[view().headings.indexOf(heading)];
 
@@ -25,7 +25,7 @@ function tally(shown) {
   const part = (some, whole, one, many) =>
     some === whole
       ? whole === 1 ? `the one ${one}` : `all ${count(whole)} ${many}`
-      : `${some ? `the strongest ${count(some)}` : "none"} of ${count(whole)} ${whole === 1 ? one : many}`;
+      : whole === 1 ? `not the one ${one}` : `${some ? `the strongest ${count(some)}` : "none"} of ${count(whole)} ${many}`;
   const first = shown.filter((it) => it.leads).length;
   const [lead, rest] = {
     major: [["major link", "major links"], ["minor link", "minor links"]],
@@ -37,13 +37,16 @@ function tally(shown) {
   return told[0].toUpperCase() + told.slice(1) + where();
 }
 
+const FEWEST_DRAWN = 24;
 const edges = all(".edge");
 function drawGraph() {
   // The weaker links of a mode may have no line, and the slider stops short of the first such.
   const lineless = view().links.findIndex((it) => it.link >= edges.length);
   const most = lineless < 0 ? view().links.length : lineless;
-  const first = new Set(view().links.slice(0, Math.min(state.drawn, most)));
-  Object.assign($("#slider"), { max: Math.max(most, 1), value: state.drawn });
+  const usual = Number($("#slider").defaultValue);
+  const drawn = state.drawn ?? (state.view ? Math.min(view().leading || Infinity, Math.max(usual, FEWEST_DRAWN)) : usual);
+  const first = new Set(view().links.slice(0, Math.min(drawn, most)));
+  Object.assign($("#slider"), { max: Math.max(most, 1), value: drawn });
   const along = (it) => state.route?.includes(it.source) && state.route.includes(it.target);
   const chosen = (it) => it.link === state.link || [it.source, it.target].includes(state.tag) || along(it);
   const picked = CHOICE.some((part) => state[part] !== null);
@@ -96,7 +99,7 @@ function drawMatrix() {
   for (const it of view().links) {
     const [row, column] = [place.get(it.target), place.get(it.source)];
     // One scale serves three colours: orange from -1, blue up to 1, and grey from 1 to 2.
-    const depth = 0.15 + 0.84 * Math.cbrt(it.strength / strongest);
+    const depth = 0.12 + 0.6 * Math.cbrt(it.strength / strongest);
     z[row][column] = it.way ? it.way * depth : 1 + depth;
     const value = shares ? parseFloat(figure(it, "Explains")) : it.strength;
     text[row][column] = (it.way < 0 ? "−" : "") + (shares && value < 0.1 ? "0" : +value.toPrecision(shares && value < 1 ? 1 : 2));
@@ -111,23 +114,28 @@ function drawMatrix() {
   const every = Math.ceil(11 / cell);
   const tickvals = [...linked.keys()].filter((at) => at % every === 0);
   const ticks = { tickvals, ticktext: tickvals.map((at) => inert(labels[at])), tickfont: { size: 10.5 } };
-  const axis = (text) => ({ ...ticks, title: { text, font: { size: 12 } }, showgrid: false, zeroline: false, fixedrange: cell > 11 });
+  const axis = { ...ticks, showgrid: false, zeroline: false, fixedrange: cell > 11 };
+  const title = { xref: "paper", yref: "paper", showarrow: false, xanchor: "center", yanchor: "middle" };
   const colorscale = [[0, colour("down")], [1 / 3, "#fff"], [2 / 3, colour("up")], [2 / 3 + 1e-6, "#fff"], [1, signed ? colour("plain") : colour("up")]];
   const written = cell >= CELL_FOR_TEXT;
   const cells = {
     type: "heatmap", z, text, hovertext, customdata, colorscale, zmin: -1, zmax: 2, showscale: false,
     hoverinfo: "text", hoverongaps: false, xgap: +(cell > 8), ygap: +(cell > 8),
-    ...(written && { texttemplate: "%{text}", textfont: { size: 10.5 } }),
+    ...(written && { texttemplate: "%{text}", textfont: { size: 10.5, color: colour("ink") } }),
   };
   const side = margin + 8 + cell * linked.length;
   const layout = {
     ...LAYOUT, width: side, height: side, plot_bgcolor: colour("wash"),
     margin: { l: margin, t: margin, r: 8, b: 8 },
-    xaxis: { ...axis("Source (cause)"), side: "top", tickangle: -90 },
-    yaxis: { ...axis("Target (effect)"), autorange: "reversed" },
+    xaxis: { ...axis, side: "top", tickangle: -90 },
+    yaxis: { ...axis, autorange: "reversed" },
+    annotations: [
+      { ...title, text: "Source (cause)", x: 0.5, y: 1, yshift: margin - 9 },
+      { ...title, text: "Target (effect)", x: 0, y: 0.5, xshift: 9 - margin, textangle: -90 },
+    ],
   };
   const fresh = !$("#cells").data;
-  Plotly.react($("#cells"), [cells], layout, CONFIG);
+  plotly().react($("#cells"), [cells], layout, CONFIG);
   if (fresh) $("#cells").on("plotly_click", ({ points: [it] }) => it.customdata != null && choose({ link: it.customdata }));
   const unit = shares ? "the percentage that it explains" : "its strength in nats";
   $("#matrix-caption").textContent = `${tally(view().links).replace(" (pale)", "")}.${written ? ` The number is ${unit}.` : ""}`;

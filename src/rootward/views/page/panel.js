@@ -27,7 +27,7 @@ function driversOf(tag) {
 
 function aboutTag(tag) {
   const { standing, reason, known, unit } = tags[tag];
-  const told = [[standing && `Rank ${standing}.`, reason].filter(Boolean).join(" "), ...known];
+  const told = [[standing && `Rank ${standing}${state.view ? ", over all modes" : ""}.`, !state.view && reason].filter(Boolean).join(" "), ...known];
   const links = pairs.length ? [linksAt(tag, "target", "Causes"), linksAt(tag, "source", "Effects")] : [];
   return [
     element("h3", {}, ...withDescription(tag), unit && element("small", {}, unit)),
@@ -61,7 +61,7 @@ function aboutLink(link) {
 function drawPanel() {
   const content = state.link !== null ? aboutLink(state.link) : state.tag !== null ? aboutTag(state.tag) : [];
   if (content.length && state.view) content.splice(1, 0, element("p", { className: "caption" }, `Links${where()}`));
-  all("#focus .js-plotly-plot").forEach((it) => Plotly.purge(it));
+  all("#focus .js-plotly-plot").forEach((it) => plotly().purge(it));
   $("#focus > div").replaceChildren(...content);
   $("#focus").hidden = !content.length;
   all("#focus figure").forEach(drawChart);

@@ -62,11 +62,11 @@ addEventListener("afterprint", () => {
   fit();
 });
 
+// On a narrow screen the graph scrolls sideways, and opens on the cause.
+watch(["width"], () => {
+  const cause = $(".node.cause") ?? $(`.node[data-pick='{"tag":${byRank[0]}}']`);
+  const { left, width } = cause?.getBoundingClientRect() ?? {};
+  if (cause) $("#graph figure").scrollLeft += left + width / 2 - innerWidth / 2;
+});
 listVariables();
 fit();
-// On a narrow screen the graph scrolls sideways, and opens on the cause.
-const opening = $(".node.cause") ?? $(".node:not(.faint)");
-if (opening) {
-  const { left, width } = opening.getBoundingClientRect();
-  $("#graph figure").scrollLeft = left + width / 2 - innerWidth / 2;
-}

@@ -11,7 +11,7 @@ const NOTHING = { tag: null, link: null, route: null };
 const state = {
   ...NOTHING,
   view: 0, // The whole record, or 1 + a mode.
-  drawn: $("#slider")?.valueAsNumber,
+  drawn: null, // How many links the slider asks for, once it is moved.
   minor: false, // The table of links lists the minor ones too.
   kept: [], // The trends that stay, whatever is chosen.
   range: data.trends?.opening,

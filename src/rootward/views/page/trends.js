@@ -158,7 +158,7 @@ function drawTrends() {
   // An axis is laid out only if something is drawn on it.
   drawn.unshift({ x: [], y: [] });
   const fresh = !$("#plot").data;
-  Plotly.react($("#plot"), drawn, layout, { ...CONFIG, doubleClick: false });
+  plotly().react($("#plot"), drawn, layout, { ...CONFIG, doubleClick: false });
   $("#labels").replaceChildren(...shownStrips.map((it, at) => label(it.tag, top + pitch * at)));
   $("#cursor").hidden = true;
   $("#moment").textContent = "";
@@ -192,7 +192,7 @@ function readOut(event) {
   const [start, stop] = state.range;
   const pixel = (stop - start) / (width - LEFT - RIGHT);
   let x = start + pixel * (event.clientX - left - LEFT);
-  if (x < start || x > stop) return;
+  if (x < start || x > stop || !shownStrips.length) return;
   const nearest = (times) => {
     const after = Math.min(firstFrom(times, x), times.length - 1);
     const at = after && x - times[after - 1] < times[after] - x ? after - 1 : after;
@@ -215,7 +215,9 @@ function readOut(event) {
 
 if (trends) {
   for (const shade of [...trends.modes, ...trends.upsets]) shade.opened = inPairs(unpack(shade.spans));
-  watch(["view", "range", "kept", "width", ...CHOICE], drawTrends);
+  watch(["view", "range", "kept", "width", ...CHOICE], () =>
+    window.Plotly || state.width === "paper" ? drawTrends() : requestAnimationFrame(() => setTimeout(drawTrends)),
+  );
   for (const button of all("[data-move]")) button.onclick = () => move(button.dataset.move);
   for (const kind of ["pointermove", "pointerdown"]) $("#strips").addEventListener(kind, readOut);
 }
