@@ -23,7 +23,7 @@ SECTIONS = {
     "trials": ["mixture"],
     "mutual-information": ["lags"],
     "comparison": ["graph", "matrix", "links"],
-    "oscillation": ["causes", "trends", "oscillation"],
+    "oscillation": ["causes", "cycles", "trends", "oscillation"],
     "watch": ["events", "trends", "families"],
 }
 

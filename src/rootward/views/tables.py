@@ -66,7 +66,7 @@ def cycles(found: Diagnosis) -> pd.DataFrame:
         return pd.DataFrame()
     return _frame(
         Period=[span(found, rows) for rows in found.cycles["period"]],
-        Source=map(str, found.cycles["source"]),
+        Source=[named(found, it) for it in found.cycles["source"]],
         Looks_like=found.cycles["looks_like"],
         Confidence=found.cycles["confidence"],
         Followers=map(listing, found.cycles["followers"]),

@@ -83,6 +83,10 @@ def all_tables(finding: Finding) -> dict[str, Json]:
         steps = paths.get("steps", paths[["cause", "target"]].to_numpy())
         routes = [{"route": [place[it] for it in each if it in place]} for each in steps]
         found["routes"] = _table(tables.routes(finding), routes, Delay=paths["delay"])
+        if (cycles := finding.cycles) is not None:
+            swinging = ([*it.causes, *it.tags] for it in cycles.itertuples())
+            picks = [{"route": [place[it] for it in each if it in place]} for each in swinging]
+            found["cycles"] = _table(tables.cycles(finding), picks, Period=cycles["period"])
     if isinstance(finding, Watch):
         events = finding.events.reset_index(drop=True).tail(MOST_ROWS)
         found["events"] = _table(
