@@ -10,12 +10,13 @@ from tempfile import TemporaryDirectory
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-WIDTH, MARGIN = 1184, 18
+import rootward
+
+WIDTH, MARGIN = 1240, 18
 # Each picture runs from the top of one element to the bottom of another.
 PICTURES = {
     "report": (".masthead", "#graph"),
-    "event": ("#contributions", "#event"),
-    "modes": ("#modes", "#trends"),
+    "event": ("#bench", "#bench"),
 }
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
@@ -28,7 +29,16 @@ def main() -> None:
         browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
         page = browser.new_page(viewport={"width": WIDTH, "height": 800}, device_scale_factor=1.5)
         page.goto(Path(folder, "report.html").as_uri())
+        page.wait_for_selector("#plot .trace")
+        rootward.load(Path(folder, "result.rootward")).graph.plot("trends").savefig(
+            Path(__file__).with_name("modes.png")
+        )
         for name, ends in PICTURES.items():
+            if name == "event":
+                page.click("#links tbody tr")
+                page.click("[data-move=in]")
+                page.click("[data-move=later]")
+                page.evaluate("scrollTo(0, 0)")
             first, last = (page.locator(end).bounding_box() for end in ends)
             top, bottom = max(first["y"] - MARGIN, 0), last["y"] + last["height"] + MARGIN
             clip = {"x": 0, "y": top, "width": WIDTH, "height": bottom - top}

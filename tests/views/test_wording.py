@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from rootward.results.finding import Finding
-from rootward.results.phrases import moment
+from rootward.text.quantities import moment
 from rootward.views import summary, wording
 
 PLANT = Finding(

@@ -16,12 +16,12 @@ from rootward.faults.search import Spans
 from rootward.faults.sightings import sightings
 from rootward.faults.tracking import GAP, SPIKE
 from rootward.results.monitor import Monitor
-from rootward.results.phrases import span
 from rootward.results.ranking import input_span, ranked, when
 from rootward.runtime.arrays import Floats, Ints
 from rootward.runtime.notes import Note, note
 from rootward.text import of_faults as words
 from rootward.text.notes import sentences
+from rootward.text.quantities import span
 
 # A smaller share of the target's excursion is within the error of the model.
 _LEAST_SHARE = 0.05

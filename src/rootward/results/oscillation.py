@@ -18,11 +18,11 @@ from rootward.links.discoveries import q_values
 from rootward.links.tests import f_test
 from rootward.results.finding import provenance
 from rootward.results.graph import link_table
-from rootward.results.phrases import span
 from rootward.results.ranking import input_span, no_links, ranked
 from rootward.runtime.arrays import Bools
 from rootward.runtime.notes import Note, note
 from rootward.text import of_faults as words
+from rootward.text.quantities import span
 
 _LINK_FDR, _SAME_SIGNAL = 0.01, 0.999
 _CYCLE_COLUMNS = [

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from rootward.data.record import Name, Record
-from rootward.results.phrases import moment
 from rootward.runtime.arrays import Ints
+from rootward.text.quantities import moment
 
 
 def ranked(

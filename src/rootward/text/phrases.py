@@ -10,11 +10,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
-def listing(names: Iterable[object], most: int = 4) -> str:
+def listing(names: Iterable[object], most: int = 4, last: str = " and ") -> str:
+    """The first few, and how many more there are."""
     words = [str(name) for name in names]
     if len(words) > most + 1:
-        words[most:] = [f"{len(words) - most:,} more"]
-    return " and ".join([", ".join(words[:-1]), words[-1]]) if len(words) > 1 else "".join(words)
+        return f"{', '.join(words[:most])} and {len(words) - most:,} more"
+    return last.join([", ".join(words[:-1]), words[-1]]) if len(words) > 1 else "".join(words)
 
 
 def described(name: str | int, descriptions: Mapping[str | int, str]) -> str:
@@ -37,8 +38,5 @@ def duration(seconds: float) -> str:
 
 
 def in_brief(items: Iterable[object]) -> str:
-    """The first few items, and how many more there are."""
-    words = [str(item) for item in items]
-    if len(words) > _LONGEST_LIST + 1:
-        return f"{', '.join(words[:_LONGEST_LIST])} and {len(words) - _LONGEST_LIST:,} more"
-    return ", ".join(words)
+    """A listing for a note, which has room for more and is no sentence."""
+    return listing(items, _LONGEST_LIST, ", ")

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from rootward.data.record import Name
-from rootward.results.phrases import number, span
 from rootward.results.switching import SwitchingResult
+from rootward.text.quantities import number, span
 
 
 def effect_in_words(result: SwitchingResult, effect: pd.DataFrame) -> str:

@@ -12,12 +12,12 @@ from rootward.results.diagnosis import Diagnosis
 from rootward.results.finding import Finding
 from rootward.results.graph import Result
 from rootward.results.information import MutualInformationResult
-from rootward.results.phrases import span
 from rootward.results.switching import SwitchingResult
 from rootward.results.trials import TrialsResult
 from rootward.results.watch import Watch
 from rootward.results.windowed import WindowedResult
 from rootward.runtime.arrays import Floats
+from rootward.text.quantities import span
 from rootward.views import palette
 from rootward.views.timeline import Timeline, extremes, milliseconds
 from rootward.views.wording import mode_name, short_names

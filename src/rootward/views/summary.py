@@ -10,10 +10,10 @@ from rootward.results.diagnosis import Diagnosis
 from rootward.results.finding import Finding
 from rootward.results.graph import Result
 from rootward.results.monitor import Monitor
-from rootward.results.phrases import listing, number, span
 from rootward.results.switching import SwitchingResult
 from rootward.results.watch import Watch
 from rootward.text.phrases import counted
+from rootward.text.quantities import listing, number, span
 from rootward.views.drawn_links import drawn_links, graph_of, leading
 from rootward.views.wording import link_in_words, named, percent
 

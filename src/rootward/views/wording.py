@@ -12,8 +12,8 @@ import pandas as pd
 from rich.cells import cell_len
 
 from rootward.results.finding import Finding
-from rootward.results.phrases import moment, number, span
 from rootward.results.switching import SwitchingResult
+from rootward.text.quantities import moment, number, span
 
 Link = Mapping[str, Any]
 """One row of a table of links."""

@@ -10,8 +10,8 @@ from matplotlib.path import Path
 
 from rootward.results.finding import Finding
 from rootward.results.graph import Result
-from rootward.results.phrases import number
 from rootward.runtime.arrays import Floats
+from rootward.text.quantities import number
 from rootward.views import palette
 from rootward.views.drawn_links import Network, drawn_links, legend
 from rootward.views.figures.canvas import POINTS, sheet, write

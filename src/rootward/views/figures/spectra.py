@@ -7,8 +7,8 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 
 from rootward.results.graph import Result
-from rootward.results.phrases import number
 from rootward.results.windowed import WindowedResult
+from rootward.text.quantities import number
 from rootward.views import palette
 from rootward.views.charts import first_pairs, frequencies, frequency_label
 from rootward.views.drawn_links import drawn_links

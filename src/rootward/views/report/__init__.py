@@ -10,8 +10,8 @@ from plotly.offline import get_plotlyjs
 from rootward.results.diagnosis import Diagnosis
 from rootward.results.finding import Finding
 from rootward.results.graph import Result
-from rootward.results.phrases import moment
 from rootward.results.switching import SwitchingResult
+from rootward.text.quantities import moment
 from rootward.views import palette, summary, wording
 from rootward.views.drawn_links import graph_of
 from rootward.views.report import answers, sections, tags

@@ -5,10 +5,10 @@ from functools import partial
 from typing import Any
 
 from rootward.data.record import Name
-from rootward.results.phrases import span
 from rootward.results.switching import SwitchingResult
 from rootward.runtime.errors import DataError
 from rootward.runtime.parallel import parallel_map
+from rootward.text.quantities import span
 from rootward.views import charts
 from rootward.views.answers import effect_in_words
 from rootward.views.charts import Chart, Pair

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from rootward.results.finding import Finding
-from rootward.results.phrases import number, span
 from rootward.results.switching import SwitchingResult
 from rootward.runtime.arrays import Floats
 from rootward.text.phrases import listing
+from rootward.text.quantities import number, span
 from rootward.views import wording
 from rootward.views.charts import Pair
 from rootward.views.drawn_links import Network, drawn_links, graph_of, leading, legend, modes_of

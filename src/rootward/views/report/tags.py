@@ -9,9 +9,9 @@ from rootward.data.record import Name
 from rootward.results.diagnosis import Diagnosis
 from rootward.results.finding import Finding
 from rootward.results.graph import Result
-from rootward.results.phrases import span
 from rootward.results.switching import SwitchingResult
 from rootward.results.watch import Watch
+from rootward.text.quantities import span
 from rootward.views import summary
 from rootward.views.drawn_links import drawn_links, graph_of
 from rootward.views.report.packing import Json, Packer

@@ -1,14 +1,18 @@
-"""Lists, numbers and times as they appear in the sentences of a finding."""
+"""Numbers and times as they appear in the sentences of a finding."""
 
 import math
-from typing import Any
+from typing import Any, Protocol
 
 import pandas as pd
 
-from rootward.data.record import Record
-from rootward.results.finding import Finding
 from rootward.text.phrases import counted, duration
 from rootward.text.phrases import listing as listing
+
+
+class Sampled(Protocol):
+    @property
+    def interval(self) -> float | None:
+        """Seconds from one row to the next, where known."""
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -18,7 +22,7 @@ def number(value: float, digits: int = 3) -> str:
     return (f"{value:,.0f}" if whole else f"{value:.{digits}g}").replace("-", "−")
 
 
-def span(timed: Finding | Record, rows: float) -> str:
+def span(timed: Sampled, rows: float) -> str:
     """A number of rows, as a time where the interval is known."""
     if timed.interval is None or not rows:
         return counted(round(rows), "row")
