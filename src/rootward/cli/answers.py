@@ -12,6 +12,7 @@ from rootward.runtime.files import expanded
 from rootward.runtime.progress import harmless
 from rootward.views.answers import drivers_in_words, effect_in_words
 from rootward.views.exports import plain
+from rootward.views.wording import named
 
 _PICTURES = (".png", ".svg", ".pdf")
 
@@ -19,8 +20,9 @@ _PICTURES = (".png", ".svg", ".pdf")
 def drivers(saved: Path, target: str, mode: int | None, as_json: bool | None) -> None:
     result = _opened(saved)
     table = result.drivers(_named(result, target), mode)
-    words = "\n".join([f"The variance of {target} begins in:", *drivers_in_words(result, table)])
-    print(json.dumps(plain(table)) if as_json else harmless(words))
+    head = f"The variance of {named(result, _named(result, target))} begins in:"
+    words = "\n".join(map(harmless, [head, *drivers_in_words(result, table)]))
+    print(json.dumps(plain(table)) if as_json else words)
 
 
 def effect(

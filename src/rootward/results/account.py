@@ -10,7 +10,9 @@ import pandas as pd
 
 from rootward.data.loops import manual_spells
 from rootward.data.record import Name, Record
+from rootward.data.shutdowns import shutdown_rows
 from rootward.faults.blame import Blame
+from rootward.faults.breaks import standstills
 from rootward.faults.routes import routes
 from rootward.faults.search import Spans
 from rootward.faults.sightings import sightings
@@ -137,6 +139,9 @@ class Account:
         for seen in sightings(self.blame):
             timed = {"when": self._when(seen.numbers["row"])} if "row" in seen.numbers else {}
             yield Note(seen.kind, tuple(self._named(seen.variables)), {**seen.numbers, **timed})
+        down = np.flatnonzero(shutdown_rows(self.record)[self.spans.event])
+        if len(down) and not len(standstills(self.blame.event)):
+            yield note("seen: stopped", when=self._when(down[0]), until=self._when(down[-1]))
         spells = manual_spells(self.record)
         if manual := [loop.name for loop, rows in spells.items() if rows[self.spans.event].any()]:
             yield note("seen: manual", manual)

@@ -190,6 +190,10 @@ SENTENCES: dict[str, str | Callable[[Note], str]] = {
         "{rows:,} rows are not judged."
     ),
     "seen: modes": "The plant moved between operating modes of the baseline, which is no fault.",
+    "seen: stopped": (
+        "The plant looks shut down from about {when} to {until}. What broke as it stopped may be "
+        "the shutdown itself."
+    ),
     "seen: manual": _naming("In manual during the event: {names}."),
     "seen: move": _naming("Taken for an operator's move or a sequence: the change in {names}."),
     "seen: counter": _naming("Taken for a counter, and judged by its increments: {names}."),
