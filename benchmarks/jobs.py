@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 
 import rootward as rw
 from rootward.simulate.switching import plant
@@ -87,9 +88,41 @@ def round_trip(data: pd.DataFrame, folder: Path) -> Call:
     return lambda: (result.save(path), rw.load(path))
 
 
+def question(ask: Callable[[Any, str, str], object]) -> Callable[[pd.DataFrame, Path], Call]:
+    def prepare(data: pd.DataFrame, folder: Path) -> Call:
+        result = rw.discover(data, lags=2, modes=3)
+        result.save(folder / "saved.rootward")
+        return partial(ask, result, *result.links.loc[0, ["source", "target"]])
+
+    return prepare
+
+
+def as_measured(data: pd.DataFrame, _: Path) -> Call:
+    """With a hidden cause, sensor noise and a dead time."""
+    rng, tags = np.random.default_rng(0), data.columns[data.columns != "trial"]
+    cause = lfilter([0.3], [1, -0.95], rng.normal(size=(len(data), 1)), axis=0)
+    added = cause * (np.arange(len(tags)) % 2) + 0.3 * rng.normal(size=(len(data), len(tags)))
+    added[40:, 0] += 0.3 * added[:-40, -1]
+    return partial(rw.discover, data + pd.DataFrame(added, columns=tags) * data[tags].std())
+
+
 FOR_ENTROPY = Size(1000, 3)
 JOBS = {
     "discover": Job(estimator("discover"), "discover data.csv"),
+    "discover, latent states": Job(as_measured, trials=False),
+    "discover, one target": Job(
+        estimator("discover", target="x0"), "discover data.csv --target x0", trials=False
+    ),
+    "drivers": Job(
+        question(lambda result, _, target: result.drivers(target)),
+        "drivers saved.rootward x0",
+        trials=False,
+    ),
+    "effect": Job(
+        question(lambda result, source, target: result.effect(source, target)),
+        "effect saved.rootward x1 x0",
+        trials=False,
+    ),
     "mixture_granger": Job(estimator("mixture_granger"), "discover data.csv --method mixture"),
     "granger": Job(estimator("granger"), "discover data.csv --method var"),
     "state_space_granger": Job(

@@ -21,7 +21,9 @@ from rootward.structure.parameters import Kind
 from rootward.structure.search import Structure, efficient_scores, inverse
 
 # The χ² of a coefficient that is worth starting from.
-_STRONG, _CLEAR = 6.0, 12.0
+_STRONG, _CLEAR, _PLAIN = 6.0, 12.0, 25.0
+# Modes whose coefficients lie further apart than this have no mean that is like any of them.
+_UNLIKE = 0.5
 # Latent states lengthen the tags' own memories. This is the p-value at which those are looked into.
 _LONG_MEMORY = 1e-5
 _ROWS_EACH, _MOSTLY = 3, 0.75
@@ -56,13 +58,11 @@ class PlantLinks:
 
     @property
     def is_needed(self) -> bool:
-        parts = (
-            self.slow_causes,
-            self.part(Kind.SENSOR),
-            self.part(Kind.ROUGH),
-            self.part(Kind.LINK)[-1],
-        )
-        return any(each.any() for each in parts)
+        now = self.structure
+        layout, squares = now.point.spectrum.layout, now.values[now.chosen] ** 2
+        noises = np.isin(layout.kind[now.chosen], [Kind.SENSOR, Kind.ROUGH])
+        noisy = (squares > _PLAIN * now.covariance.diagonal())[noises].any()
+        return bool(noisy or self.slow_causes.any() or self.part(Kind.LINK)[-1].any())
 
     def notes(self, panel: Panel) -> Iterator[Note]:
         named, felt = panel.preparation.named, latent.feeling(self.structure)
@@ -140,23 +140,22 @@ def plant_links(moments: Moments, timing: Timing, terms: Terms, same: SameRow) -
     if plain.mean() < _MOSTLY:
         return None
     share = moments.counts[modes] / moments.counts[modes].sum()
-    var, units, errors, memory = _mean_var(moments, modes, share, same.directed, n_targets)
+    if (mean := _mean_var(moments, modes, share, same.directed, n_targets)) is None:
+        return None
+    var, units, errors, memory = mean
     inflation = np.ones((size, size))
     inflation[:n_targets] = np.tensordot(share, moments.inflation[modes], 1)
     usual = float(np.median(inflation[:n_targets]))
     squares, own = (var.coefs / errors) ** 2 / usual, np.eye(size, dtype=bool)
     long_memory = chdtrc(n_targets, memory[:n_targets].sum() / usual) < _LONG_MEMORY
     # A trend that bends is a slow cause, of which a polynomial leaves some behind.
-    long_memory |= any(it.degree > 1 for it in timing.drifts)
+    bends = [it.degree > 1 and it.trending.sum() > 1 for it in timing.drifts]
+    long_memory |= moments.counts @ bends > _MOSTLY * moments.counts.sum()
     clear = (squares > _CLEAR).any(axis=0) & ~own
     # The tags that feel one cause all seem to drive one another.
     mutual = size > 3 and (clear & clear.T).sum() >= max(6, clear.sum() / 2)
-    crowded = mutual or latent.is_crowded(clear, n_targets)
-    if (
-        not long_memory
-        and not crowded
-        and not (same.pairs & ~same.directed & ~same.directed.T).any()
-    ):
+    unsettled = (same.pairs & ~same.directed & ~same.directed.T).sum() > _MOSTLY * n_targets
+    if not (long_memory or mutual or unsettled or latent.is_crowded(clear, n_targets)):
         return None
     allowed = terms.allowed & (own | (np.arange(size) < n_targets)[:, None])
     clues = latent.Clues(
@@ -178,7 +177,7 @@ def plant_links(moments: Moments, timing: Timing, terms: Terms, same: SameRow) -
 
 def _mean_var(
     moments: Moments, modes: np.ndarray, share: Floats, directed: Bools, n_targets: int
-) -> tuple[Var, Floats, Floats, Floats]:
+) -> tuple[Var, Floats, Floats, Floats] | None:
     """The mean of the modes' VARs in units of its innovations; those; its standard errors.
 
     One VAR of all the rows would not do: a mixture of modes has long memory, like a hidden cause.
@@ -197,11 +196,15 @@ def _mean_var(
         ridge = (1e-9 * joint[:, at, at, None] + 1e-9) * np.eye(len(at))
         taken = np.linalg.solve(beyond[:, at[:, None], at] + ridge, beyond[:, at, target, None])
         net[:, target, at] = -taken[..., 0]
-    coefs = np.tensordot(share, net @ joint[:, :, lagged] @ precision, 1)
+    by_mode = net @ joint[:, :, lagged] @ precision
+    coefs = np.tensordot(share, by_mode, 1)
+    apart = np.tensordot(share, (by_mode - coefs) ** 2, 1).reshape(size, size, n_lags).max(axis=2)
     coefs = coefs.reshape(size, size, n_lags).transpose(2, 0, 1)
     noise = net @ beyond @ net.mT / moments.counts[modes, None, None] + 1e-12 * np.eye(size)
     spread = np.sqrt(np.abs(noise.diagonal(0, 1, 2)))
     units = share @ spread
+    if (apart * (units / units[:, None]) ** 2)[:n_targets, :n_targets].max() > _UNLIKE**2:
+        return None
     cov = np.tensordot(share, noise / spread[:, :, None] / spread[:, None, :], 1)
     variances = (share[:, None] ** 2 * spread**2).T @ precision.diagonal(0, 1, 2)
     errors = np.sqrt(variances).reshape(size, size, n_lags).transpose(2, 0, 1)

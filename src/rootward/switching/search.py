@@ -40,7 +40,7 @@ _LEAST_ROWS = 25
 TOLERANCE = 4e-4
 _TRIAL_SWEEPS, _MOST_SWEEPS = 14, 50
 _FIRST_DOF = 10.0
-_FEW_SPIKES = 5e-4
+_FEW_SPIKES, _MANY_SPIKES = 5e-4, 0.05
 # Where no mode fits. The penalty is in nats a switch for each target, and longer delays than these
 # lags are found one by one, as extra terms.
 _ROUGH_PENALTY, _ROUGH_SWEEPS, _ROUGH_DOF, _ROUGH_LAGS = 8.0, 5, 4.0, 4
@@ -73,7 +73,7 @@ def fit_modes(
         fit = _search(design, lags, some, np.random.default_rng(seed))
         if sample is not None:
             fit = settle(_extended(fit, panel, modes), rounds=1 if _penalty(fit) else 3)
-        fit = fit if misfits(fit) else converge(fit, TOLERANCE, _MOST_SWEEPS)
+        fit = fit if _is_hopeless(fit) else converge(fit, TOLERANCE, _MOST_SWEEPS)
         # Modes can learn to flicker as they settle.
         if (
             isinstance(fit.chain, Sticky)
@@ -112,7 +112,7 @@ def _search(
     first = converge(first, TOLERANCE, 8) if settled else settle(first, rounds=3)
     fit = _grow(first, most)
     for _ in range(2):
-        if misfits(fit):
+        if _is_hopeless(fit):
             break
         chosen = lags or tuple(range(1, choose_order(fit, rng) + 1))
         if chosen == fit.design.lags:
@@ -122,13 +122,20 @@ def _search(
         fit = _grow(fit, most) if deeper else _prune(fit)
         if fit.n_modes == count:
             break
-    return (misfits(fit) and _rough(first, lags, most)) or fit
+    return (_is_hopeless(fit) and _rough(first, lags, most)) or fit
 
 
 def _is_unruly(fit: DenseFit) -> bool:
     """Heavy tails and noisy spells together, as on nearly every real record."""
     spells = np.log(fit.volatility).var() > _UNRULY_SPELLS
-    return bool(spells and fit.tails.dof[0] < _UNRULY_DOF and fit.design.spikes.mean() < 0.05)
+    return bool(
+        spells and fit.tails.dof[0] < _UNRULY_DOF and fit.design.spikes.mean() < _MANY_SPIKES
+    )
+
+
+def _is_hopeless(fit: DenseFit) -> bool:
+    """Modes flicker, and not for a flood of outliers, which a careful search gets past."""
+    return misfits(fit) and fit.design.spikes.mean() < _MANY_SPIKES
 
 
 def _extended(pilot: DenseFit, panel: Panel, modes: int | Floats) -> DenseFit:
@@ -301,8 +308,8 @@ def _grow(fit: DenseFit, most: int) -> DenseFit:
     for _ in range(2):
         while fit.n_modes < most and (larger := _split(fit)):
             # A record with few spikes so far is searched for them again only at the end.
-            fit = larger if misfits(larger) else settle(larger, rounds=4 * _spiky(larger))
-            if misfits(fit):
+            fit = larger if _is_hopeless(larger) else settle(larger, rounds=4 * _spiky(larger))
+            if _is_hopeless(fit):
                 return fit
         pruned = _prune(fit)
         if pruned is fit:
