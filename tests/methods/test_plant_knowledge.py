@@ -184,3 +184,11 @@ def test_a_diagnosis_says_when_the_plant_was_down_or_in_manual(unit):
     seen = {note.kind: note for note in diagnosis.findings}
     assert seen["seen: stopped"].numbers["when"].startswith("2024-03-09 23:")
     assert seen["seen: manual"].variables == ("TC102",)
+
+
+def test_inputs_that_drive_only_a_lab_value_are_enough(unit):
+    data = unit.data[["TI201", "FC101.PV", "QI305"]].iloc[4700:]
+    tags = {"TI201": {"role": "input"}, "FC101.PV": {"role": "input"}}
+    assert ("TI201", "QI305") in found(rw.discover(data, tags=tags, modes=1, n_jobs=1))
+    with pytest.raises(rw.DataError, match="leave no link to test"):
+        rw.discover(data.drop(columns="QI305"), tags=tags)

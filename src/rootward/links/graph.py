@@ -56,6 +56,8 @@ def allowed_links(
         allowed[np.ix_(positions([target], "forbid"), positions([source], "forbid"))] = False
     if not allowed.any():
         raise DataError("exogenous and forbid rule out every link. Leave some open.")
+    if (known := panel.preparation.allowed) is not None and not (allowed & known).any():
+        raise DataError("The tag sheet and the loops leave no link to test. Give more tags.")
     return allowed
 
 

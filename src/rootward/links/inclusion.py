@@ -119,8 +119,10 @@ def include(evidence: Evidence, sources: Ints) -> Inclusion:
     """Learn the prior from all links by EM, and apply it to each. `sources` is (link,)."""
     information, squares = evidence.single
     n_links, n_lags = information.shape[1:]
-    smallest = 1 / max(float(np.quantile(information.mean(axis=2).max(axis=0), 0.75)), 1.0)
-    largest = max(float((squares / (information + 1) ** 2).max()), 30 * smallest)
+    # No link may be open, as where inputs drive only a lab value.
+    best = information.mean(axis=2).max(axis=0) if len(sources) else [0.0]
+    smallest = 1 / max(float(np.quantile(best, 0.75)), 1.0)
+    largest = max(float((squares / (information + 1) ** 2).max(initial=0)), 30 * smallest)
     sizes = smallest * _RUNG ** np.arange(np.ceil(np.log(largest / smallest) / np.log(_RUNG)) + 1)
     factors = np.array([evidence.log_factors(size).sum(axis=0) for size in sizes])
     peak = np.maximum(factors.max(axis=(0, 2)), 0)
