@@ -30,3 +30,11 @@ def test_the_anchor_holds_when_nearly_every_pair_is_a_link():
 def test_t_test_matches_scipy():
     samples = np.random.default_rng(0).normal(0.2, 1, (30, 4))
     assert_allclose(t_test(samples), ttest_1samp(samples, 0, alternative="greater").pvalue)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rbic_keeps_absent_links_together_though_their_bias_differs(seed):
+    rng = np.random.default_rng(seed)
+    parts = [(2.4, 0.54, 2400), (4.3, 0.71, 2400), (11.7, 2.7, 1200)]
+    values = np.concatenate([rng.normal(*part) for part in parts])
+    assert Candidates.fit(values, seed).select("rbic") == 2

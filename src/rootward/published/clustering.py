@@ -19,7 +19,8 @@ NULL_RULES = ("anchored", "lowest")
 MOST_COMPONENTS = 10
 VALUES_PER_COMPONENT = 5
 # rBIC stops at the first component that gains less than this share of what all of them gain.
-LEAST_GAIN = 0.05
+# Splitting the absent links, whose bias differs from pair to pair, can gain up to a tenth.
+LEAST_GAIN = 1 / 8
 # A component is null up to this multiple of the mean F of variables from different trials.
 ANCHOR_MARGIN = 2.0
 MOST_VALUES, MOST_SILHOUETTE_VALUES = 20_000, 1_000
