@@ -1,7 +1,10 @@
 import runpy
 from pathlib import Path
 
+import matplotlib
 import pytest
+
+matplotlib.use("agg")
 
 EXAMPLES = runpy.run_path(str(Path(__file__).parents[1] / "results" / "examples.py"))
 

@@ -42,9 +42,26 @@ def flipping(example):
     return replace(
         result,
         mode_links=within,
+        hidden=pd.DataFrame(
+            {
+                "cause": 0,
+                "variable": result.variables[2:],
+                "sign": 1,
+                "time_constant": 20.0,
+                "share": 0.3,
+            }
+        ),
         descriptions={second: "Reflux flow", result.variables[3]: HOSTILE},
         **{name: getattr(result, name).set_axis(times) for name in per_row},
     )
+
+
+def routed(example):
+    """The strongest link is not on the route."""
+    found = example("diagnosis")
+    aside = {"source": found.variables[3], "strength": 9.0, "on_path": False}
+    links = found.links[found.links["on_path"]]
+    return replace(found, links=pd.concat([links.head(1).assign(**aside), links]))
 
 
 def crowded(_):
@@ -57,7 +74,7 @@ def crowded(_):
 
 @pytest.fixture(scope="session")
 def written(example, tmp_path_factory):
-    made = {"flipping": flipping, "crowded": crowded}
+    made = {"flipping": flipping, "routed": routed, "crowded": crowded}
 
     @cache
     def write(name):
@@ -176,6 +193,13 @@ def test_a_variable_is_found_by_its_description(opened):
     assert "Rank 2 of 4 by influence" in page.text("#focus")
 
 
+def test_a_hidden_cause_leads_and_shows_the_variables_that_feel_it(opened, names):
+    page = opened("flipping")
+    assert page.text("h1").startswith(f"A cause that is not measured moves {names[2]} and")
+    page.click("#hidden tbody tr")
+    assert page.texts("#labels b") == names[2:]
+
+
 def test_a_break_of_20_days_is_a_break(opened):
     page = opened("flipping")
     line = plotted(page, 1)
@@ -184,12 +208,14 @@ def test_a_break_of_20_days_is_a_break(opened):
     assert np.ptp(shown_span(page)) > pd.Timedelta(days=20)
 
 
-@pytest.mark.parametrize("table", ["modes", "variables", "links"])
-def test_every_table_sorts(opened, table):
+@pytest.mark.parametrize(
+    ("table", "column"), [("hidden", 2), ("modes", 1), ("variables", 1), ("links", 1)]
+)
+def test_every_table_sorts(opened, table, column):
     page, orders = opened("flipping"), []
     for _ in range(2):
-        page.click(f"#{table} th:first-child")
-        orders.append(page.texts(f"#{table} td:first-child"))
+        page.click(f"#{table} th:nth-child({column})")
+        orders.append(page.texts(f"#{table} td:nth-child({column})"))
     assert orders[0] == orders[1][::-1] != orders[1]
 
 
@@ -213,7 +239,7 @@ def test_in_print_the_panel_is_clear_of_the_graph_and_no_text_is_under_7_points(
 
 
 def test_trends_are_the_readings_and_zoom_pan_and_read_out_together(opened, names):
-    page = opened("diagnosis")
+    page = opened("routed")
     data, box = page.result.data, page.bring("#plot")
     x, y = box["x"] + box["width"] / 2, box["y"] + 150
     page.drag((x, y), (x + 50, y), (x + 120, y))
@@ -237,16 +263,17 @@ def test_trends_are_the_readings_and_zoom_pan_and_read_out_together(opened, name
 
 
 def test_a_diagnosis_tells_its_routes_from_the_other_links(opened, names):
-    page = opened("diagnosis")
+    page = opened("routed")
     assert page.text("h1").startswith(f"{page.result.confidence.capitalize()} confidence")
-    page.js("(views[0].leading = 1, views[0].links[1].leads = false, drawGraph())")
-    assert page.text("#shown").startswith("The one link on a route, and ")
+    assert page.text("#shown") == "All 2 links on routes, and the one other link (pale)"
+    page.type("#slider", "Home")
+    assert page.text("#shown").startswith("The strongest 1 of 2 links on routes, and not the one")
     page.click("#routes tbody tr")
     assert page.texts("#labels b") == names[:3]
 
 
 def test_on_a_phone_the_fault_is_on_the_screen(opened):
-    page = opened("diagnosis")
+    page = opened("routed")
     page.resize(390)
     try:
         page.settle()

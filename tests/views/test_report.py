@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import pyplot
 
 import rootward as rw
 from rootward.views import charts, report
@@ -75,3 +76,25 @@ def test_a_long_record_keeps_its_extremes_and_every_row_of_its_event_in_a_bounde
 
 def test_the_modes_of_the_whole_record_are_told_from_those_of_the_baseline(example):
     assert "Modes, event included" in report.page(example("investigation"))
+
+
+def test_a_curved_link_has_its_curve_in_the_page_and_in_a_plot():
+    values = np.random.default_rng(0).standard_normal((1500, 3))
+    values[1:, 1] += values[:-1, 0] ** 2
+    result = rw.discover(values, lags=1, modes=1)
+    data = data_of(result)
+    ((_, chart),) = data["chartsOfLink"][str(data["pairs"].index([0, 1]))]
+    x, y = (unpacked(data, data["charts"][chart]["lines"][0][it]) for it in "xy")
+    np.testing.assert_allclose(y[abs(x) < 2], x[abs(x) < 2] ** 2, atol=0.5)
+    np.testing.assert_allclose(result.plot("responses").axes[0].lines[0].get_ydata(), y, rtol=1e-5)
+    pyplot.close()
+
+
+def test_major_links_lead_and_the_rest_are_counted(example):
+    result = example("switching")
+    weaker = result.links["strength"].rank(ascending=False) == 2
+    result = replace(result, links=result.links.assign(major=weaker))
+    view = data_of(result)["views"][0]
+    assert (view["total"], view["leading"]) == (2, 1)
+    assert view["links"][0][2] == "lowers"
+    assert "and 1 minor link" in repr(result)

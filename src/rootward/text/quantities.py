@@ -6,7 +6,6 @@ from typing import Any, Protocol
 import pandas as pd
 
 from rootward.text.phrases import counted, duration
-from rootward.text.phrases import listing as listing
 
 
 class Sampled(Protocol):

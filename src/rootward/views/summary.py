@@ -12,8 +12,8 @@ from rootward.results.graph import Result
 from rootward.results.monitor import Monitor
 from rootward.results.switching import SwitchingResult
 from rootward.results.watch import Watch
-from rootward.text.phrases import counted
-from rootward.text.quantities import listing, number, span
+from rootward.text.phrases import counted, listing
+from rootward.text.quantities import number, span
 from rootward.views.drawn_links import drawn_links, graph_of, leading
 from rootward.views.wording import link_in_words, named, percent
 
@@ -38,6 +38,14 @@ def sentences(finding: Finding) -> list[str]:
         told.append(_about_modes(finding))
     if aside := set_aside(finding):
         told.append(f"Set aside, as the notes explain: {listing(aside)}.")
+    return _described_once(finding, told)
+
+
+def _described_once(finding: Finding, told: list[str]) -> list[str]:
+    for name in finding.descriptions:
+        full = named(finding, name)
+        later = [at for at, sentence in enumerate(told) if full in sentence][1:]
+        told = [it.replace(full, str(name)) if at in later else it for at, it in enumerate(told)]
     return told
 
 

@@ -9,7 +9,8 @@ from rootward.results.graph import Result
 from rootward.results.ranking import in_words
 from rootward.results.switching import SwitchingResult
 from rootward.results.watch import Watch
-from rootward.text.quantities import listing, number, span
+from rootward.text.phrases import listing
+from rootward.text.quantities import number, span
 from rootward.views.drawn_links import drawn_links, leading
 from rootward.views.wording import cell, link_in_words, named, percent
 

@@ -140,6 +140,8 @@ def circumstances(finding: Finding, link: Link) -> str:
         return f"{'more' if direction(link) > 0 else 'less'} in {second} than in {first}"
     delay = link.get("delay", math.nan)
     words = "" if pd.isna(delay) else f"after {span(finding, delay)}" if delay else SAME_ROW
+    if link.get("curved"):
+        return f"{words}, along a curve"
     given, taken = (finding.units.get(link[end]) for end in ("source", "target"))
     if given and taken and direction(link) and math.isfinite(link.get("gain", math.nan)):
         words += f", by {number(abs(link['gain']), 2)} {taken} per {given}"
@@ -148,8 +150,7 @@ def circumstances(finding: Finding, link: Link) -> str:
 
 def link_in_words(finding: Finding, link: Link) -> str:
     source, target = named(finding, link["source"]), named(finding, link["target"])
-    words = f"{source} {verb(finding, link)} {target} {circumstances(finding, link)}".rstrip()
-    return f"{words}, along a curve" if link.get("curved") else words
+    return f"{source} {verb(finding, link)} {target} {circumstances(finding, link)}".rstrip()
 
 
 def is_granger(finding: Finding) -> bool:

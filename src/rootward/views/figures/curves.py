@@ -50,7 +50,7 @@ def draw_charts(charts: list[Chart], figure: Figure) -> None:
             axes.xaxis.set_major_formatter("{x:g}")
             axes.xaxis.set_minor_formatter("")
         if any(line.name for line in chart.lines):
-            axes.legend()
+            axes.legend(frameon=True, edgecolor=palette.RULE)
 
 
 def on_axis(x: Any, dated: bool) -> Any:
@@ -59,7 +59,7 @@ def on_axis(x: Any, dated: bool) -> Any:
 
 
 def label_dates(axes: Axes, most: int) -> None:
-    locator = dates.AutoDateLocator(None, 2, max(most, 6))  # type: ignore[no-untyped-call]
+    locator = dates.AutoDateLocator(None, most // 2, max(most, 6))  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(locator)
     axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
 

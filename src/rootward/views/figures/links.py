@@ -34,13 +34,16 @@ def draw_graph(finding: Finding, figure: Figure) -> None:
         dashes = "--" if direction(link) < 0 else "-"
         axes.add_artist(PathPatch(path, fill=False, ec=colour, lw=width * POINTS, ls=dashes))
         axes.add_artist(Polygon(arrowhead(curve, width), fc=colour))
-    for label, role, x, y in zip(network.labels, network.roles, boxes.x, boxes.y, strict=True):
+    nodes = zip(network.labels, network.captions, network.roles, boxes.x, boxes.y, strict=True)
+    for label, caption, role, x, y in nodes:
         fill, ink = _FILLS[role]
         corner, rounded = (x - boxes.width / 2, y - BOX_HEIGHT / 2), "round,pad=0,rounding_size=6"
         axes.add_artist(
             FancyBboxPatch(corner, boxes.width, BOX_HEIGHT, rounded, fc=fill, ec=palette.RULE)
         )
-        write(axes, x, y, label, 12, ha="center", color=ink)
+        write(axes, x, y - 5 * bool(caption), label, 12, ha="center", color=ink)
+        if caption:
+            write(axes, x, y + 7, caption, 9.5, ha="center", color=ink)
     keys = [f"{('grey', 'blue', 'dashed')[way]}: {it}" for way, it in legend(finding).items()]
     shown = f"{network.at_first:,} of {len(drawn_links(finding)):,} links, strongest first"
     footer = "; ".join([shown, *keys]) if network.links else "No link was found."

@@ -34,7 +34,9 @@ def draw_health(watched: Watch, figure: Figure) -> None:
     trends = Trends(watched)
     (axes,) = _frame(trends, 1, 180, trends.upsets(), figure)
     _draw_strip(axes, trends, trends.health(_BUCKETS), "Health index", palette.SLATE)
+    top = axes.get_ylim()[1]
     axes.set_yscale("symlog", linthresh=1)
+    axes.set_ylim(0, top)
     axes.yaxis.set_major_formatter("{x:g}")
 
 
@@ -55,7 +57,9 @@ def _frame(
     timeline = trends.timeline
     left, right = timeline.between(*trends.opening)
     resize(figure, _RIBBON + pitch * count + _FOOT)
-    strips = [panel(figure, LEFT, _RIBBON + pitch * at, RIGHT - LEFT, pitch) for at in range(count)]
+    strips = [
+        panel(figure, LEFT, _RIBBON + pitch * at, RIGHT - LEFT, pitch - 5) for at in range(count)
+    ]
     for axes in strips:
         axes.set_xlim(*on_axis([left, right], timeline.dated))
         axes.tick_params(bottom=False, labelbottom=axes is strips[-1], labelsize="small")
@@ -74,7 +78,9 @@ def _frame(
             room = (stop - start) * (RIGHT - LEFT) / _LETTER
             if fitting := [it for it in (shade.name, shade.short) if len(it) < room]:
                 middle, text = (start + stop) / 2, printable(fitting[0])
-                strips[0].text(middle, 1.1, text, ha="center", transform=strips[0].transAxes)
+                strips[0].text(
+                    middle, 1 + 5 / pitch, text, ha="center", transform=strips[0].transAxes
+                )
     return strips
 
 

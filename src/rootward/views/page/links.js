@@ -15,8 +15,8 @@ const figure = (it, heading) => it.cells[view().headings.indexOf(heading)];
 function figures(it) {
   const [gain, share, nats] = ["Gain", "Explains", "Strength, nats"].map((name) => figure(it, name));
   const weight = share ? `explains ${share}` : `strength ${nats} nats`;
-  const marks = [figure(it, "Curved") === "yes" && "curved", !it.leads && view().apart === "major" && "minor"];
-  return [gain && `gain ${gain}`, weight, ...marks].filter(Boolean).join(" · ");
+  const minor = !it.leads && view().apart === "major" && "minor";
+  return [gain && `gain ${gain}`, weight, minor].filter(Boolean).join(" · ");
 }
 
 // Which of the mode's links these are, in words.
@@ -108,7 +108,7 @@ function drawMatrix() {
   }
   const labels = linked.map((tag) => tags[tag].label);
   const margin = 34 + 7 * Math.max(...labels.map((it) => it.length));
-  const room = Math.max($("#matrix figure").clientWidth, 640) - margin - 8;
+  const room = Math.max($("#matrix figure").clientWidth - margin - 8, Math.min(18 * linked.length, 600));
   const tallest = document.body.matches(".printing") ? 620 - margin : room;
   const cell = Math.max(LEAST_CELL, Math.min(MOST_CELL, Math.min(room, tallest) / linked.length));
   const every = Math.ceil(11 / cell);

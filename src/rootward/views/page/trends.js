@@ -1,6 +1,6 @@
 // Strips of readings on one time axis, with a readout.
 const { trends } = data;
-const [LEFT, RIGHT, FOOT, LANE, LABEL, MOST_STRIPS] = [56, 4, 44, 18, 22, 8];
+const [LEFT, RIGHT, FOOT, LANE, LABEL, MOST_STRIPS] = [56, 4, 44, 18, 22, 16];
 const onAxis = (x) => (x !== null && trends.dated ? stamp(x) : x);
 const fromAxis = (x) => (trends.dated ? $("#plot")._fullLayout.xaxis.r2l(x) : x);
 const reading = (value) => String(+value.toPrecision(12)).replace("-", "−");
@@ -19,7 +19,7 @@ function stripOf(tag) {
 // A link's two ends; a route; or a variable with the target, its main causes and its main effects.
 function chosenTags() {
   if (state.link !== null) return pairs[state.link];
-  if (state.route) return state.route.slice(0, 2 * MOST_STRIPS);
+  if (state.route?.length) return [state.tag, ...state.route.slice(0, MOST_STRIPS)];
   if (state.tag === null) return trends.first;
   const at = (end, other) => view().links.filter((it) => it[end] === state.tag).slice(0, 2).map((it) => it[other]);
   return [state.tag, trends.target, ...at("target", "source"), ...at("source", "target")];

@@ -77,7 +77,9 @@ class Links:
         finding, graph = self.finding, graph_of(self.finding)
         links = drawn_links(finding, mode)
         lead = leading(links)
-        unused = [it for it in ("on_path", "curved") if it in links and not links[it].any()]
+        unused = [
+            it for it in ("on_path", "curved", "differs") if it in links and not links[it].any()
+        ]
         links = links.drop(columns=unused)
         if wording.is_granger(finding) and "explained" not in links:
             links = links.assign(explained=-np.expm1(-links["strength"].astype(float)))

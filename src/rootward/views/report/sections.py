@@ -89,9 +89,16 @@ def all_tables(finding: Finding) -> dict[str, Json]:
             found["cycles"] = _table(tables.cycles(finding), picks, Period=cycles["period"])
     if isinstance(finding, Watch):
         events = finding.events.reset_index(drop=True).tail(MOST_ROWS)
+        marks = {
+            it.Index: [place[name] for name in (*it.rose[:3], *it.fell[:3])]
+            for it in finding.families.itertuples()
+        }
         found["events"] = _table(
             tables.events(finding, MOST_ROWS),
-            [{"event": at, "tag": place.get(it)} for at, it in events["cause"].items()],
+            [
+                {"event": it.Index, "tag": place.get(it.cause), "route": marks[it.family]}
+                for it in events.itertuples()
+            ],
             Start=events["start"],
             Length=events["stop"] - events["start"],
             Peak=events["peak"],

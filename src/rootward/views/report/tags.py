@@ -37,7 +37,9 @@ def ranked(finding: Finding) -> tuple[str, dict[Name, str]]:
     links = drawn_links(finding)
     out = links.groupby("source", sort=False)["strength"].agg(["sum", "size"])
     sizes = out.sort_values("sum", ascending=False, kind="stable")["size"].items()
-    return "by influence", {it: f"It acts on {count:,} of the others." for it, count in sizes}
+    told = {it: f"It acts on {count:,} of the others." for it, count in sizes}
+    idle = {it: "No effect of it was found." for it in finding.variables if it not in told}
+    return "by influence" if told else "", told | idle
 
 
 def tags(finding: Finding) -> list[Json]:
