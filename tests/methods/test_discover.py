@@ -5,6 +5,7 @@ from scipy.signal import lfilter
 from sklearn.metrics import adjusted_rand_score
 
 import rootward as rw
+from rootward.links import targets
 from rootward.simulate.switching import blocks, plant
 from rootward.switching import design
 
@@ -257,3 +258,12 @@ def test_a_larger_fdr_admits_more_links():
     data = plant(10, 400, modes=1, seed=1).data
     counts = [len(rw.discover(data, fdr=fdr).significant_links()) for fdr in (0.05, 0.3, 0.9)]
     assert counts[0] < counts[1] < counts[2]
+
+
+def test_fitting_only_the_likeliest_sources_gives_the_graph_of_fitting_all(monkeypatch):
+    data = plant(30, 2000, modes=1).data
+    dense = rw.discover(data, lags=2, modes=1)
+    monkeypatch.setattr(targets, "WIDE", 25)
+    sparse = rw.discover(data, lags=2, modes=1)
+    assert (found(sparse) != found(dense)).sum() <= 2 < found(dense).sum() / 10
+    assert np.corrcoef(*(it.matrix("p").stack().dropna() for it in (sparse, dense)))[0, 1] > 0.9

@@ -168,3 +168,8 @@ def test_unusable_data_gets_its_remedy(data, message):
 def test_a_fit_that_would_take_hours_is_refused_with_its_size():
     with pytest.raises(rw.DataError, match="4,000 rows would take hours with 4 variables"):
         rw.discover(chain(30_000), lags=[1, 4000])
+
+
+def test_a_record_too_wide_to_fit_whole_is_pointed_to_a_target():
+    with pytest.raises(rw.DataError, match=r"2,000 variables.*target="):
+        rw.discover(np.random.default_rng(0).normal(size=(2500, 2000)))

@@ -56,4 +56,4 @@ def test_only_the_outermost_long_stage_reports(monkeypatch, capsys):
         outer()
         inner()
     captured = capsys.readouterr()
-    assert (captured.out, captured.err) == ("", "Outer: 1 of 2\n")
+    assert (captured.out, captured.err) == ("", "Outer: 1 of 2, about 1 s left\n")

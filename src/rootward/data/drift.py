@@ -105,10 +105,10 @@ def wandering(moments: Floats, size: int, rows: float, degree: int) -> Floats:
     return np.where((likeness > 0.1) & (memory > _LEAST_MEMORY), likeness, 0.0)
 
 
-def widening(likeness: Floats) -> Floats:
-    """(target, source): the factor on the variance of the sum of a link's coefficients.
+def widening(target: Floats, source: Floats) -> Floats:
+    """From how like random walks the two are: the factor on the variance of a link's sum.
 
     Only that sum, the effect of the source's level, has a wider law among random walks. The source
     is Sims, Stock and Watson, "Inference in linear time series models with some unit roots".
     """
-    return 1 + _EXTRA_VARIANCE * np.outer(likeness, likeness)
+    return 1 + _EXTRA_VARIANCE * target * source

@@ -165,7 +165,7 @@ def fit_links(
         likeness = wandering(whole.sums, size, whole.rows, panel.trend_degree)
     if np.count_nonzero(likeness) > 1:
         notes.append(note("wandering", panel.preparation.named(likeness > 0)))
-    wider, basis = widening(likeness), tested_sequences(panel, terms)
+    wider, basis = widening(likeness[:, None], likeness), tested_sequences(panel, terms)
     fit, scores = _scores(whole, terms, test, wider, basis, np.arange(size))
     own_rows, weights = panel.preparation.having("on/off"), np.ones(len(panel.rows))
     joint = fit or _joint(whole, terms)

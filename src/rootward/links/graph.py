@@ -84,6 +84,7 @@ def graph_of(fit: DenseFit, fdr: float, *, automatic: bool = True) -> Graph:
     extras, errors = select_extras(sample, series, terms, plain, far=automatic)
     together = same_row_of(sample, errors, series, panel, terms)
     moments = moments_of(refitted, timing, series, extras)
+    moments = moments.of_misfit() if misfits(fit) else moments
     plant = None if misfits(fit) else plant_links(moments, timing, terms, together)
     directed = together.directed if plant is None else together.directed | plant.same_row
     extras += [

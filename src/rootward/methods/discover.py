@@ -35,7 +35,7 @@ from rootward.runtime.notes import Note, note
 from rootward.runtime.parallel import single_threaded_blas
 from rootward.structure.upstream import among
 from rootward.switching.chain import appearance_order
-from rootward.switching.limits import check_size
+from rootward.switching.limits import check_size, check_work
 from rootward.switching.notes import fit_notes
 from rootward.switching.search import MOST_MODES, fit_modes, has_converged, is_brief
 
@@ -79,6 +79,7 @@ def discover(
     whole = as_record(data, rate=rate, tags=tags)
     targets = [whole.names[whole.position(it, "target")] for it in name_list("target", target)]
     record = narrowed(whole, map(whole.names.index, targets)) if targets else whole
+    check_work(record, given_lags)
     running = isinstance(modes, str | Integral)
     panel = with_plateaus(prepare_for_links(record, exclude_rows, logs=True, running=running))
     used_lags = given_lags and on_grid(given_lags, panel.step)
@@ -93,7 +94,7 @@ def discover(
     if isinstance(wanted, int) and panel.preparation.having("on/off")[: panel.n_targets].all():
         # Each state of a switch would pass for a mode.
         wanted = 1
-    check_size(panel, used_lags or (1,), 3)
+    check_size(panel, used_lags or (1,))
 
     fit = fit_modes(panel, used_lags, wanted, allowed=allowed, seed=seed, n_jobs=n_jobs)
     graph = graph_of(fit, fdr, automatic=given_lags is None)

@@ -22,7 +22,7 @@ from rootward.runtime.arrays import Floats
 from rootward.runtime.errors import DataError, check_choice, check_count
 from rootward.runtime.parallel import single_threaded_blas
 from rootward.switching.chain import appearance_order
-from rootward.switching.limits import check_size
+from rootward.switching.limits import check_dense_work, check_size
 from rootward.switching.notes import fit_notes
 
 _PRIOR_SHAPE = 1.0
@@ -72,7 +72,8 @@ def mixture_granger(
     threshold, seed = _positive("threshold", threshold), check_count("seed", seed, 0)
     panel = prepare_for_links(as_record(data, rate=rate, tags=tags))
     asked, model = model.lags, replace(model, lags=on_grid(model.lags, panel.step))
-    check_size(panel, model.lags, 30 * model.n_modes)
+    check_size(panel, model.lags)
+    check_dense_work(panel, model.lags, 30 * model.n_modes)
     fit = model.fit(panel, seed)
     if prior_shape == "tune":
         model = model.tuned(fit)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 from rich.text import Text
 
 QUIET_SECONDS = 1.0
@@ -42,6 +42,10 @@ def stage(label: str, total: int | None = None) -> Iterator[Callable[[], None]]:
         _drawing.release()
 
 
+def _in_words(seconds: float) -> str:
+    return f"{seconds / 60:.0f} minutes" if seconds > 100 else f"{max(seconds, 1):.0f} s"
+
+
 def _tick() -> None:
     for display in _outermost[:]:
         if display.thread is threading.current_thread():
@@ -69,7 +73,7 @@ class _Display:
             columns = (
                 TextColumn("{task.description}", markup=False),
                 BarColumn(),
-                TimeElapsedColumn(),
+                TimeRemainingColumn() if self.total else TimeElapsedColumn(),
             )
             self.bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
             self.bar.add_task(harmless(self.label), total=self.total, completed=self.done)
@@ -78,6 +82,8 @@ class _Display:
             self.next_seconds = LOGGED_SECONDS
         else:
             extent = f"{self.done} of {self.total}" if self.total else f"{seconds:.0f} s so far"
+            if self.total and 0 < self.done < self.total:
+                extent += f", about {_in_words(seconds * (self.total / self.done - 1))} left"
             announce(f"{self.label}: {extent}")
             self.next_seconds = seconds + LOGGED_EVERY
 
