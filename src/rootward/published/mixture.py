@@ -122,7 +122,8 @@ def _local_fits(design: Design) -> tuple[list[Floats], Floats, Bools]:
     coefs, levels, spreads, wild = [], [], [], []
     for rows in np.array_split(np.arange(len(design.rows)), count):
         z = design.windows(rows, cells)
-        away = np.abs(z - np.median(z, axis=0))
+        # By the present and the first lag alone: of deep windows, most may hold a wild reading.
+        away = np.abs(z[:, : 2 * size] - np.median(z[:, : 2 * size], axis=0))
         stray = (away / np.maximum(away.mean(axis=0), 1e-12)).max(axis=1)
         wild.append(stray > _WILD * np.median(stray))
         z = z[~wild[-1]][: 20 * design.width]
