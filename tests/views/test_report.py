@@ -98,3 +98,11 @@ def test_major_links_lead_and_the_rest_are_counted(example):
     assert (view["total"], view["leading"]) == (2, 1)
     assert view["links"][0][2] == "lowers"
     assert "and 1 minor link" in repr(result)
+
+
+def test_a_bar_marks_the_missing_rows_and_no_more(example):
+    result = example("switching")
+    data = data_of(result)
+    start, stop = unpacked(data, data["trends"]["strips"]["3"]["gaps"])
+    assert pd.Timestamp(stop, unit="ms") == result.data.index[205].tz_localize(None)
+    assert stop - start == 5 * 60_000

@@ -107,7 +107,7 @@ def _about_links(result: Result) -> Iterator[str]:
         yield f"{len(links):,} of {pairs:,} ordered pairs share information."
         yield "That shows dependence, not yet cause."
     else:
-        yield from _about_driver(result, leading(links))
+        yield from _about_driver(result, links)
     yield f"The strongest link: {strongest}."
     if not compared and result.method != "mutual_information":
         passed = "stands" if len(links) == 1 else "stand"
@@ -128,13 +128,14 @@ def _about_hidden_causes(result: Result) -> Iterator[str]:
 
 
 def _about_driver(result: Result, links: pd.DataFrame) -> Iterator[str]:
+    heeded, links = set(links["target"]), leading(links)
     driver = links.groupby("source", sort=False)["strength"].sum().idxmax()
     effects = [named(result, it) for it in links["target"][links["source"] == driver]]
     causes = [named(result, it) for it in links["source"][links["target"] == driver]]
     yield f"{named(result, driver)} has the most influence on the other variables."
-    driven = (
-        f"is itself driven by {listing(causes, 3)}" if len(causes) else "nothing here drives it"
-    )
+    driven = "only minor links reach it" if driver in heeded else "nothing here drives it"
+    if causes:
+        driven = f"is itself driven by {listing(causes, 3)}"
     yield f"It drives {listing(effects)}, and {driven}."
 
 

@@ -108,16 +108,13 @@ class Trends:
         spikes = np.flatnonzero([] if outliers is None else timeline.ordered(outliers[name]))
         marked = spikes[:: 1 + len(spikes) // _MOST_MARKS]
         marks = timeline.x[marked], readings[marked]
-        missing = np.isnan(readings)
-        for count in (most, _MOST_MARKS):
-            buckets = self.buckets(count)
-            lacks, spans = timeline.runs(np.logical_or.reduceat(missing, buckets), buckets)
-            if lacks.sum() <= _MOST_MARKS:
-                break
+        ends = np.flatnonzero(np.diff(np.isnan(readings), prepend=False, append=False))
+        longest = np.sort(np.argsort(ends[::2] - ends[1::2], kind="stable")[:_MOST_MARKS])
+        gaps = timeline.between(ends[::2][longest], ends[1::2][longest])
         sound = readings.copy()
         sound[spikes] = np.nan
         line = timeline.line(sound, extremes(sound, self.buckets(most)))
-        return Strip(*line, marks, spans[lacks], self._normal(name), self._onset(name))
+        return Strip(*line, marks, gaps, self._normal(name), self._onset(name))
 
     def health(self, most: int) -> Strip:
         assert isinstance(self.finding, Watch)

@@ -62,11 +62,18 @@ addEventListener("afterprint", () => {
   fit();
 });
 
-// On a narrow screen the graph scrolls sideways, and opens on the cause.
-watch(["width"], () => {
-  const cause = $(".node.cause") ?? $(`.node[data-pick='{"tag":${byRank[0]}}']`);
-  const { left, width } = cause?.getBoundingClientRect() ?? {};
-  if (cause) $("#graph figure").scrollLeft += left + width / 2 - innerWidth / 2;
+// A large graph scrolls within its frame. It opens on the cause, and follows what is chosen.
+let framedFor = null;
+watch(["width", ...CHOICE], () => {
+  const chosen = state.tag ?? pairs[state.link]?.[0] ?? state.route?.[0];
+  if (chosen === undefined && framedFor === state.width) return;
+  framedFor = state.width;
+  const node = $(`.node[data-pick='{"tag":${chosen ?? byRank[0]}}']`);
+  if (!node) return;
+  const [box, frame] = [node, $("#graph figure")].map((it) => it.getBoundingClientRect());
+  const away = (start, stop) =>
+    box[start] >= frame[start] && box[stop] <= frame[stop] ? 0 : (box[start] + box[stop] - frame[start] - frame[stop]) / 2;
+  $("#graph figure").scrollBy(away("left", "right"), away("top", "bottom"));
 });
 listVariables();
 fit();
