@@ -16,7 +16,7 @@ WIDTH, MARGIN = 1240, 18
 # Each picture runs from the top of one element to the bottom of another.
 PICTURES = {
     "report": (".masthead", "#graph"),
-    "event": ("#bench", "#bench"),
+    "event": ("#focus", "#focus"),
 }
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 

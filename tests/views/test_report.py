@@ -102,7 +102,8 @@ def test_major_links_lead_and_the_rest_are_counted(example):
 
 def test_a_bar_marks_the_missing_rows_and_no_more(example):
     result = example("switching")
+    result = replace(result, data=result.data.tz_convert(None))
     data = data_of(result)
     start, stop = unpacked(data, data["trends"]["strips"]["3"]["gaps"])
-    assert pd.Timestamp(stop, unit="ms") == result.data.index[205].tz_localize(None)
+    assert pd.Timestamp(stop, unit="ms") == result.data.index[205]
     assert stop - start == 5 * 60_000

@@ -10,6 +10,7 @@ from rootward.runtime.compiled import kernel
 from rootward.structure.dynamics import Dynamics
 
 _DRAWS, _LONGEST = 400, 20_000
+_HUGE = 1e100
 _SETTLED, _MOST_RUNAWAYS, _ROUNDING = 0.005, 0.025, 1e-13
 
 
@@ -66,7 +67,9 @@ class Held:
         closing = gaps[:, -1] <= np.maximum(gaps[:, length - 1], 1e-3 * gaps.max(axis=1))
         if np.mean(~closing) > _MOST_RUNAWAYS:
             return None
-        return np.column_stack([courses[:, :length], settled])
+        # The few draws that run away must stay numbers, to fall outside the interval.
+        kept = np.column_stack([courses[:, :length], settled])
+        return np.asarray(np.nan_to_num(kept, nan=_HUGE).clip(-_HUGE, _HUGE))
 
     def _run(self, draws: slice, spread: Floats, length: int) -> Floats:
         coefs, spread = (np.ascontiguousarray(it[draws].T) for it in (self.coefs, spread))

@@ -138,7 +138,9 @@ def responses(result: SwitchingResult, most: int = MOST_PANELS) -> list[Chart]:
 def effect(result: SwitchingResult, table: pd.DataFrame) -> Chart:
     source, target, names = table.attrs["source"], table.attrs["target"], short_names(result)
     size, unit = _clock(result, table.index[-1])
-    table = table.iloc[np.unique(np.geomspace(1, len(table), _NARROW).round().astype(int) - 1)]
+    # Every one of the first delays, and the rest evenly.
+    spread = np.linspace(0, len(table) - 1, _WIDE // 2).round().astype(int)
+    table = table.iloc[np.union1d(spread, np.arange(len(table))[: _NARROW // 4])]
     delays = table.index * size
     lines = [
         Line(delays, table["high"], "band", palette.PALE, base=table["low"]),

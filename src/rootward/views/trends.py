@@ -169,5 +169,5 @@ class Trends:
             and not found.period
             and found.event != (0, len(found.data))
         ):
-            shades.append(Shade("Event", "Event", palette.AMBER, spans))
+            shades.append(Shade("Event", "Event", palette.ROSE, spans))
         return shades
