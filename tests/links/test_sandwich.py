@@ -15,7 +15,7 @@ from rootward.switching.scales import Scales
 
 
 def moments_of(fit):
-    return sandwich.moments_of(fit, Timing.of(fit), Series.of(fit.design, fit.cells), [])
+    return sandwich.moments_of(fit, Timing.of(fit), Series.of(fit.design), [])
 
 
 def least_squares(values):

@@ -76,7 +76,7 @@ def graph_of(fit: DenseFit, fdr: float, *, automatic: bool = True) -> Graph:
     """With `automatic` lags, links may be found beyond those of the fit."""
     design, panel, refitted = fit.design, fit.design.panel, refit(fit)
     terms, size = design.terms, panel.n_targets
-    timing, series = Timing.of(refitted), Series.of(refitted.design, refitted.cells)
+    timing, series = Timing.of(refitted), Series.of(design)
     chosen = sampled(len(refitted.design.rows))
     rows = refitted.design.rows[chosen]
     sample = Innovations.of(refitted, chosen, timing.terms(rows), timing.groups(rows))

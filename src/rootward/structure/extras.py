@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from rootward.runtime.arrays import Floats, Ints
 from rootward.switching.design import Design
@@ -31,15 +32,18 @@ class Series:
     """The values that extra terms are made of."""
 
     values: Floats
-    """(row, variable), with estimates in place of gaps and spikes."""
+    """(row, variable), with the last reading in place of gaps and spikes."""
     bounds: Ints
 
     @classmethod
-    def of(cls, design: Design, cells: Floats) -> Self:
+    def of(cls, design: Design) -> Self:
+        """The model's own estimates would not do: they lean on the targets' later rows."""
         values, hidden = design.panel.values, ~design.held
         if hidden.any():
             values = values.copy()
-            values[design.cell_rows[hidden], design.column[hidden]] = cells[hidden]
+            values[design.cell_rows[hidden], design.column[hidden]] = np.nan
+            for column in np.unique(design.column[hidden]):
+                values[:, column] = pd.Series(values[:, column]).ffill().fillna(0.0)
         return cls(values, design.panel.bounds)
 
     def earlier(self, rows: Ints, lag: int) -> Ints:
