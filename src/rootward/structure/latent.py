@@ -83,7 +83,11 @@ def _find_structure(clues: Clues) -> Structure | None:
         best = searched(bare)
         if best.point.deviance > _MISFIT * clues.var.coefs.size + 100:
             return None
-        for count in range(min(MOST_HIDDEN, size // _FEWEST_FEELING)):
+        # Continuous links that are few, and need no second lag, leave nothing for a cause to do.
+        links = best.active & spectrum.layout.crosses
+        flows = spectrum.layout.part(links, Kind.LINK)[-1].sum() > 0.75 * links.sum()
+        enough = flows and len(clues.var.coefs) == 1 and not is_crowded(links, size)
+        for count in range(0 if enough else min(MOST_HIDDEN, size // _FEWEST_FEELING)):
             bare = _with_cause(bare, count, clues.price)
             trial = searched(bare)
             if _cost(trial, clues) < _cost(best, clues) - clues.price:

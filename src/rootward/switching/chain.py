@@ -116,8 +116,11 @@ def flickers(probability: Floats, starts: Ints, *, strictly: bool = False) -> bo
     brief for a record of this length.
     """
     labels = probability.argmax(axis=1)
-    switches = np.setdiff1d(np.flatnonzero(np.diff(labels)) + 1, starts)
-    ends = np.r_[np.union1d(switches, starts), len(labels)]
+    opens = np.concatenate([[False], labels[1:] != labels[:-1], [True]])
+    opens[starts] = False
+    switches = np.flatnonzero(opens[:-1])
+    opens[starts] = True
+    ends = np.flatnonzero(opens)
     lengths, count = ends[np.searchsorted(ends, switches) + 1] - switches, len(switches) + 4
     if strictly:
         return bool(np.sum(lengths < np.clip(np.sqrt(len(labels)) / 3, _BLINK, 50)) > _CALM * count)
