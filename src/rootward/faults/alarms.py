@@ -21,8 +21,9 @@ _KEEP, _KEEP_LONGER, _CEILING = 0.95, 0.99, 1.5
 # A false alarm lasts about so many times as long as it stays above the limit.
 _LINGERING = 3.0
 # The held-out rows also set the allowances, which flatters a short baseline.
-_ROWS_TO_DOUBLE, _MOST_CAUTION = 700, 5.0
-_LEAST_LIMIT = 3.0
+_ROWS_TO_DOUBLE, _MOST_CAUTION = 760, 5.0
+# An alarm ends this far from the usual evidence towards the limit.
+_RELEASE, _LEAST_LIMIT = 0.4, 3.0
 _EXPLAINED_ROWS, _ROWS_AT_ONCE = 1000, 1024
 
 
@@ -50,7 +51,7 @@ class Limits:
         level = np.quantile(nats, 1 - shown) + np.log(shown / wanted)
         caution = min(1 + (_ROWS_TO_DOUBLE / len(nats)) ** 2, _MOST_CAUTION)
         limit = caution * max(float(level), _LEAST_LIMIT)
-        return cls(limit, (limit + float(np.median(nats))) / 2, keep)
+        return cls(limit, _RELEASE * limit + (1 - _RELEASE) * float(np.median(nats)), keep)
 
 
 @dataclass(frozen=True)

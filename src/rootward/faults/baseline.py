@@ -62,8 +62,9 @@ class Baseline:
         spikes = gross_spikes(values, habits.having("reading", "counter", "angle"))
         cleaned = pd.DataFrame(values).mask(spikes).ffill().bfill().fillna(0.0).to_numpy()
         for _ in range(1 if spikes.mean() > DIRTY else 2):
-            sample = Sample(cleaned, new & ~spikes, mode, fold)
-            equations = Equations.learn(sample, habits, np.array(lags), allowed)
+            equations = Equations.learn(
+                Sample(cleaned, new & ~spikes, mode, fold), habits, np.array(lags), allowed
+            )
             rate = (spikes.sum(axis=0) + 0.1) / (new.sum(axis=0) + 1)
             patience = (
                 np.ceil(np.log(_CHANCE) / np.log(rate.clip(max=0.3))).clip(2).astype(np.int64)

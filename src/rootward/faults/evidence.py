@@ -25,14 +25,14 @@ _DOF = 30.0
 # The least allowances: for a shift in standard deviations, and for noise in variances.
 _SHIFT, _SPREAD = 0.5, 2.5
 # What is allowed for, as multiples of the drift and of the unrest of the held-out errors.
-_DRIFT, _UNREST = 2.5, 1.5
+_DRIFT, _UNREST = 3.0, 1.5
 # A baseline of so many rows leaves a level in doubt by a standard deviation.
 _SHORT, _FEW_ERRORS = 200, 20.0
 # Where some tags drift, the rest may start to: nats a row for each unit of drift beyond chance.
-_CONTAGION, _CHANCE_DRIFT = 4.0, 0.05
+_CONTAGION, _CHANCE_DRIFT = 5.0, 0.05
 _NOISE_UNIT, _BLOCKS, _LONGEST_BLOCK = 2.3, 8, 200
 # The chance that healthy rows pass the limit, were the baseline long. A short one raises the limit.
-_CHANCE, _ROWS_TO_DOUBLE, _MOST_CAUTION = 0.05, 600, 4.0
+_CHANCE, _ROWS_TO_DOUBLE, _MOST_CAUTION = 0.05, 750, 4.0
 
 
 class Runs(NamedTuple):
@@ -93,6 +93,8 @@ class Calibration:
     def limit(self, rows: int) -> float:
         """The nats that the highest of all the sums may reach by chance within so many rows."""
         caution = min(1 + _ROWS_TO_DOUBLE / max(self.rows, 1), _MOST_CAUTION)
+        # Nor can a baseline vouch for a stretch that is longer than itself.
+        caution *= np.sqrt(np.clip(rows / max(self.rows, 1), 1, _MOST_CAUTION**2))
         return float(caution * np.log(self.unit.size * max(rows, 1) / _CHANCE))
 
     def runs(self, track: Track, limit: float) -> Runs:

@@ -25,7 +25,7 @@ _FEWEST_CHANGES = 10
 _RESETS = 0.02
 DIRTY = 0.05
 """A share of spikes at which some are bound to pass for real, if only earlier rows are seen."""
-_WINDOW, _GROSS = 9, 6.0
+_WINDOW, _GROSS, _COMMON, _LASTING = 9, 6.0, 0.02, 0.1
 _LIVELY, _WILDEST = 0.75, 1e9
 # A constant that went through single precision has not moved.
 _SINGLE = 2.0**-23
@@ -135,7 +135,12 @@ def _stand_out(readings: Floats) -> Bools:
     """Spikes close together hide one another, so where they are many the rest are tried again."""
     changes = np.abs(np.diff(readings))
     usual = np.median(changes[changes > 0]) if changes.any() else np.inf
-    found = np.abs(readings - median_filter(readings, _WINDOW, mode="mirror")) > _GROSS * usual
+    miss = readings - median_filter(readings, _WINDOW, mode="mirror")
+    found = np.abs(miss) > _GROSS * usual
+    lasting = found[1:] & found[:-1] & (miss[1:] * miss[:-1] > 0)
+    if found.mean() > _COMMON and lasting.sum() > (found.mean() + _LASTING) * found.sum():
+        # Chance would seldom put one after another. They are a pump's short runs, or the like.
+        return np.zeros(len(found), dtype=bool)
     if found.mean() > DIRTY:
         rest = readings[~found]
         found[~found] = np.abs(rest - median_filter(rest, _WINDOW, mode="mirror")) > _GROSS * usual

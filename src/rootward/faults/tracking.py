@@ -263,6 +263,7 @@ def _read(
                 memory.unsure[now - back, tag] = 1.0
         elif role == _HELD and change == 0:
             memory.values[now, tag] = memory.values[now - 1, tag]
+            memory.unsure[now, tag] = memory.unsure[now - 1, tag]
         else:
             judged[tag] = role != _SET_POINT and role != _FLAG
         memory.last[tag], memory.age[tag], habit[tag] = value, 0, 0.0

@@ -190,8 +190,8 @@ class Learner:
             names = tuple(record.names[at] for at in tags)
             record, options = replace(record, values=record.values[:, tags], names=names), {}
         options["lags"] = self.lags or "auto"
-        # It refuses what is too short, too smooth or too still, which the equations can bear.
-        with suppress(DataError):
+        # It gives up on what is too short, too smooth or too still, which the equations can bear.
+        with suppress(DataError, np.linalg.LinAlgError):
             found = discover(record, seed=self.seed, n_jobs=self.n_jobs, **options)
             links = found.significant_links()[["source", "target", "strength", "sign", "delay"]]
             mode = structure.lasting_modes(found.mode_probability.to_numpy())
