@@ -25,13 +25,11 @@ if __name__ == "__main__":
     for tags, rows in [(8, 3000), (50, 10_000)]:
         data = upset_plant(12, tags=tags, rows=2 * rows).data
         monitor, learning = timed(rw.learn, data[:rows], n_jobs=1)
-        watching, finding = (
-            timed(monitor.watch, data[rows:])[1],
-            timed(rw.events, data, n_jobs=1)[1],
-        )
+        watching, row = timed(monitor.watch, data[rows:])[1], streamed(monitor, data[rows:])
+        finding = timed(rw.events, data, n_jobs=1)[1]
         print(
             f"{rows:,} x {tags}: learn {learning:.2f} s, watch {watching:.3f} s, one streamed row "
-            f"{1000 * streamed(monitor, data[rows:]):.2f} ms, events of twice the rows {finding:.1f} s"
+            f"{1000 * row:.2f} ms, events of twice the rows {finding:.1f} s"
         )
     for tags in (100, 300, 1000):
         plant = faulty_plant("step", tags=tags, rows=3000)

@@ -1,4 +1,5 @@
 import tracemalloc
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -158,3 +159,17 @@ def test_a_stream_refuses_rows_that_it_has_had(monitor):
 def test_bad_requests_are_refused(data, options, words):
     with pytest.raises(rw.DataError, match=words):
         rw.learn(data, **options)
+
+
+def test_a_variable_stays_one_where_a_few_rows_make_it_look_like_trials():
+    data = PLANT.data[:600].reset_index(drop=True)
+    data.insert(0, "batch", np.arange(600) % 170 // 10 * 1.0)
+    monitor = rw.learn(data[:500])
+    assert "batch" in set(monitor.variables) - set(rw.read(data[515:]).names)
+    assert not monitor.watch(data[515:]).alarm.any()
+
+
+def test_a_baseline_whose_parts_do_not_fit_never_reaches_the_kernels(monitor):
+    equations = replace(monitor.baseline.equations, source=monitor.baseline.equations.source + 99)
+    with pytest.raises(ValueError, match="do not fit"):
+        replace(monitor.baseline, equations=equations)

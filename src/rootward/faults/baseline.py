@@ -1,7 +1,7 @@
 """Normal operation, learnt once: habits, equations, and how far they miss on unseen rows."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from rootward.data.resolution import least_step
 from rootward.faults.equations import FOLDS, Equations, Sample
 from rootward.faults.evidence import Calibration
 from rootward.faults.habits import DIRTY, Habits, gross_spikes
-from rootward.faults.tracking import OUTAGE, ROUNDED, SPIKE, STILL, WITHHELD, Track, Tracker
+from rootward.faults.tracking import FORMS, OUTAGE, ROUNDED, SPIKE, STILL, WITHHELD, Track, Tracker
 from rootward.runtime.arrays import Bools, Floats, Ints
 
 LAGS = (1, 2, 3, 4)
@@ -31,6 +31,33 @@ class Baseline:
     patience: Ints
     """(tag,): how many suspected spikes in a row are taken for real."""
     calibration: Calibration
+
+    def __post_init__(self) -> None:
+        """The kernels check no index, and a baseline may come from a damaged file."""
+        habits, equations, twins = self.habits, self.equations, self.habits.twins
+        size, n_modes, terms = len(habits.roles), len(equations.means), equations.source.shape[-1]
+        shapes: dict[tuple[int, ...], list[Any]] = {
+            (size,): [
+                habits.step,
+                habits.stay,
+                habits.pace,
+                twins.slack,
+                equations.drift,
+                self.patience,
+            ],
+            (size, twins.twin.shape[-1]): [twins.twin, twins.same],
+            (3, size, terms): [equations.source, equations.lag],
+            (1, n_modes, 3, size, terms + 1): [equations.coefs],
+        }
+        expected = [(it, shape) for shape, arrays in shapes.items() for it in arrays]
+        expected += [(equations.noise, (n_modes, 3, size)), (equations.means, (n_modes, size))]
+        expected += [
+            (it, (FORMS, 3, size)) for it in (self.calibration.allowance, self.calibration.unit)
+        ]
+        fits = all(it.shape == shape for it, shape in [*expected, (equations.limits, (2, size))])
+        tags = max(equations.source.max(), twins.twin.max())
+        if not (fits and n_modes and tags < size and equations.lag.min() >= 0):
+            raise ValueError("the parts of the baseline do not fit together")
 
     @classmethod
     def learn(

@@ -23,7 +23,8 @@ _SOONER, _CARRIED, _LEAST_CARRIED, _LEAST_WEIGHT = 3, 2.0, 0.2, 0.003
 _CLEAR, _RIVAL = 3.0, 0.55
 _SAME_SIGNAL, _FAR = 0.999, 3.0
 # A break that was searched for must pass the limit so many times over: where tags drift, more.
-_SEARCHED, _DRIFTING, _NOVEL = (1.3, 5.0), 0.08, 3.0
+_SEARCHED, _SEARCHED_DRIFTING, _DRIFTING = 1.3, 5.0, 0.08
+_MACHINE, _NOVELTY_COST = 1 / 3, 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +104,8 @@ class Blame:
         for place, tag in enumerate(ranked := self.order[: breaks.broken.sum()].tolist()):
             near = self.baseline.equations.parents(tag, slice(None)).tolist()
             near += self.baseline.habits.twins.twin[tag].tolist()
-            above = [it for it in ranked[:place] if it in near or self._same_signal(it, tag)]
+            leading = ranked[: min(place, _MOST_SUSPECTS)]
+            above = [it for it in leading if it in near or self._same_signal(it, tag)]
             if not above and place and self._set_off(tag, near):
                 above = ranked[:1]
             if above:
@@ -115,7 +117,7 @@ class Blame:
         broken = self.order[: self.breaks.broken.sum()].tolist()
         if not broken or (len(broken) == 1 and self._is_deliberate(broken[0])):
             return []
-        if self.searched and not self._stands_out(broken[0]):
+        if self.searched and not self._stands_out():
             return []
         least = _BLAMED_SHARE * self.weight[broken[0]]
         own = [it for it in broken if it not in self.follows and self.weight[it] >= least]
@@ -146,6 +148,10 @@ class Blame:
         lead, breaks, habits = self.causes[0], self.breaks, self.baseline.habits
         onset, found = breaks.onset[lead], []
         close = self.order[self.weight[self.order] > _RIVAL * self.weight[lead]].tolist()
+        if breaks.form[lead] == HABIT:
+            # Flags have no size, so one that plainly broke later is no rival.
+            later = (breaks.form == HABIT) & (breaks.onset >= onset + _SOONER)
+            close = [it for it in close if not later[it]]
         if rivals := [it for it in close if it != lead and not self._same_signal(lead, it)]:
             found.append(note("doubt: rivals", rivals[:4]))
         if self.faint:
@@ -158,6 +164,7 @@ class Blame:
             found.append(note("doubt: short", [lead]))
         around = self.track.values[max(self.first + onset - LEAD, 0) : self.first + onset + 2]
         unknown = habits.having("set point") & self.moved & (np.ptp(around, axis=0) > 0)
+        unknown &= np.isin(range(len(unknown)), self.baseline.equations.parents(lead, slice(None)))
         alone = breaks.deeds[lead] == "woke" and breaks.broken.sum() == 1
         if unknown.any() or alone or breaks.deeds[lead] == "beyond":
             found.append(note("doubt: move", np.flatnonzero(unknown).tolist() or [lead]))
@@ -167,7 +174,8 @@ class Blame:
 
     @property
     def faint(self) -> bool:
-        return bool(self.breaks.nats[self.order[0]] < _CLEAR * self.breaks.limit)
+        least = max(_CLEAR * self.breaks.limit, 2 * self._searched_limit * self.searched)
+        return bool(self.breaks.nats[self.order[0]] < least)
 
     @property
     def confidence(self) -> str | None:
@@ -266,19 +274,27 @@ class Blame:
             and np.sum((a - np.sign(a @ b) * b) ** 2) < (1 - _SAME_SIGNAL) * np.var(a) * len(a)
         )
 
-    def _stands_out(self, lead: int) -> bool:
-        """Whether a break survives having been searched for.
+    def _stands_out(self) -> bool:
+        """Whether the breaks survive having been searched for.
 
         Any record holds tags that do something for the first time. If that may be on any row, its
-        chance of being among the last r of n is r / n. Those that begin together count once.
+        chance of being among the last r of n is r / n. Those that begin together count once. In a
+        machine of mostly flags, a measured tag's first big move is such a thing too.
         """
         breaks, length = self.breaks, len(self.event.mode)
-        if breaks.form[lead] != HABIT or breaks.deeds[lead] == "frozen":
-            drifting = self.baseline.equations.drift.mean() > _DRIFTING
-            return bool(breaks.nats[lead] > _SEARCHED[int(drifting)] * breaks.limit)
-        lasting = breaks.broken & ((breaks.form != HABIT) | (breaks.stop >= length - _SOONER))
+        measured = (breaks.form != HABIT) | (np.array(breaks.deeds) == "frozen")
+        is_machine = self.baseline.habits.having("flag", "on/off").mean() > _MACHINE
+        if (breaks.nats[measured] > self._searched_limit).any() and not is_machine:
+            return True
+        lasting = breaks.broken & ~measured & (breaks.stop >= length - _SOONER)
         left = length - np.unique(breaks.onset[lasting] // 2 * 2)
-        return bool(np.log((self.baseline.calibration.rows + length) / left).sum() > _NOVEL)
+        surprise = np.log((self.baseline.calibration.rows + length) / left) - _NOVELTY_COST
+        return bool(lasting.sum() > 1 and surprise.clip(0).sum() > _NOVELTY_COST)
+
+    @property
+    def _searched_limit(self) -> float:
+        drifting = self.baseline.equations.drift.mean() > _DRIFTING
+        return (_SEARCHED_DRIFTING if drifting else _SEARCHED) * self.breaks.limit
 
     def _is_deliberate(self, tag: int) -> bool:
         """A set point that the plant simply follows, or a flag that came and went unanswered."""

@@ -22,7 +22,7 @@ from rootward.links.narrowing import narrowed
 from rootward.methods.learn import Learner
 from rootward.results.account import Account
 from rootward.results.diagnosis import Diagnosis
-from rootward.results.monitor import Monitor
+from rootward.results.monitor import Monitor, record_with
 from rootward.results.oscillation import oscillation_fields
 from rootward.runtime.errors import DataError, check_flags
 from rootward.runtime.notes import note
@@ -143,7 +143,7 @@ def _baseline(record: Record, baseline: Any, rate: float | None) -> slice | Reco
         return baseline
     if _is_span(baseline):
         return rows_of(record, baseline, "baseline")
-    other = as_record(baseline, rate=rate)
+    other = record_with(baseline, record.names, rate)
     if missing := [name for name in record.names if name not in other.names]:
         raise DataError(
             f"The baseline lacks {quoted(missing)}. Give one with the same variables, or pick the "

@@ -24,6 +24,7 @@ from rootward.io.intake import Data, Tags, as_record
 from rootward.methods.discover import discover
 from rootward.results.monitor import Monitor
 from rootward.runtime.arrays import Bools, Ints
+from rootward.runtime.cost import check_cost
 from rootward.runtime.errors import DataError, check_count
 from rootward.runtime.notes import note
 from rootward.runtime.parallel import single_threaded_blas
@@ -32,6 +33,7 @@ from rootward.text.phrases import in_brief
 
 # The cost of `discover` grows with the cube of the tags. In a wider record a few give the modes.
 _WIDEST_GRAPH, _TAGS_FOR_MODES = 60, 20
+_SECONDS_A_TAG, _SECONDS_A_PAIR, _BYTES_A_PAIR = 0.01, 2e-6, 25
 _PERIODS = {"hour": 1 / 24, "shift": 1 / 3, "day": 1, "week": 7, "month": 30.4, "year": 365}
 
 
@@ -119,6 +121,13 @@ class Learner:
 
     def allowed(self, record: Record) -> Bools:
         """(target, source)."""
+        size = len(record.names)
+        check_cost(
+            f"A baseline of {size:,} variables",
+            "Pick those of one unit with columns=.",
+            seconds=size * (_SECONDS_A_TAG + size * _SECONDS_A_PAIR),
+            memory=_BYTES_A_PAIR * size**2,
+        )
         allowed = possible_links(record)
         allowed = np.ones((len(record.names),) * 2, dtype=bool) if allowed is None else allowed
         allowed[[record.position(name, "exogenous") for name in self.exogenous]] = False

@@ -1,14 +1,18 @@
 """Normal operation, learnt once, against which any later rows can be watched."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from os import PathLike
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from rootward.data.record import Record
+from rootward.data.record import Name, Record
 from rootward.faults.alarms import Limits
 from rootward.faults.baseline import Baseline
-from rootward.io.intake import Data
+from rootward.io.intake import Data, as_record
+from rootward.io.reading import read
 from rootward.results.finding import Finding
 from rootward.runtime.errors import DataError
 from rootward.text.phrases import duration, quoted
@@ -18,6 +22,15 @@ if TYPE_CHECKING:
     from rootward.results.watch import Watch
 
 _SAME_INTERVAL = 0.05
+
+
+def record_with(data: Data, names: Sequence[Name], rate: float | None) -> Record:
+    """In a few rows, a counter can pass for the time or a flag for trials. Not if it is named."""
+    record = as_record(data, rate=rate)
+    if not set(names) <= set(record.names) and isinstance(data, pd.DataFrame | str | PathLike):
+        with suppress(DataError):
+            return read(data, columns=list(names), rate=rate)
+    return record
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -11,8 +11,8 @@ from rootward.faults.alarms import Open, Watcher
 from rootward.faults.baseline import breaks
 from rootward.faults.tracking import OUTAGE
 from rootward.faults.upsets import Families, Upset
-from rootward.io.intake import Data, as_record
-from rootward.results.monitor import Monitor
+from rootward.io.intake import Data
+from rootward.results.monitor import Monitor, record_with
 from rootward.results.ranking import input_numbers
 from rootward.results.watch import Watch, event_table, watch_fields
 from rootward.runtime.arrays import Floats, Ints
@@ -62,7 +62,7 @@ class Stream:
             numbers, labels = self.rows + np.arange(len(rows)), index if times is None else times
             health, ended = self.watcher.feed(readings, skipped, numbers, labels)
         else:
-            record = as_record(rows)
+            record = record_with(rows, self.monitor.variables, None)
             health, ended = self.feed(record)
             frame = record.labelled(health[:, None], ["health"])
             index, health = frame.index, frame["health"].to_numpy()
@@ -134,7 +134,7 @@ class Stream:
 
 
 def watch(monitor: Monitor, data: Data, rate: float | None) -> Watch:
-    record, stream = as_record(data, rate=rate), Stream(monitor)
+    record, stream = record_with(data, monitor.variables, rate), Stream(monitor)
     health, ended = stream.feed(record)
     return Watch(
         method="watch",
