@@ -138,6 +138,8 @@ JOBS = {
     ),
     "compare": Job(conditions, records=False),
     "diagnose": Job(event, "diagnose data.csv --event {event}", trials=False),
+    "learn": Job(estimator("learn"), "learn data.csv --out unit.rootward", trials=False),
+    "events": Job(estimator("events"), "events data.csv", trials=False),
     "oscillation": Job(
         estimator("diagnose", oscillation=True), "diagnose data.csv --oscillation", trials=False
     ),

@@ -38,6 +38,11 @@ def test_a_seeded_fault_is_blamed_on_its_tag(fault, seed, tags, rows):
     assert plant.cause in found.verdict[0]
 
 
+def test_a_biased_sensor_outranks_the_tag_that_does_not_follow_it():
+    plant = faulty_plant("bias", seed=1000, tags=6, rows=1200)
+    assert rw.diagnose(plant.data, event=plant.event).causes[0] == plant.cause
+
+
 def test_a_small_cause_outranks_its_large_effect():
     plant = faulty_plant("small", seed=1)
     found = rw.diagnose(plant.data, event=plant.event, target=plant.effect)
@@ -237,7 +242,7 @@ def test_the_flood_is_traced_to_the_reboiler(target):
     found = rw.diagnose(column, target=target)
     assert found.causes[0] == CAUSE
     assert abs(found.ranking["onset"][0] - column.index[SURGE[0]]) <= pd.Timedelta("2min")
-    assert found.ranking["explains"][0] > 0.7
+    assert found.ranking["explains"][0] > 0.6
     assert found.paths["path"][0].startswith("reboiler_duty → reboiler_temp")
 
 

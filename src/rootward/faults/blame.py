@@ -20,11 +20,11 @@ _MOST_SUSPECTS, _MOST_CAUSES, _BLAMED_SHARE, _BYSTANDER = 12, 5, 0.15, 1e-4
 # A break that leads the strongest by so many rows, and had carried it so far off, set it off.
 _SOONER, _CARRIED, _LEAST_CARRIED, _LEAST_WEIGHT = 3, 2.0, 0.2, 0.003
 # Confidence is high if the evidence is so many times the limit, and no rival has this share of it.
-_CLEAR, _RIVAL = 3.0, 0.55
+_CLEAR, _RIVAL, _LONGER = 3.0, 0.55, 1.5
 _SAME_SIGNAL, _FAR = 0.999, 3.0
 # A break that was searched for must pass the limit so many times over: where tags drift, more.
 _SEARCHED, _SEARCHED_DRIFTING, _DRIFTING = 1.3, 5.0, 0.08
-_MACHINE, _NOVELTY_COST = 1 / 3, 0.9
+_MACHINE, _NOVELTY_COST, _WIDESPREAD = 1 / 3, 0.9, 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,10 +158,10 @@ class Blame:
             found.append(note("doubt: faint", [lead]))
         elif breaks.form[lead] != HABIT and self.baseline.equations.wanders[lead]:
             found.append(note("doubt: drift", [lead]))
-        elif len(self.departure) > 2 * self.baseline.calibration.rows and breaks.nats[lead] < len(
-            self.departure
-        ):
+        elif self._outlasts_baseline(lead):
             found.append(note("doubt: short", [lead]))
+        if self.searched and np.mean(breaks.broken & (breaks.form != HABIT)) > _WIDESPREAD:
+            found.append(note("doubt: spread", [lead]))
         around = self.track.values[max(self.first + onset - LEAD, 0) : self.first + onset + 2]
         unknown = habits.having("set point") & self.moved & (np.ptp(around, axis=0) > 0)
         unknown &= np.isin(range(len(unknown)), self.baseline.equations.parents(lead, slice(None)))
@@ -174,7 +174,7 @@ class Blame:
 
     @property
     def faint(self) -> bool:
-        least = max(_CLEAR * self.breaks.limit, 2 * self._searched_limit * self.searched)
+        least = max(_CLEAR * self.breaks.limit, _CLEAR / 2 * self._searched_limit * self.searched)
         return bool(self.breaks.nats[self.order[0]] < least)
 
     @property
@@ -240,6 +240,8 @@ class Blame:
 
         A linear equation fails where a tag is driven far from normal, as a column does in a flood.
         """
+        if (sensor := self._misread(strongest)) is not None:
+            return sensor
         breaks = self.breaks
         first = int(np.where(breaks.broken, breaks.alarm, len(self.departure)).argmin())
         rows = np.arange(breaks.alarm[first] + _SOONER - 1, breaks.alarm[strongest])
@@ -248,6 +250,17 @@ class Blame:
             return None
         share = np.median(self._following(first)[rows, strongest] / self.departure[rows, strongest])
         return first if _LEAST_CARRIED < share < 2 else None
+
+    def _misread(self, tag: int) -> int | None:
+        """A parent that broke first and moved while this tag stayed put: only its reading moved."""
+        breaks, parents = self.breaks, self.baseline.equations.parents(tag)
+        movement = np.sqrt(np.mean(self.departure[breaks.onset[tag] :] ** 2, axis=0))
+        sooner = breaks.broken & (breaks.onset < breaks.onset[tag]) & (movement > _FAR)
+        sooner &= breaks.weight > _BLAMED_SHARE * breaks.weight[tag]
+        parents = parents[sooner[parents]]
+        if movement[tag] > _FAR / 2 or not len(parents):
+            return None
+        return int(parents[breaks.weight[parents].argmax()])
 
     def _set_off(self, tag: int, near: list[int]) -> bool:
         """Whether the leading cause can answer for a break that no equation ties to it."""
@@ -290,6 +303,12 @@ class Blame:
         left = length - np.unique(breaks.onset[lasting] // 2 * 2)
         surprise = np.log((self.baseline.calibration.rows + length) / left) - _NOVELTY_COST
         return bool(lasting.sum() > 1 and surprise.clip(0).sum() > _NOVELTY_COST)
+
+    def _outlasts_baseline(self, lead: int) -> bool:
+        """The event is much the longer, and its evidence thin or a flag's that was searched for."""
+        rows, breaks = len(self.departure), self.breaks
+        thin = breaks.nats[lead] < rows or (self.searched and breaks.form[lead] == HABIT)
+        return bool(thin and rows > _LONGER * self.baseline.calibration.rows)
 
     @property
     def _searched_limit(self) -> float:

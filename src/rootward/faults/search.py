@@ -19,7 +19,7 @@ from rootward.runtime.progress import stage
 
 # The shares of the record that are tried as the baseline. A longer one is far more to be trusted.
 _OPENINGS, _TRUST = (0.35, 0.5, 0.65, 0.8, 0.9), 3
-_LEAD_SHARE, _LEAST_LEAD = 0.05, 20
+_LEAD_SHARE, _LEAST_LEAD, _VAST = 0.05, 20, 100
 # Upsets are apart if so many quiet rows lie between them, and more than the shorter one has.
 _APART, _KEEP = 100, 0.95
 
@@ -87,7 +87,12 @@ def find_spans(record: Record, lags: tuple[int, ...], allowed: Bools, target: in
         for split in read[counts].tolist():
             blame = tried(slice(0, split), slice(split, length))
             if blame.causes:
-                several = blame.breaks.form[blame.causes[0]] != HABIT and len(episodes(blame)) > 1
+                measured = blame.breaks.form[blame.causes[0]] != HABIT
+                vast = blame.breaks.nats[blame.causes[0]] > _VAST * blame.breaks.limit
+                if measured and vast:
+                    # No shortness of the baseline explains this, and a later one would hold it.
+                    return _before(split, split + _first_sign(blame), length)
+                several = measured and len(episodes(blame)) > 1
                 found.append(_Opening(split, split + _first_sign(blame), blame.worth, several))
             advance()
         if found:
@@ -96,7 +101,7 @@ def find_spans(record: Record, lags: tuple[int, ...], allowed: Bools, target: in
             best = next(
                 it for it in found if it is best or (it.several and it.worth > best.worth / 2)
             )
-            return _from(max(best.split, best.onset - _lead(best.onset)), length)
+            return _before(best.split, best.onset, length)
         if (
             len(read) >= 2 * fewest
             and (blame := tried(slice(middle, length), slice(0, middle))).causes
@@ -137,9 +142,9 @@ def _from(split: int, length: int) -> Spans:
     return Spans(slice(split, length), slice(0, split), "found")
 
 
-def _lead(onset: int) -> int:
-    """A fault is examined from this much sooner, as it takes a while to show."""
-    return max(int(_LEAD_SHARE * onset), _LEAST_LEAD)
+def _before(split: int, onset: int, length: int) -> Spans:
+    """The baseline runs on to a little before the onset, as a fault takes a while to show."""
+    return _from(max(split, onset - max(int(_LEAD_SHARE * onset), _LEAST_LEAD)), length)
 
 
 def _first_sign(blame: Blame) -> int:

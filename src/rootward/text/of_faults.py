@@ -153,8 +153,8 @@ SENTENCES: dict[str, str | Callable[[Note], str]] = {
         "ordinary drift. A longer baseline would settle it."
     ),
     "doubt: spread": (
-        "Confidence is low because many variables left their usual relations, so the plant is far "
-        "from what the baseline shows. An event that ends sooner would settle it."
+        "Confidence is low because most variables left their usual relations, so the plant is far "
+        "from what the baseline shows. Giving the event's first rows would settle it."
     ),
     "doubt: move": _naming(
         "Confidence is low because the change in {names} may be an operator's move. The shift log, "
