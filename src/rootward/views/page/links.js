@@ -89,8 +89,17 @@ function listLinks() {
 }
 
 const [LEAST_CELL, CELL_FOR_TEXT, MOST_CELL] = [4, 28, 36];
+const linked = [...new Set(pairs.flat())].sort((a, b) => a - b);
+function matrixSize() {
+  const labels = linked.map((tag) => tags[tag].label);
+  const margin = 34 + 7 * Math.max(...labels.map((it) => it.length));
+  const room = Math.max($("#matrix figure").clientWidth - margin - 8, Math.min(18 * linked.length, 600));
+  const tallest = document.body.matches(".printing") ? 620 - margin : room;
+  const cell = Math.max(LEAST_CELL, Math.min(MOST_CELL, Math.min(room, tallest) / linked.length));
+  return { labels, margin, cell, side: margin + 8 + cell * linked.length };
+}
+
 function drawMatrix() {
-  const linked = [...new Set(pairs.flat())].sort((a, b) => a - b);
   const place = new Map(linked.map((tag, at) => [tag, at]));
   const square = (blank) => linked.map(() => linked.map(() => blank));
   const [z, text, hovertext, customdata] = [null, "", "", null].map(square);
@@ -101,16 +110,12 @@ function drawMatrix() {
     // One scale serves three colours: orange from -1, blue up to 1, and grey from 1 to 2.
     const depth = 0.12 + 0.6 * Math.cbrt(it.strength / strongest);
     z[row][column] = it.way ? it.way * depth : 1 + depth;
-    const value = shares ? parseFloat(figure(it, "Explains")) : it.strength;
+    const value = shares ? 100 * it.keys[view().headings.indexOf("Explains")] : it.strength;
     text[row][column] = (it.way < 0 ? "−" : "") + (shares && value < 0.1 ? "0" : +value.toPrecision(shares && value < 1 ? 1 : 2));
     hovertext[row][column] = `${inert(words(it))}<br>${inert(figures(it))}`;
     customdata[row][column] = it.link;
   }
-  const labels = linked.map((tag) => tags[tag].label);
-  const margin = 34 + 7 * Math.max(...labels.map((it) => it.length));
-  const room = Math.max($("#matrix figure").clientWidth - margin - 8, Math.min(18 * linked.length, 600));
-  const tallest = document.body.matches(".printing") ? 620 - margin : room;
-  const cell = Math.max(LEAST_CELL, Math.min(MOST_CELL, Math.min(room, tallest) / linked.length));
+  const { labels, margin, cell, side } = matrixSize();
   const every = Math.ceil(11 / cell);
   const tickvals = [...linked.keys()].filter((at) => at % every === 0);
   const ticks = { tickvals, ticktext: tickvals.map((at) => inert(labels[at])), tickfont: { size: 10.5 } };
@@ -123,7 +128,6 @@ function drawMatrix() {
     hoverinfo: "text", hoverongaps: false, xgap: +(cell > 8), ygap: +(cell > 8),
     ...(written && { texttemplate: "%{text}", textfont: { size: 10.5, color: colour("ink") } }),
   };
-  const side = margin + 8 + cell * linked.length;
   const layout = {
     ...LAYOUT, width: side, height: side, plot_bgcolor: colour("wash"),
     margin: { l: margin, t: margin, r: 8, b: 8 },
@@ -144,6 +148,8 @@ function drawMatrix() {
 if (edges.length) {
   watch(["view", "drawn", "width", ...CHOICE], drawGraph);
   watch(["view", "minor", "width"], listLinks);
+  // Its room is kept for it, or the page would jump when it is drawn.
+  watch(["width"], () => ($("#cells").style.height = `${matrixSize().side}px`));
   watch(["view", "width"], () => whenSeen($("#matrix"), drawMatrix));
   $("#slider").addEventListener("input", (event) => change({ drawn: event.target.valueAsNumber }));
   $("#all-links").addEventListener("click", () => change({ minor: !state.minor }));

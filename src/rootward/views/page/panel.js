@@ -61,7 +61,8 @@ function aboutLink(link) {
 function drawPanel() {
   const content = state.link !== null ? aboutLink(state.link) : state.tag !== null ? aboutTag(state.tag) : [];
   if (content.length && state.view) content.splice(1, 0, element("p", { className: "caption" }, `Links${where()}`));
-  all("#focus .js-plotly-plot").forEach((it) => plotly().purge(it));
+  // Later, as Plotly may not have finished with them.
+  all("#focus .js-plotly-plot").forEach((it) => setTimeout(plotly().purge, 0, it));
   $("#focus > div").replaceChildren(...content);
   $("#focus").hidden = !content.length;
   all("#focus figure").forEach(drawChart);

@@ -97,7 +97,7 @@ class Links:
             "total": len(links),
             "leading": len(lead) if len(lead) < len(links) else 0,
             "apart": "routes" if "on_path" in links else "major",
-            "headings": [_HEADINGS.get(it, it.capitalize()) for it in columns],
+            "headings": [_HEADINGS.get(it, it.replace("_", " ").capitalize()) for it in columns],
             "counts": {
                 end: links[end].value_counts().reindex(list(self.place), fill_value=0).tolist()
                 for end in ("source", "target")
@@ -126,6 +126,8 @@ def entry(finding: Finding, link: wording.Link, column: str) -> str:
         return ""
     if column == "delay":
         return span(finding, value) if value else "same row"
+    if column == "explained" and value < 1e-4:
+        return "<0.01%"
     if column == "explained":
         return wording.percent(value) if value >= 0.095 else f"{number(100 * value, 2)}%"
     if column == "q" and value < 1e-4:
