@@ -147,11 +147,11 @@ def plant_links(moments: Moments, timing: Timing, terms: Terms, same: SameRow) -
     inflation[:n_targets] = np.tensordot(share, moments.inflation[modes], 1)
     usual = float(np.median(inflation[:n_targets]))
     squares, own = (var.coefs / errors) ** 2 / usual, np.eye(size, dtype=bool)
-    long_memory = chdtrc(n_targets, memory[:n_targets].sum() / usual) < _LONG_MEMORY
-    # A trend that bends is a slow cause, of which a polynomial leaves some behind.
-    bends = [it.degree > 1 and it.trending.sum() > 1 for it in timing.drifts]
+    long_memory = chdtrc(n_targets, memory.diagonal()[:n_targets].sum() / usual) < _LONG_MEMORY
+    # A trend is a slow cause, of which a polynomial may leave some behind.
+    bends = [it.degree > 0 and it.trending.sum() > 1 for it in timing.drifts]
     long_memory |= moments.counts @ bends > _MOSTLY * moments.counts.sum()
-    clear = (squares > _CLEAR).any(axis=0) & ~own
+    clear = ((squares > _CLEAR).any(axis=0) | (memory > _CLEAR * usual)) & ~own
     # The tags that feel one cause all seem to drive one another.
     mutual = size > 3 and (clear & clear.T).sum() >= max(6, clear.sum() / 2)
     unsettled = (same.pairs & ~same.directed & ~same.directed.T).sum() > _MOSTLY * n_targets
@@ -179,6 +179,8 @@ def _mean_var(
     moments: Moments, modes: np.ndarray, share: Floats, directed: Bools, n_targets: int
 ) -> tuple[Var, Floats, Floats, Floats] | None:
     """The mean of the modes' VARs in units of its innovations; those; its standard errors.
+
+    Last is the χ² of each link's summed coefficients and, for a tag's own, of those beyond lag 1.
 
     One VAR of all the rows would not do: a mixture of modes has long memory, like a hidden cause.
     Extra terms are taken out of each target first. An input follows its own last value.
@@ -208,11 +210,13 @@ def _mean_var(
     cov = np.tensordot(share, noise / spread[:, :, None] / spread[:, None, :], 1)
     variances = (share[:, None] ** 2 * spread**2).T @ precision.diagonal(0, 1, 2)
     errors = np.sqrt(variances).reshape(size, size, n_lags).transpose(2, 0, 1)
-    tail = moments.lagged[:, 1:] - size
-    doubt = precision[:, tail[:, :, None], tail[:, None, :]].sum(axis=(2, 3))
-    memory = coefs[1:].diagonal(0, 1, 2).sum(axis=0) ** 2 / (
-        share**2 @ (spread**2 * doubt) + 1e-300
-    )
+    lasting = []
+    for first in (0, 1):
+        places = moments.lagged[:, first:] - size
+        doubt = precision[:, places[:, :, None], places[:, None, :]].sum(axis=(2, 3))
+        variance = (share[:, None] ** 2 * spread**2).T @ doubt
+        lasting.append(coefs[first:].sum(axis=0) ** 2 / (variance + 1e-300))
+    memory = np.where(np.eye(size, dtype=bool), lasting[1], lasting[0])
     inputs = np.arange(n_targets, size)
     totals = joint.sum(axis=0)
     coefs[:, inputs], cov[inputs], cov[:, inputs] = 0, 0, 0

@@ -28,6 +28,7 @@ _PRICES = {
 _SAME_ROW, _CONTINUOUS, _CAUSE = 1.2, 1.1, 3.0
 # A cause that fewer tags feel cannot be told from a link between them.
 _FEWEST_FEELING = 3
+_MIXED = 0.25, 0.95
 _POLES = (0.0, 0.6, 0.9, 0.98)
 # Beyond this deviance for each number in the autoregression, no such model describes the record.
 _MISFIT = 4.0
@@ -69,7 +70,7 @@ def _find_structure(clues: Clues) -> Structure | None:
     if generous.sum() > MOST_PARAMETERS:
         return None
 
-    def searched(start: Structure) -> Structure:
+    def searched(start: Structure, generous: Bools = generous) -> Structure:
         layout = spectrum.layout
         ways = layout.kind * MOST_HIDDEN + layout.column
         loadings = layout.loadings & np.isin(ways, ways[start.active & layout.loadings])
@@ -80,13 +81,16 @@ def _find_structure(clues: Clues) -> Structure | None:
     with stage("Looking for hidden causes and sensor noise"):
         # Links would hide a cause from the search, so each is first found in a model without them.
         bare = fitted(_bare(clues, spectrum), 8)
-        best = searched(bare)
+        best, layout = searched(bare), spectrum.layout
+        # Terms at single lags can stand in for a continuous link that runs the other way.
+        if _MIXED[0] < _continuous_share(best) < _MIXED[1]:
+            only = generous & ((layout.lag > layout.depth) | ~layout.crosses)
+            best = min(best, searched(bare, only), key=lambda it: it.cost)
         if best.point.deviance > _MISFIT * clues.var.coefs.size + 100:
             return None
         # Continuous links that are few, and need no second lag, leave nothing for a cause to do.
-        links = best.active & spectrum.layout.crosses
-        flows = spectrum.layout.part(links, Kind.LINK)[-1].sum() > 0.75 * links.sum()
-        enough = flows and len(clues.var.coefs) == 1 and not is_crowded(links, size)
+        enough = _continuous_share(best) > 0.75 and len(clues.var.coefs) == 1
+        enough &= not is_crowded(best.active & layout.crosses, size)
         for count in range(0 if enough else min(MOST_HIDDEN, size // _FEWEST_FEELING)):
             bare = _with_cause(bare, count, clues.price)
             trial = searched(bare)
@@ -102,6 +106,12 @@ def _find_structure(clues: Clues) -> Structure | None:
             again = _without_slight_causes(searched(best))
             best = min(best, again, key=lambda it: _cost(it, clues))
         return _undirected_where_unsettled(polished(best), clues)
+
+
+def _continuous_share(now: Structure) -> float:
+    layout = now.point.spectrum.layout
+    lags = layout.lag[now.active & layout.crosses]
+    return np.count_nonzero(lags > layout.depth) / max(len(lags), 1)
 
 
 def is_crowded(links: Bools, size: int) -> bool:

@@ -122,7 +122,10 @@ def _search(
         fit = _grow(fit, most) if deeper else _prune(fit)
         if fit.n_modes == count:
             break
-    return (_is_hopeless(fit) and _rough(first, lags, most)) or fit
+    if not _is_hopeless(fit):
+        return fit
+    # Where the flicker leaves no lasting modes, it was only the noise's heavy tails.
+    return _rough(first, lags, most) or _search(design, lags, 1, rng)
 
 
 def _is_unruly(fit: DenseFit) -> bool:
@@ -341,6 +344,8 @@ def _rough(
     for _ in range(_ROUGH_SWEEPS):
         quick = maximise(expect(quick))
     merged, probability = _merged(quick)
+    if probability.shape[1] == 1:
+        return None
     if doubted:
         free = Sticky(probability[:-1].T @ probability[1:])
         loose = expect(
