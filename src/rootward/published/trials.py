@@ -107,14 +107,18 @@ def typical_order(batch: Panel) -> Order:
 
 
 def _last_linked_lag(gram: Gram, n_trials: int) -> int:
-    """The last lag from which some link still gains AIC's 2 in a trial, beyond BIC's chance."""
+    """The last lag from which some link still gains AIC's 2 in a trial, beyond BIC's chance.
+
+    The tail of a strong link does not count, if it is under a tenth of the whole.
+    """
     n, depth = gram.n, len(gram.sums) // gram.n - 1
     # With the lags reversed, the first k scores make the Wald statistic of the last k lags.
     blocks = np.arange(len(gram.sums)).reshape(-1, n)[[0, *range(depth, 0, -1)]].ravel()
     backwards = gram._replace(sums=gram.sums[np.ix_(blocks, blocks)])
     scores = regress(backwards, np.ones((depth, n), dtype=bool)).scores.values
     gains = np.cumsum(scores[~np.eye(n, dtype=bool)] ** 2 - np.log(gram.rows), axis=1)
-    return depth - int(np.append((gains > 2 * n_trials).any(axis=0), True).argmax())
+    matters = gains > np.maximum(2 * n_trials, gains[:, -1:] / 10)
+    return depth - int(np.append(matters.any(axis=0), True).argmax())
 
 
 def _unlinked_trials(batch: Panel) -> list[Panel]:
