@@ -47,7 +47,7 @@ _HOMES = {
     "transfer_entropy": "methods.transfer_entropy",
 }
 __all__ = list(_HOMES)
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> Any:
