@@ -135,3 +135,12 @@ def test_a_forbidden_link_is_absent_from_every_kind_of_term(rng):
     result = rw.discover(framed(np.column_stack([a, b, noise[:, 2]])), forbid=[("a", "b")])
     assert "ab" not in links(result)
     assert result.effect("a", "b")["response"].iloc[-1] == 0
+
+
+@pytest.mark.parametrize("seed", [0, 2, 4])
+def test_correlated_noise_among_few_tags_is_no_continuous_link(seed):
+    case = plant(5, seed=seed)
+    result = rw.discover(case.data)
+    assert (result.matrix("significant").to_numpy() == case.graph).all()
+    assert result.significant_links()["delay"].min() > 0
+    assert not result.sensor_noise.any()

@@ -27,7 +27,7 @@ _UNLIKE = 0.5
 # Latent states lengthen the tags' own memories. This is the p-value at which those are looked into.
 _LONG_MEMORY = 1e-5
 _ROWS_EACH, _MOSTLY = 3, 0.75
-_WHITE, _DIFFERS, _NOISY = 0.3, 1e-6, 0.02
+_DIFFERS, _NOISY = 1e-6, 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,9 @@ class PlantLinks:
     @property
     def slow_causes(self) -> Bools:
         """A white cause in the equations is only correlated noise, which makes no false link."""
-        lasting = (self.part(Kind.POLE)[0, 0] > _WHITE) | self.part(Kind.OFFSET)[0].any(axis=0)
+        lasting = (self.part(Kind.POLE)[0, 0] > latent.WHITE) | self.part(Kind.OFFSET)[0].any(
+            axis=0
+        )
         return np.asarray(latent.hidden_causes(self.structure) & lasting)
 
     @property

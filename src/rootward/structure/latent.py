@@ -28,6 +28,8 @@ _PRICES = {
 _SAME_ROW, _CONTINUOUS, _CAUSE = 1.2, 1.1, 3.0
 # A cause that fewer tags feel cannot be told from a link between them.
 _FEWEST_FEELING = 3
+# A cause with no longer a memory than this is only correlated noise.
+WHITE = 0.3
 _MIXED = 0.25, 0.95
 _POLES = (0.0, 0.6, 0.9, 0.98)
 # Beyond this deviance for each number in the autoregression, no such model describes the record.
@@ -105,7 +107,7 @@ def _find_structure(clues: Clues) -> Structure | None:
         if hidden_causes(best).any():
             again = _without_slight_causes(searched(best))
             best = min(best, again, key=lambda it: _cost(it, clues))
-        return _undirected_where_unsettled(polished(best), clues)
+        return _without_stray_flows(_undirected_where_unsettled(polished(best), clues))
 
 
 def _continuous_share(now: Structure) -> float:
@@ -216,6 +218,21 @@ def _without_slight_causes(now: Structure) -> Structure:
     slight = np.flatnonzero(feeling(now).sum(axis=0) < _FEWEST_FEELING)
     barred = (layout.kind >= Kind.PUSH) & np.isin(layout.column, slight)
     return _without(now, barred) if (barred & now.active).any() else now
+
+
+def _without_stray_flows(now: Structure) -> Structure:
+    """Where noises are correlated anyway, a continuous link is only a cheaper lagged one."""
+    layout = now.point.spectrum.layout
+    flows = layout.crosses & (layout.lag > layout.depth)
+    white = np.flatnonzero(layout.part(now.values, Kind.POLE)[0, 0] <= WHITE)
+    shared = (layout.kind == Kind.NOISE) & ~layout.variances
+    correlated = shared | (layout.kind == Kind.PUSH) & np.isin(layout.column, white)
+    if not 0 < (now.active & flows).sum() <= (now.active & correlated).sum():
+        return now
+    lagged = np.zeros_like(flows)
+    layout.part(lagged, Kind.LINK)[1] = layout.part(now.active, Kind.LINK)[-1]
+    same_row = layout.crosses & (layout.lag == 0) & ~now.active
+    return _without(now, flows | same_row, lagged)
 
 
 def trapezoid_error(structure: Structure) -> Floats:
