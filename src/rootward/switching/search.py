@@ -44,7 +44,7 @@ _FEW_SPIKES, _MANY_SPIKES = 5e-4, 0.05
 # Where no mode fits. The penalty is in nats a switch for each target, and longer delays than these
 # lags are found one by one, as extra terms.
 _ROUGH_PENALTY, _ROUGH_SWEEPS, _ROUGH_DOF, _ROUGH_LAGS = 8.0, 5, 4.0, 4
-_BRIEF = 50
+_BRIEF, _FEW_MODES = 50, 5
 _UNRULY_DOF, _UNRULY_SPELLS = 5.0, 0.25
 _PARALLEL_STARTS = 3e7, 2e9
 
@@ -346,7 +346,8 @@ def _rough(
     merged, probability = _merged(quick)
     if probability.shape[1] == 1:
         return None
-    if doubted:
+    # A few modes that hold steady by themselves may fit well, and deserve the careful search.
+    if doubted and probability.shape[1] <= _FEW_MODES:
         free = Sticky(probability[:-1].T @ probability[1:])
         loose = expect(
             replace(
