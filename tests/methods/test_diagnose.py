@@ -259,4 +259,4 @@ def test_tennessee_eastman(shared):
     normal, faulty = (shared / "data" / "tep" / f"d0{number}_te.csv.gz" for number in (0, 4))
     assert rw.diagnose(faulty, event=(160, 960), baseline=normal).causes[0] == "XMV10"
     assert not rw.diagnose(normal, event=(0, 480), baseline=(480, 960)).causes
-    assert "may be ordinary drift" in rw.diagnose(normal, event=(160, 960)).verdict[2]
+    assert not rw.diagnose(normal, event=(160, 960)).causes
