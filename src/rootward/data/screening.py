@@ -15,7 +15,7 @@ from rootward.data.redundancy import FEWEST_READINGS, row_blocks
 from rootward.data.shutdowns import shutdown_rows
 from rootward.data.spans import Span, rows_of
 from rootward.data.sparse import APART, is_sparse
-from rootward.data.stretches import bounds_within, trial_bounds
+from rootward.data.stretches import part_of, trial_bounds
 from rootward.data.survey import Relations, Tags, survey_relations, survey_tags
 from rootward.data.survey_notes import (
     manual_notes,
@@ -218,16 +218,7 @@ def _excluded(record: Record, spans: Sequence[Span]) -> Bools:
 
 
 def _part(record: Record, rows: Ints | None) -> Record:
-    if rows is None or len(rows) == len(record.values):
-        return record
-    return replace(
-        record,
-        values=record.values[rows],
-        index=record.index[rows],
-        bounds=bounds_within(rows, record.bounds),
-        input_rows=None,
-        input_index=None,
-    )
+    return record if rows is None or len(rows) == len(record.values) else part_of(record, rows)
 
 
 def _panel(

@@ -1,5 +1,7 @@
 """Unbroken runs of rows. Run i is rows bounds[i]:bounds[i + 1]."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from rootward.data.record import Record
@@ -42,3 +44,15 @@ def trial_bounds(record: Record) -> Ints:
 def runs(marks: Bools) -> Ints:
     """(run, 2): the start and the stop of each run of marked rows."""
     return np.flatnonzero(np.diff(marks, prepend=False, append=False)).reshape(-1, 2)
+
+
+def part_of(record: Record, rows: slice | Ints) -> Record:
+    """These rows alone, with a new stretch wherever they skip."""
+    return replace(
+        record,
+        values=record.values[rows],
+        index=record.index[rows],
+        bounds=bounds_within(np.arange(len(record.values))[rows], record.bounds),
+        input_rows=None,
+        input_index=None,
+    )

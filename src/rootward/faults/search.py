@@ -1,6 +1,6 @@
 """Where the event is, in a record that comes with neither an event nor a baseline."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +8,12 @@ import pandas as pd
 
 from rootward.data.operation import in_normal_operation
 from rootward.data.record import Record
-from rootward.data.stretches import bounds_within
+from rootward.data.stretches import part_of
 from rootward.faults.baseline import FEWEST_ROWS, Baseline, affordable_rows
 from rootward.faults.blame import LEAD, Blame
 from rootward.faults.evidence import Runs
 from rootward.faults.tracking import HABIT
-from rootward.runtime.arrays import Bools, Ints
+from rootward.runtime.arrays import Bools
 from rootward.runtime.errors import DataError
 from rootward.runtime.progress import stage
 
@@ -39,18 +39,6 @@ class _Opening(NamedTuple):
     worth: float
     several: bool
     """What follows it holds upsets that lie well apart."""
-
-
-def part_of(record: Record, rows: slice | Ints) -> Record:
-    chosen = np.arange(len(record.values))[rows]
-    return replace(
-        record,
-        values=record.values[rows],
-        index=record.index[rows],
-        bounds=bounds_within(chosen, record.bounds),
-        input_rows=None,
-        input_index=None,
-    )
 
 
 def examined(

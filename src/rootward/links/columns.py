@@ -19,7 +19,8 @@ Columns = dict[str, np.ndarray[Any, Any]]
 
 # The least posterior probability of a significant link, unless a lenient `fdr` asks for less.
 LIKELY = 0.9
-_INTERVAL = 1.959964
+# Standard errors on each side of a gain, for its 95% interval.
+INTERVAL = 1.959964
 _CLEAR = 1e-3
 _DWARFED, _FAINT, _NEVER_FAINT = 5.0, 4.0, 0.02
 
@@ -111,7 +112,7 @@ def _with_verdict(found: Columns, units: Floats, fdr: float) -> Columns:
     q, gain, margin = (
         q_values(found["p"]),
         found["gain"] * units,
-        _INTERVAL * found["error"] * units,
+        INTERVAL * found["error"] * units,
     )
     significant = (q <= fdr) & (found["probability"] >= min(LIKELY, 1 - 2 * fdr))
     return {

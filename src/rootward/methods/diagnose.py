@@ -12,9 +12,10 @@ import pandas as pd
 from rootward.data.options import name_list, pair_list
 from rootward.data.record import Name, Record
 from rootward.data.spans import Span, rows_of
+from rootward.data.stretches import part_of
 from rootward.faults.baseline import FEWEST_ROWS
 from rootward.faults.blame import LEAD, Blame
-from rootward.faults.search import Spans, episodes, examined, find_spans, part_of
+from rootward.faults.search import Spans, episodes, examined, find_spans
 from rootward.faults.structure import chosen_lags
 from rootward.faults.tracking import GAP
 from rootward.io.intake import Data, Tags, as_record

@@ -8,8 +8,8 @@ import numpy as np
 
 from rootward.data.record import Name
 from rootward.data.spans import Span
+from rootward.data.stretches import part_of
 from rootward.faults.normality import FALSE_ALARMS, normal_rows, scanned
-from rootward.faults.search import part_of
 from rootward.faults.structure import chosen_lags
 from rootward.io.intake import Data, Tags, as_record
 from rootward.methods.learn import Learner

@@ -14,11 +14,11 @@ from rootward.data.operation import in_normal_operation
 from rootward.data.options import name_list, pair_list
 from rootward.data.record import Name, Record
 from rootward.data.spans import Span, rows_of
+from rootward.data.stretches import part_of
 from rootward.data.wiring import possible_links
 from rootward.faults import structure
 from rootward.faults.alarms import TRUSTED_ALARMS, Limits
 from rootward.faults.baseline import FEWEST_ROWS, Baseline, affordable_rows
-from rootward.faults.search import part_of
 from rootward.faults.tracking import SPIKE
 from rootward.io.intake import Data, Tags, as_record
 from rootward.methods.discover import discover

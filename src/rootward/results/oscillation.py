@@ -10,10 +10,10 @@ import pandas as pd
 from rootward.data.panel import Panel
 from rootward.data.record import Name, Record
 from rootward.data.screening import prepare
+from rootward.data.stretches import part_of
 from rootward.faults.cycles import FEWEST_CYCLES, Spectrum
 from rootward.faults.oscillation import LOOKS_LIKE, Oscillation, bridged, oscillations
 from rootward.faults.routes import routes
-from rootward.faults.search import part_of
 from rootward.links.discoveries import q_values
 from rootward.links.tests import f_test
 from rootward.results.finding import provenance

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from rootward.data.record import Name, unknown_name
+from rootward.links.columns import INTERVAL
 from rootward.runtime.errors import DataError
 from rootward.structure.dynamics import Dynamics
 
 _SMALLEST_SHARE = 0.001
-_INTERVAL = 1.959964
 
 
 def position(dynamics: Dynamics, variables: tuple[Name, ...], name: Name, option: str) -> int:
@@ -80,9 +80,7 @@ def effect_table(
     units, doubt = dynamics.scale[target] / dynamics.scale[source], None
     dead_time = dynamics.delays(source, upstream=False)[target] * dynamics.step
     if np.isinf(dead_time):
-        error = (
-            0.0 if direct is None else (direct["gain_high"] - direct["gain_low"]) / 2 / _INTERVAL
-        )
+        error = 0.0 if direct is None else (direct["gain_high"] - direct["gain_low"]) / 2 / INTERVAL
         doubt = 1, abs(error / units)
         if np.isnan(error):
             raise DataError(f"{moved!r} moved too little{where} to tell what it does to {felt!r}.")
