@@ -130,3 +130,19 @@ def test_an_average_reference_keeps_every_channel():
         assert len(result.links) == 12 * 11
         assert sorted(found(result)[:2]) == [["x0", "x11"], ["x3", "x4"]]
         assert "rank 11" in result.notes[0]
+
+
+@pytest.mark.parametrize("edge", [2, 10])
+def test_a_high_pass_alone_is_filled_and_makes_no_link(edge):
+    data = signal.sosfiltfilt(
+        signal.butter(4, edge, "high", fs=100, output="sos"), rhythms(4, 120, 100, [(0, 1)]), axis=0
+    )
+    assert band_of(data).low * 100 == pytest.approx(edge, rel=0.2)
+    result = rw.granger(data, rate=100, fdr=0.01)
+    assert found(result) == [["x0", "x1"]]
+    assert result.lags < 20
+    assert "frequencies above about" in result.notes[0]
+
+
+def test_differences_are_not_a_high_pass():
+    assert band_of(np.diff(np.random.default_rng(0).normal(size=(6000, 4)), axis=0)) is None

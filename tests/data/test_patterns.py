@@ -81,6 +81,16 @@ def test_hum_is_found_where_the_sampling_puts_it(mains, rate, heard):
     assert np.std(fitted_hum(noise(0) + hum, np.array(bounds), heard, rate)[0] - hum) < 0.2
 
 
+def test_wandering_hum_leaves_no_coherence_beside_its_line():
+    rng, time = np.random.default_rng(0), np.arange(50_000)
+    phase = 2 * np.pi * time / 5 + 0.03 * rng.normal(size=len(time)).cumsum()
+    values = 3 * np.sin(phase[:, None] + [0, 1, 2]) + rng.normal(size=(len(time), 3))
+    left = values - fitted_hum(values, np.array([0, len(time)]), 50, 250)[0]
+    beside = np.abs(np.abs(np.fft.rfftfreq(len(time), 1 / 250) - 50) - 3) < 0.9
+    a, b, _ = np.fft.rfft(left, axis=0)[beside].T
+    assert abs((np.vdot(a, b) * np.exp(-1j)).real) < 0.1 * np.linalg.norm(a) * np.linalg.norm(b)
+
+
 @given(st.sampled_from([360, 2 * np.pi, 1.0]), st.integers(0, 10**6))
 def test_an_angle_is_followed_across_its_seam(turn, seed):
     true = noise(seed) * turn / 20

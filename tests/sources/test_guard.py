@@ -78,6 +78,12 @@ def test_noisy_sensors_are_guarded_and_a_control_loop_is_not():
     assert not rw.granger(loops).settings["mixed"]
 
 
+def test_switches_that_flip_together_are_no_mixture():
+    rng = np.random.default_rng(0)
+    state = (rng.random(4000) < 0.1).cumsum() % 2
+    assert not rw.granger(state[:, None] ^ (rng.random((4000, 5)) < 0.03)).settings["mixed"]
+
+
 def test_real_eeg_is_guarded_without_its_channel_types(shared):
     trials = pd.read_csv(shared / "data/eeg/data.csv.gz").iloc[: 30 * 256, 2::4].to_numpy()
     assert rw.granger(trials.reshape(30, 256, -1)).settings["mixed"]

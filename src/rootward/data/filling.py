@@ -12,7 +12,7 @@ import numpy as np
 from scipy import fft
 
 from rootward.data.panel import Panel
-from rootward.data.passband import Passband, find_passband, spectrum
+from rootward.data.passband import Passband, find_passband, spectrum, whole_to
 from rootward.data.periodic import without_periodic
 from rootward.data.record import BRAIN, Record
 from rootward.data.screening import apply, prepare
@@ -72,7 +72,7 @@ def with_full_band(panel: Panel, band: Passband) -> Panel:
         own, high = power[:, at], band.edges[at]
         top = np.interp(np.linspace(0.85, 1.02, 16) * high, freqs, own).mean()
         bottom = np.interp(np.linspace(1, 1.3, 16) * band.low, freqs, own).mean()
-        wanted = np.where(kept > 0.9 * high, top, np.where(kept < band.low, bottom, 0))
+        wanted = np.where(kept > whole_to(high), top, np.where(kept < band.low, bottom, 0))
         lacking = np.maximum(wanted - own[: len(kept)], 0) / band.step
         thin.values[:, at] += _noise(thin.values[:, at], kept * band.step, lacking)
     return thin

@@ -16,6 +16,8 @@ _LEAST_SECONDS, _JUDGED_SEGMENTS = 0.4, 256
 # A coefficient of the hum's course is worth fitting at this many times the background's power.
 _WORTHWHILE = 1.5
 _WILD = 7.0
+# Hum that takes more terms than these wanders, and is followed to so many times as many.
+_STEADY, _SKIRTS = 3, 12
 
 
 def find_hum(values: Floats, bounds: Ints, rate: float) -> list[float]:
@@ -71,6 +73,8 @@ def fitted_hum(values: Floats, bounds: Ints, hertz: float, rate: float) -> tuple
         left = np.abs(part - found) * seen
         if (wild := left > _WILD * left.mean(axis=(0, 1))).any():
             found, kept = _course(part, seen & ~wild, carrier, most)
+        if kept > _STEADY:
+            found += _skirts(found, (part - found) * (seen & ~wild), carrier, kept)
         hum[rows], spent = found, spent + 2 * kept * len(rows)
     return hum, spent
 
@@ -84,6 +88,27 @@ def _course(part: Floats, seen: Bools, carrier: np.ndarray, most: int) -> tuple[
         kept = kept or _terms_needed(np.mean(np.abs(terms[:, : 2 * most]) ** 2, axis=0), most)
         found += 2 * (fft.idct(terms[:, :kept], n=length, axis=1, norm="ortho") * carrier).real
     return found, kept
+
+
+def _skirts(found: Floats, left: Floats, carrier: np.ndarray, kept: int) -> Floats:
+    """What a wandering phase leaves beyond the terms that were kept: faint, but in all variables.
+
+    It lies along the hum's own direction across them, with λ = c / k² times the background's power
+    in term k. Scaling that direction by 1 / √(1 + λ) leaves the background as it would have been.
+    """
+    length = left.shape[1]
+    stop = min(_SKIRTS * kept, length // 2)
+    line, terms = (fft.dct(it * carrier.conj(), axis=1, norm="ortho") for it in (found, left))
+    line, terms = line[:, :kept].reshape(-1, left.shape[2]), terms[:, kept:stop]
+    scale = np.sqrt(np.mean(np.abs(terms) ** 2, axis=(0, 1))) + 1e-300
+    direction = np.linalg.svd(line / scale, full_matrices=False)[2][0]
+    along, falling = terms / scale @ direction.conj(), np.arange(kept, stop) ** -2.0
+    size, background = np.polyfit(falling, np.mean(np.abs(along) ** 2, axis=0), 1)
+    if min(size, background) <= 0:
+        return np.zeros(left.shape)
+    along *= 1 - (1 + size / background * falling) ** -0.5
+    course = fft.idct(np.pad(along, ((0, 0), (kept, 0))), n=length, axis=1, norm="ortho")
+    return np.asarray(2 * (course[..., None] * carrier * direction * scale).real)
 
 
 def _terms_needed(power: Floats, most: int) -> int:

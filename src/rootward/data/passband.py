@@ -18,7 +18,9 @@ _LONE_CLIFF, _VOID = 65.0, 80.0
 _KNEE, _LOW_KNEE, _LOW_GAP = 24.0, 6.0, 10.0
 # The taper spreads a line or a level over so many bins to each side.
 _LOBE = 4
-_ROWS_A_CYCLE = 2.5
+_ROWS_A_CYCLE, _NYQUIST = 2.5, 0.5
+# A high-pass filter alone must be shared, so this many variables show it.
+_WITNESSES = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +50,14 @@ class Passband:
         return max(int(1 / (_ROWS_A_CYCLE * self.high)), 1) if self.shared else 1
 
 
-def spectrum(values: Floats, history: Ints, longest: int, most: int) -> Floats | None:
+def whole_to(edge: float) -> float:
+    """A gentle low-pass filter starts to bite a little below its knee."""
+    return edge if edge == _NYQUIST else 0.9 * edge
+
+
+def spectrum(
+    values: Floats, history: Ints, longest: int, most: int, *, tapered_mean: bool = False
+) -> Floats | None:
     """(frequency, variable): the power in typical unbroken segments, if any are long enough.
 
     `history` is that of a Panel. White noise of unit variance has a power of one.
@@ -64,8 +73,9 @@ def spectrum(values: Floats, history: Ints, longest: int, most: int) -> Floats |
     segments = values[
         ends[np.linspace(0, len(ends) - 1, count, dtype=int), None] - np.arange(length)
     ]
-    segments -= segments.mean(axis=1, keepdims=True)
     taper = np.kaiser(length, 12)
+    # The plain mean holds some of every frequency, and would fill a void at zero.
+    segments -= np.average(segments, 1, taper if tapered_mean else None, keepdims=True)
     power = np.abs(np.fft.rfft(segments * taper[:, None], axis=1)) ** 2 / (taper @ taper)
     # A spike or a seam fills the band in its own segment.
     top = power[:, -2:].sum(axis=1)
@@ -74,7 +84,32 @@ def spectrum(values: Floats, history: Ints, longest: int, most: int) -> Floats |
 
 
 def find_passband(values: Floats, history: Ints, eligible: Bools) -> Passband | None:
-    """None unless a low-pass filter has emptied the top of some variable's spectrum."""
+    """None unless a filter has emptied an end of the spectrum."""
+    return _low_passed(values, history, eligible) or _high_passed(values, history, eligible)
+
+
+def _high_passed(values: Floats, history: Ints, eligible: Bools) -> Passband | None:
+    """Where most variables have a cliff in the two octaves below a full one."""
+    some = np.flatnonzero(eligible)[:: eligible.sum() // (_WITNESSES + 1) + 1]
+    power = spectrum(values[:, some], history, _LONGEST, _SEGMENTS, tapered_mean=True)
+    if power is None or not len(some) or len(power) < 4 * _LOBE:
+        return None
+    level = 10 * np.log10(power)
+    below = np.maximum.accumulate(level)
+    bins = np.unique(np.geomspace(2 * _LOBE, 0.8 * len(level), 24).astype(int))
+    full = np.array([np.sort(level[at : 2 * at], axis=0)[at // 8] for at in bins])
+    cliff = 2 * (full - below[bins // 4] > _CLIFF).sum(axis=1) > len(some)
+    if not cliff.any():
+        return None
+    rising = np.arange(_LOBE, bins[cliff][-1] + 1)
+    tilted = _over_a_tenth(level)[rising].mean(axis=1) - _KNEE / 2 * np.log2(rising)
+    # Far down, the floor that the filter leaves is flat, and would pass for a band.
+    tilted[level[rising].mean(axis=1) < full[cliff].mean(axis=1).max() - _SHEER] = -np.inf
+    low = rising[tilted.argmax()] / (2 * (len(level) - 1))
+    return Passband(eligible, np.full(len(eligible), _NYQUIST), True, float(low))
+
+
+def _low_passed(values: Floats, history: Ints, eligible: Bools) -> Passband | None:
     glance = spectrum(values, history, 128, 3)
     if glance is None or not (eligible & (100 * glance[-2:].mean(0) < glance.mean(0))).any():
         return None

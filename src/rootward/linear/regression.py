@@ -18,6 +18,8 @@ DETERMINED = 1e-8
 # The share of a sequence's power that is in its band; the standard errors of a plain link.
 _INSIDE, _PLAIN = 0.98, 6
 _OUTSHONE = 3
+# The cycles that the lags span at the edge of a gap.
+_THIN_GAP = 0.3
 
 
 class Scores(NamedTuple):
@@ -122,7 +124,7 @@ def in_band(lags: Floats, low: float, high: float) -> Floats:
     They span Slepian's sequences. Frequencies are in cycles a row.
     """
     # A thin gap at zero rings as a constant, and leaving that out costs the least.
-    thin = 0 < low < high / 4
+    thin = 0 < low * lags.max() < _THIN_GAP
     shares, shapes = np.linalg.eigh(concentration(lags, 0 if thin else low, high))
     inside = shapes[:, shares >= min(_INSIDE, shares[-1])]
     if thin and inside.shape[1] > 1:

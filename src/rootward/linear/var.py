@@ -6,6 +6,7 @@ import numpy as np
 
 from rootward.data.drift import wandering, widening
 from rootward.data.panel import Panel
+from rootward.data.passband import whole_to
 from rootward.data.terms import Terms
 from rootward.linear.gram import Gram, gram_of
 from rootward.linear.regions import region_scores, region_strength, var_without
@@ -215,8 +216,8 @@ def tested_sequences(panel: Panel, terms: Terms) -> Floats | None:
     """(lag, sequence): what a filter has left to test, or None for every lag."""
     if not (band := panel.band) or not band.shared:
         return None
-    # A gentle filter starts to bite a little below its knee.
-    return in_band(np.array(terms.lags, float), band.low * band.step, 0.9 * band.high * band.step)
+    lags = np.array(terms.lags, float)
+    return in_band(lags, band.low * band.step, whole_to(band.high) * band.step)
 
 
 def _joint(gram: Gram, terms: Terms) -> LeastSquares | None:

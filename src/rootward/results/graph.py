@@ -76,8 +76,9 @@ class Result(Finding):
                 "Tests by band need one conditional linear fit of all trials. Use granger or "
                 "state_space_granger; a result from an earlier release must be fitted again."
             )
+        fdr, sources = self.settings["fdr"], "p_direct" in self.links
         return band_table(
-            self.system(), self.band_evidence, self.regions, bands, self.settings["fdr"]
+            self.system(), self.band_evidence, self.regions, bands, fdr, sources=sources
         )
 
     def outflow(self, *, net: bool = False) -> pd.DataFrame:

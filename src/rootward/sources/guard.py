@@ -16,9 +16,10 @@ from rootward.linear.riccati import unit_noise
 from rootward.linear.var import Tests
 from rootward.links.discoveries import q_values
 from rootward.links.tests import f_test
-from rootward.runtime.arrays import Bools, Floats, Ints
+from rootward.runtime.arrays import Floats, Ints
 from rootward.runtime.errors import DataError
 from rootward.runtime.notes import Note, note
+from rootward.sources.relays import p_direct
 
 Mixed = bool | Literal["auto"]
 Columns = dict[str, Any]
@@ -27,8 +28,6 @@ Columns = dict[str, Any]
 # quick link ties only two, and with fewer than four variables more is asked.
 _STRONG, _STRONG_AMONG_FEW = 0.4, 0.75
 _LEAST_RATE, _PREDICTS = 64, 0.01
-# A relay that is heard through noise lets about this share of a path's strength seem to bypass it.
-_BYPASS = 0.1
 
 
 def check_mixed(mixed: object) -> None:
@@ -47,8 +46,11 @@ def why_guarded(panel: Panel, mixed: Mixed, cov: Floats | None, scores: Scores) 
         return "montage"
     if panel.band and panel.band.narrow:
         return "narrow"
-    if cov is None:
+    # Switches that flip together are no mixture of sources.
+    analogue = ~panel.preparation.having("on/off")
+    if cov is None or analogue.sum() < 2:
         return None
+    cov = cov[np.ix_(analogue, analogue)]
     band = panel.band if panel.band and panel.band.shared else None
     third = np.sort(np.abs(unit_noise(cov)[1]), axis=1)[:, -min(len(cov), 4)]
     # The noise that fills an emptied band goes with nothing.
@@ -73,23 +75,28 @@ def direction(
 
 
 def guarded(columns: Columns, net: Floats, p_direction: Floats, fdr: float) -> Columns:
-    """A link needs both tests, so its p-value is the greater of the two."""
-    both: Columns = {"predicts": columns["significant"], "net": net}
-    p = np.maximum(columns.get("p", np.where(columns["significant"], 0.0, 1.0)), p_direction)
+    before: Columns = {"predicts": columns["significant"], "net": net}
+    before |= {"p_prediction": columns["p"]} if "p" in columns else {}
+    return _also_passing(columns, p_direction, fdr) | before
+
+
+def without_shortcuts(
+    columns: Columns, blocks: Floats, rows: float, members: Sequence[Ints], fdr: float
+) -> Columns:
+    """Between estimated sources, a link needs a third test. Columns may have an axis of bands."""
+    shape, n = columns["significant"].shape, len(members)
+    links, strength = (columns[it].reshape(n, n, -1).max(2) for it in ("significant", "strength"))
+    direct = p_direct(blocks.sum(axis=0), rows, members, links, strength)
+    direct = np.broadcast_to(direct.reshape(n, n, *[1] * (len(shape) - 2)), shape)
+    return _also_passing(columns, direct, fdr) | {"p_direct": np.where(direct, direct, np.nan)}
+
+
+def _also_passing(columns: Columns, p_other: Floats, fdr: float) -> Columns:
+    """A link needs every test, so its p-value is the greatest of theirs."""
+    p = np.maximum(columns.get("p", np.where(columns["significant"], 0.0, 1.0)), p_other)
     q = np.maximum(columns.get("q", 0), q_values(p))
-    if "p" in columns:
-        both |= {"p": p, "q": q, "p_prediction": columns["p"]}
-    return columns | both | {"significant": columns["significant"] & (q <= fdr)}
-
-
-def without_bypasses(columns: Columns) -> Columns:
-    """Drop the links that are faint beside a path of others with the same ends."""
-    links = np.where(columns["significant"], columns["strength"], 0.0)
-    widest = links.copy()
-    for relay in range(len(links)):
-        np.maximum(widest, np.minimum(widest[:, relay, None], widest[relay]), out=widest)
-    bypass: Bools = columns["significant"] & (links < _BYPASS * widest)
-    return columns | {"significant": columns["significant"] & ~bypass, "bypass": bypass}
+    values = {"p": p, "q": q} if "p" in columns else {}
+    return columns | values | {"significant": columns["significant"] & (q <= fdr)}
 
 
 def guard_note(columns: Columns, reason: str) -> Note:
@@ -100,7 +107,6 @@ def guard_note(columns: Columns, reason: str) -> Note:
         pairs=pairs * (pairs - 1) // 2,
         predicting=int(np.triu(predicts | predicts.T, 1).sum()),
         directed=int(columns["significant"].sum()),
-        bypasses=int(np.sum(columns.get("bypass", 0))),
     )
 
 
@@ -109,6 +115,9 @@ class Guard:
     reason: str | None
     blocks: Floats | None
     """The autocovariances of all rows seen so far, if there is a reason."""
+    rows: float
+    sources: bool
+    """The variables are estimates of sources."""
 
     @classmethod
     def of(cls, panel: Panel, mixed: Mixed, depth: int, tests: Tests | None = None) -> Self:
@@ -119,13 +128,15 @@ class Guard:
             )
         cov, scores = (fit.cov, fit.scores) if tests is None else (tests.cov, tests.whole)
         reason = why_guarded(panel, mixed, cov, scores)
-        return cls(reason, autocovariances(panel, depth) if reason else None)
+        sources = "source" in panel.record.channel_types.values()
+        return cls(reason, autocovariances(panel, depth) if reason else None, _rows(panel), sources)
 
     def watching(self, batches: Iterable[Panel]) -> Iterator[Panel]:
         """The same batches, each counted as it passes."""
         for batch in batches:
             if self.blocks is not None:
                 self.blocks += autocovariances(batch, self.blocks.shape[1] - 1)
+                self.rows += _rows(batch)
             yield batch
 
     def judged(
@@ -134,8 +145,14 @@ class Guard:
         if self.reason is None or self.blocks is None:
             return columns, []
         net, p = direction(self.blocks, members)
-        columns = without_bypasses(guarded(columns, net[..., 0], p[..., 0], fdr))
+        columns = guarded(columns, net[..., 0], p[..., 0], fdr)
+        if self.sources:
+            columns = without_shortcuts(columns, self.blocks, self.rows, members, fdr)
         if "sign" in columns:
             # The sign of a mixture is that of a weight in it.
             columns["sign"] = 0 * columns["sign"]
         return columns, [guard_note(columns, self.reason)]
+
+
+def _rows(panel: Panel) -> float:
+    return np.count_nonzero(panel.history >= 1) * panel.free_share

@@ -112,10 +112,12 @@ def _hum(note: Note) -> str:
 def _filtered(note: Note) -> str:
     low, high, step, rate = (note.numbers[name] for name in ("low", "high", "step", "rate"))
     unit = "Hz" if rate else "cycles a row"
-    band = f"about {low * (rate or 1):.2g} to " if low else "frequencies up to about "
+    start, end = f"{low * (rate or 1):.2g}", f"{high * (rate or 1):.3g}"
+    band = f"about {start} to {end}" if low else f"frequencies up to about {end}"
+    band = band if high < 0.5 else f"frequencies above about {start}"
     thinned = f"one row in {step} is used (strengths are for such a step) and " if step > 1 else ""
     return (
-        f"The data are filtered, and hold {band}{high * (rate or 1):.3g} {unit}. So {thinned}"
+        f"The data are filtered, and hold {band} {unit}. So {thinned}"
         "the emptied band is filled with independent noise, which can carry no link."
     )
 

@@ -26,11 +26,10 @@ def _mixing(note: Note) -> str:
     compared = note.kind != "mixing"
     does = "differ in how they predict each other" if compared else "predict each other"
     keep = "differ also in net flow" if compared else "keep a direction"
-    faint = f" ({found['bypasses']:,} more are faint beside a relay)" if found["bypasses"] else ""
     return (
         f"{_WHY_MIXED[found['reason']]}, so a link must turn round when time is reversed. Of "
         f"{found['pairs']:,} pairs, {found['predicting']:,} {does}, and {found['directed']:,} "
-        f"{keep}{faint}. A two-way link shows only its leading way; mixed=False lifts this guard."
+        f"{keep}. A two-way link shows only its leading way; mixed=False lifts this guard."
     )
 
 
