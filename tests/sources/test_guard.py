@@ -89,6 +89,38 @@ def test_real_eeg_is_guarded_without_its_channel_types(shared):
     assert rw.granger(trials.reshape(30, 256, -1)).settings["mixed"]
 
 
+@pytest.mark.parametrize(
+    ("fit", "options"),
+    [
+        (rw.discover, {"modes": 1, "lags": 4}),
+        (rw.mixture_granger, {"modes": 1, "lags": 2}),
+        (rw.transfer_entropy, {"estimator": "gaussian", "lags": 3}),
+    ],
+)
+def test_the_other_estimators_are_guarded_on_eeg(fit, options, scalp):
+    def links(coupled, **more):
+        info = mne.create_info(5, 100, "eeg")
+        raw = mne.io.RawArray(scalp(coupled)[0][:, :5].T, info, verbose=False)
+        return fit(raw, **options, **more).significant_links()
+
+    assert len(links([], mixed=False)) > 3
+    assert links([]).empty
+    assert len(links([(0, 1)]))
+
+
+def test_a_link_that_turns_round_between_modes_keeps_both_directions(pairs):
+    there = rhythms(2, 30, 100, [(0, 1)])
+    data, stage = np.vstack([there, there[:, ::-1]]), np.arange(2).repeat(len(there))
+    result = rw.discover(data, modes=stage, lags=4, mixed=True)
+    found = [pairs(result.significant_links(mode)) for mode in (0, 1)]
+    assert found == [{("x0", "x1")}, {("x1", "x0")}]
+
+
+def test_discover_gives_a_rhythm_no_sign():
+    result = rw.discover(rhythms(2, 30, 100, [(0, 1)]), modes=1, lags=6, rate=100)
+    assert "x0 drives x1" in " ".join(repr(result).split())
+
+
 def test_says_what_is_wrong():
     with pytest.raises(rw.DataError, match="mixed is 'yes'"):
         rw.granger(rhythms(2, 5, 100), mixed="yes")

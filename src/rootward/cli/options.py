@@ -92,9 +92,7 @@ ESTIMATOR: Table = {
     "forward": _option(Path, "FILE", "var, state-space: a lead field (-fwd.fif, .npy or CSV)."),
     "regions": _option(Path, "FILE", "var, state-space: JSON of each region's members."),
     "components": _option(int, "N", "var, state-space: the most components for a region."),
-    "mixed": _option(
-        bool, None, "var, pairwise, state-space: guard against mixing.", "--mixed/--no-mixed"
-    ),
+    "mixed": _option(bool, None, "Guard against volume conduction.", "--mixed/--no-mixed"),
     "drift": _option(bool, None, "var, pairwise: allow for trends.", "--drift/--no-drift"),
     "remove_evoked": _option(
         bool, None, "var, pairwise, state-space: subtract the mean trial.", "--remove-evoked"

@@ -1,6 +1,7 @@
 """The default method: one causal graph across operating modes."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Literal
 
@@ -33,6 +34,8 @@ from rootward.runtime.arrays import Floats
 from rootward.runtime.errors import check_count, check_share
 from rootward.runtime.notes import Note, note
 from rootward.runtime.parallel import single_threaded_blas
+from rootward.sources.any_fit import with_guard
+from rootward.sources.guard import Mixed, check_mixed
 from rootward.structure.upstream import among
 from rootward.switching.chain import appearance_order
 from rootward.switching.limits import check_size, check_work
@@ -51,6 +54,7 @@ def discover(
     exogenous: Name | Iterable[Name] | None = None,
     forbid: Iterable[tuple[Name, Name]] | None = None,
     exclude_rows: Iterable[tuple[Any, Any]] | None = None,
+    mixed: Mixed = "auto",
     tags: Tags = None,
     rate: float | None = None,
     seed: int = 0,
@@ -67,12 +71,14 @@ def discover(
         exogenous: Variables that nothing in the record drives.
         forbid: (source, target) links that are known not to exist.
         exclude_rows: (start, stop) spans to leave out, as row numbers (stop excluded) or times.
+        mixed: Guard against volume conduction. "auto" does so for EEG, MEG and their like.
         tags: A tag sheet, as in `read`.
         rate: Rows a second, where the data has no times.
         seed: For the random steps in choosing the modes and lags.
         n_jobs: Workers; -1 uses every core. The result does not depend on it.
     """
     fdr, seed = check_share("fdr", fdr), check_count("seed", seed, 0)
+    check_mixed(mixed)
     given_lags = None if isinstance(lags, str) and lags == "auto" else lag_set(lags)
     exogenous, forbid = name_list("exogenous", exogenous), pair_list("forbid", forbid)
     exclude_rows = pair_list("exclude_rows", exclude_rows)
@@ -102,6 +108,9 @@ def discover(
     if asked == "auto" and is_brief(fit) and graph.overall["curved"].any():
         fit = fit_modes(panel, used_lags, 1, allowed=allowed, seed=seed, n_jobs=n_jobs)
         graph = graph_of(fit, fdr, automatic=given_lags is None)
+    stays = fit.design.rows, fit.probability
+    overall, by_mode, told = with_guard(panel, mixed, fdr, graph.overall, graph.by_mode, stays)
+    graph = replace(graph, overall=overall, by_mode=by_mode, notes=(*graph.notes, *told))
     converged = has_converged(fit)
     described = mode_fields(fit.design, fit.cells, fit.probability)
     if labels is not None:

@@ -21,11 +21,13 @@ from rootward.results.switching import SwitchingResult
 from rootward.runtime.arrays import Floats
 from rootward.runtime.errors import DataError, check_choice, check_count
 from rootward.runtime.parallel import single_threaded_blas
+from rootward.sources.any_fit import with_guard
+from rootward.sources.guard import Mixed, check_mixed
 from rootward.switching.chain import appearance_order
 from rootward.switching.limits import check_dense_work, check_size
 from rootward.switching.notes import fit_notes
 
-_PRIOR_SHAPE = 1.0
+_PRIOR_SHAPE, _GUARD_FDR = 1.0, 0.05
 
 
 @single_threaded_blas()
@@ -38,6 +40,7 @@ def mixture_granger(
     threshold: float = 1e-3,
     prior_shape: float | Literal["tune"] = _PRIOR_SHAPE,
     prior_rate: float = 1e-8,
+    mixed: Mixed = "auto",
     tags: Tags = None,
     rate: float | None = None,
     seed: int = 0,
@@ -53,12 +56,14 @@ def mixture_granger(
         threshold: A link is significant where its relevance, 1 / E[β], exceeds this at some lag.
         prior_shape: a*, or "tune" to choose it by held-out likelihood.
         prior_rate: b*.
+        mixed: Guard against volume conduction. "auto" does so for EEG, MEG and their like.
         tags: A tag sheet, as in `read`.
         rate: Rows a second, where the data has no times.
         seed: For the random starts.
         n_jobs: Workers; -1 uses every core. The result does not depend on it.
     """
     check_choice("noise", noise, ("student", "gaussian"))
+    check_mixed(mixed)
     model = Mixture(
         lags=lag_set(lags),
         n_modes=check_count("modes", modes),
@@ -110,10 +115,12 @@ def mixture_granger(
         }
 
     probability, converged = fit.probability[:, order], fit.settled(TOLERANCE)
+    whole, *each = map(columns, [probability.mean(axis=0), *np.eye(model.n_modes)])
+    judged = with_guard(panel, mixed, _GUARD_FDR, whole, each, (fit.design.rows, probability))
     return SwitchingResult(
         method="mixture",
-        links=link_table(panel, **columns(probability.mean(axis=0))),
-        mode_links=mode_link_table(panel, [columns(row) for row in np.eye(model.n_modes)]),
+        links=link_table(panel, **judged.overall),
+        mode_links=mode_link_table(panel, judged.by_mode),
         lags=reported(model.lags, panel.step),
         systems=tuple(var.system(panel) for var in vars),
         converged=converged,
@@ -128,7 +135,7 @@ def mixture_granger(
             "seed": seed,
         },
         **mode_fields(fit.design, fit.cells, probability),
-        **provenance(panel, *fit_notes(fit, converged)),
+        **provenance(panel, *fit_notes(fit, converged), *judged.notes),
     )
 
 

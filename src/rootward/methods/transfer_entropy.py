@@ -14,6 +14,8 @@ from rootward.results.finding import provenance
 from rootward.results.graph import Result, link_table
 from rootward.runtime.errors import check_flags
 from rootward.runtime.parallel import single_threaded_blas
+from rootward.sources.any_fit import with_guard
+from rootward.sources.guard import Mixed, check_mixed
 
 LONGEST_AUTOMATIC_LAG = 8
 
@@ -28,6 +30,7 @@ def transfer_entropy(
     k: int = 4,
     surrogates: int = 200,
     fdr: float = 0.05,
+    mixed: Mixed = "auto",
     tags: Tags = None,
     rate: float | None = None,
     seed: int = 0,
@@ -46,6 +49,7 @@ def transfer_entropy(
         k: Neighbours for Kraskov's estimator. More give less noise and more bias.
         surrogates: The most to draw for one link. 0 gives the values without a verdict.
         fdr: The share of false links to accept among those marked significant.
+        mixed: Guard against volume conduction. "auto" does so for EEG, MEG and their like.
         tags: A tag sheet, as in `read`.
         rate: Rows a second, where the data has no time stamps.
         seed: For the surrogates and the breaking of ties.
@@ -56,6 +60,7 @@ def transfer_entropy(
         (used) and, if conditional, given (the variables allowed for).
     """
     check_flags(conditional=conditional)
+    check_mixed(mixed)
     automatic = isinstance(lags, str) and lags == "auto"
     asked = () if automatic else lag_set(lags, least=1)  # type: ignore[arg-type]
     measurement = Measurement.of(
@@ -80,7 +85,7 @@ def transfer_entropy(
     )
     names = measurement.panel.names
     given = [[", ".join(str(names[each]) for each in link.given) for link in row] for row in links]
-    columns = measurement.columns(links)
+    columns, _, told = with_guard(measurement.panel, mixed, fdr, measurement.columns(links))
     if conditional:
         columns["given"] = np.array(given, dtype=object)
     return Result(
@@ -92,5 +97,5 @@ def transfer_entropy(
             "conditional": conditional,
             **measurement.settings,
         },
-        **provenance(measurement.panel, *measurement.notes(links)),
+        **provenance(measurement.panel, *measurement.notes(links), *told),
     )

@@ -35,8 +35,13 @@ def check_mixed(mixed: object) -> None:
         raise DataError(f"mixed is {mixed!r}. Use 'auto', True or False.")
 
 
-def why_guarded(panel: Panel, mixed: Mixed, cov: Floats | None, scores: Scores) -> str | None:
-    """The reason to guard, given a fit's covariance of innovations and its scores."""
+def is_fast(panel: Panel) -> bool:
+    """Filtered, or sampled as fast as brains are."""
+    return bool(panel.band and panel.band.shared) or (panel.record.rate or 0) >= _LEAST_RATE
+
+
+def plainly_mixed(panel: Panel, mixed: Mixed) -> str | None:
+    """A reason to guard that needs no fit."""
     if not isinstance(mixed, str):
         return "asked" if mixed else None
     types = panel.record.channel_types
@@ -44,8 +49,13 @@ def why_guarded(panel: Panel, mixed: Mixed, cov: Floats | None, scores: Scores) 
         return "type"
     if any(each.kind == "montage" for each in panel.notes):
         return "montage"
-    if panel.band and panel.band.narrow:
-        return "narrow"
+    return "narrow" if panel.band and panel.band.narrow else None
+
+
+def why_guarded(panel: Panel, mixed: Mixed, cov: Floats | None, scores: Scores) -> str | None:
+    """The reason to guard, given a fit's covariance of innovations and its scores."""
+    if (reason := plainly_mixed(panel, mixed)) or not isinstance(mixed, str):
+        return reason
     # Switches that flip together are no mixture of sources.
     analogue = ~panel.preparation.having("on/off")
     if cov is None or analogue.sum() < 2:
@@ -59,7 +69,7 @@ def why_guarded(panel: Panel, mixed: Mixed, cov: Floats | None, scores: Scores) 
     if together - 2 / np.sqrt(scores.dof.max()) > strong:
         return "innovations"
     # Noise in the sensors hides mixing from the innovations, and makes it show in the tests.
-    if len(scores.dof) >= 4 and (band or (panel.record.rate or 0) >= _LEAST_RATE):
+    if len(scores.dof) >= 4 and is_fast(panel):
         predicts = f_test(scores) < _PREDICTS
         if 2 * np.sum(predicts & predicts.T) > predicts.size - len(predicts):
             return "both ways"
