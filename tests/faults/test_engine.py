@@ -7,17 +7,18 @@ from statsmodels.tsa.vector_ar.var_model import ma_rep
 
 from rootward.data.panel import Panel
 from rootward.faults.baseline import Baseline
+from rootward.faults.candidates import NEAR_LAGS, Lags
 from rootward.faults.equations import BALANCE, FORECAST, Equations
 from rootward.faults.evidence import UP, Calibration, normal_scores
 from rootward.faults.habits import gross_spikes
 from rootward.faults.propagation import response
-from rootward.faults.tracking import Track
+from rootward.faults.track import Track
 
 seeds = st.integers(0, 2**16)
 
 
 def learnt(values, **options):
-    return Baseline.learn(Panel.plain(values).record, **options)
+    return Baseline.learn(Panel.plain(values).record, Lags(NEAR_LAGS, {}), **options)
 
 
 def ring(rows, seed=0):

@@ -9,7 +9,7 @@ import numpy as np
 from rootward.faults.baseline import Baseline, spaced
 from rootward.faults.blame import LEAD, Blame
 from rootward.faults.evidence import Runs
-from rootward.faults.tracking import Track
+from rootward.faults.track import Track
 from rootward.faults.upsets import Families, Upset
 from rootward.runtime.arrays import Floats, Ints
 from rootward.runtime.compiled import kernel

@@ -8,13 +8,14 @@ import pandas as pd
 
 from rootward.data.record import Record
 from rootward.data.resolution import least_step
+from rootward.faults.candidates import Lags
 from rootward.faults.equations import FOLDS, Equations, Sample
 from rootward.faults.evidence import Calibration
 from rootward.faults.habits import DIRTY, Habits, gross_spikes
-from rootward.faults.tracking import FORMS, OUTAGE, ROUNDED, SPIKE, STILL, WITHHELD, Track, Tracker
+from rootward.faults.track import FORMS, OUTAGE, ROUNDED, SPIKE, STILL, WITHHELD, Track
+from rootward.faults.tracker import Tracker
 from rootward.runtime.arrays import Bools, Floats, Ints
 
-LAGS = (1, 2, 3, 4)
 FEWEST_ROWS = 30
 _MOST_CELLS, _BLOCK = 5_000_000, 500
 # Spikes in a row are believed once chance would give so many on this share of the readings.
@@ -63,7 +64,7 @@ class Baseline:
     def learn(
         cls,
         record: Record,
-        lags: tuple[int, ...] = LAGS,
+        lags: Lags,
         mode: Ints | None = None,
         allowed: Bools | None = None,
         *,
@@ -77,7 +78,7 @@ class Baseline:
         """
         habits, size = Habits.of(record), len(record.names)
         allowed = np.ones((size, size), dtype=bool) if allowed is None else allowed
-        readings, places = spaced(record.values, breaks(record.bounds, max(lags)))
+        readings, places = spaced(record.values, breaks(record.bounds, max(lags.near)))
         values, before = habits.standardised(readings), np.diff(places, prepend=-1)
         mode = np.zeros(len(values), dtype=np.int64) if mode is None else mode.repeat(before)
         fold = _folds(mode, np.asarray(~np.isnan(values).all(axis=1)))
@@ -85,12 +86,12 @@ class Baseline:
         new = ~np.isnan(values)
         last = pd.DataFrame(values[:, held]).ffill().shift().to_numpy()
         new[:, held] &= values[:, held] != last
-        new &= _with_history(values, max(lags))[:, None]
+        new &= _history(values)[:, None] >= lags.depths(size)
         spikes = gross_spikes(values, habits.having("reading", "counter", "angle"))
         cleaned = pd.DataFrame(values).mask(spikes).ffill().bfill().fillna(0.0).to_numpy()
         for _ in range(1 if spikes.mean() > DIRTY else 2):
             equations = Equations.learn(
-                Sample(cleaned, new & ~spikes, mode, fold), habits, np.array(lags), allowed
+                Sample(cleaned, new & ~spikes, mode, fold), habits, lags, allowed
             )
             rate = (spikes.sum(axis=0) + 0.1) / (new.sum(axis=0) + 1)
             patience = (
@@ -161,9 +162,9 @@ def _folds(mode: Ints, present: Bools) -> Ints:
     return fold
 
 
-def _with_history(values: Floats, depth: int) -> Bools:
-    """The rows that lie `depth` rows or more after the start, and after any outage."""
+def _history(values: Floats) -> Ints:
+    """(row,): how far it lies after the start, or after the last outage."""
     silent = np.r_[np.ones(OUTAGE), np.isnan(values).all(axis=1)]
     out = np.convolve(silent, np.ones(OUTAGE), "valid")[:-1] == OUTAGE
     rows = np.arange(len(values))
-    return np.asarray(rows - np.maximum.accumulate(np.where(out, rows, 0)) >= depth)
+    return np.asarray(rows - np.maximum.accumulate(np.where(out, rows, 0)))

@@ -8,7 +8,7 @@ import numpy as np
 from rootward.faults.baseline import Baseline
 from rootward.faults.breaks import RUNDOWN, Breaks, standstills
 from rootward.faults.propagation import response
-from rootward.faults.tracking import HABIT, SOUND, Track
+from rootward.faults.track import HABIT, SOUND, Track
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.notes import Note, note
 

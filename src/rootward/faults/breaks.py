@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from rootward.faults.baseline import Baseline
 from rootward.faults.evidence import NOISE, UP, normal_scores
-from rootward.faults.tracking import FROZEN, HABIT, SPIKE, STILL, WITHHELD, Track
+from rootward.faults.track import FROZEN, HABIT, SPIKE, STILL, WITHHELD, Track
 from rootward.runtime.arrays import Bools, Floats, Ints
 
 # How long a plant may take to run down to a standstill, or up from one.

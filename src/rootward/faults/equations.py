@@ -7,19 +7,20 @@
 Terms are added greedily, and kept for as long as they help on rows that they were not fitted to.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
+from rootward.faults.candidates import Lags, candidates
 from rootward.faults.habits import Habits
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.progress import stage
 
 FORECAST, BALANCE, LEVEL = range(3)
 FOLDS = 5
-_MOST_TERMS, _CANDIDATES = 20, 160
-_MOST_ROWS, _SCREENED_ROWS, _TAGS_AT_ONCE = 12_000, 2_000, 16
+_MOST_TERMS, _MOST_ROWS, _TAGS_AT_ONCE = 20, 12_000, 16
 # What a term must gain, in nats. Errors of a level are correlated, so there it is a share too.
 _TERM_COST, _LEVEL_SHARE = 6.0, 0.1
 _RIDGE = 1e-10
@@ -60,7 +61,7 @@ class Equations:
     """(2, tag): the lowest and highest values seen."""
 
     @classmethod
-    def learn(cls, sample: Sample, habits: Habits, lags: Ints, allowed: Bools) -> Self:
+    def learn(cls, sample: Sample, habits: Habits, lags: Lags, allowed: Bools) -> Self:
         """`allowed` is (target, source)."""
         size, n_modes = sample.values.shape[1], int(sample.mode.max()) + 1
         learnt = cls(
@@ -78,35 +79,36 @@ class Equations:
         rows = rows[:: 1 + len(rows) // _MOST_ROWS]
         blur = _LEAST_NOISE * np.diff(sample.values, axis=0).std(axis=0)
         modelled = np.flatnonzero(~habits.unmodelled)
-        partners, offsets = _partners(sample, rows, lags, allowed), np.r_[0, lags]
+        sources, delays = candidates(sample.values, rows, lags, allowed)
+        rows = rows[np.lexsort((sample.fold[rows], sample.mode[rows]))]
+        sample = replace(sample, values=np.asfortranarray(sample.values))
         groups = np.split(modelled, range(_TAGS_AT_ONCE, len(modelled), _TAGS_AT_ONCE))
         with stage("Learning the equations", len(groups)) as advance:
             for tags in filter(len, groups):
-                sources = np.repeat(partners[tags], len(offsets), axis=1)
-                grams = _grams(sample, rows, partners[tags], offsets)
-                # Or an equation would rest on the last digits of two tags that are nearly alike.
-                each = np.arange(sources.shape[1])
-                grams[..., each, each] += blur[sources][:, None, None] ** 2 * grams[..., -1, -1:]
-                delays = np.tile(offsets, partners.shape[1])
-                learnt._fill(tags, grams, sources, delays, allowed[tags[:, None], sources])
+                columns = _Columns(sample, rows, sources[tags], delays[tags], blur)
+                learnt._fill(tags, columns, sources[tags], delays[tags], allowed)
                 advance()
         floor = np.maximum(np.maximum(habits.step / np.sqrt(12), blur), 1e-9)
         np.maximum(learnt.noise, floor, out=learnt.noise)
         return learnt
 
-    def _fill(self, tags: Ints, grams: Floats, sources: Ints, lags: Ints, allowed: Bools) -> None:
-        own = sources == tags[:, None]
-        others, past = allowed & ~own, own & (lags > 0)
+    def _fill(
+        self, tags: Ints, columns: "_Columns", sources: Ints, lags: Ints, allowed: Bools
+    ) -> None:
+        own, grams = sources == tags[:, None], columns.by_mode()
+        others, past = allowed[tags[:, None], sources] & ~own, own & (lags > 0)
         forms = {LEVEL: others, FORECAST: past | (others & (lags > 0)), BALANCE: past | others}
         for form, usable in forms.items():
             # A level takes long to settle after a change of mode, so it has one equation for all.
-            seen = grams.sum(axis=2, keepdims=True) if form == LEVEL else grams
-            chosen = _greedy(seen.sum(axis=1), usable, own)
-            share = _LEVEL_SHARE if form == LEVEL else 0.0
-            chosen, coefs, noise, drift = _validated(seen, chosen, own, share, self.wanders[tags])
+            pooled = form == LEVEL
+            chosen = _greedy(grams.sum(axis=1, keepdims=True) if pooled else grams, usable, own)
+            held = columns.by_fold(np.c_[np.full(len(tags), -1), chosen, np.zeros_like(tags)])
+            held = held.sum(axis=2, keepdims=True) if pooled else held
+            share = _LEVEL_SHARE if pooled else 0.0
+            chosen, coefs, noise, drift = _validated(held, chosen, own, share, self.wanders[tags])
             kept = chosen >= 0
             self.source[form, tags] = np.where(kept, np.take_along_axis(sources, chosen, 1), -1)
-            self.lag[form, tags] = lags[chosen] * kept
+            self.lag[form, tags] = np.take_along_axis(lags, chosen, 1) * kept
             self.coefs[:, :, form, tags] = coefs.transpose(1, 2, 0, 3)
             self.noise[:, form, tags] = noise.T
             if form == LEVEL:
@@ -133,47 +135,43 @@ def _limits(sample: Sample) -> Floats:
     return np.array([lowest, sample.values.max(axis=0, where=read, initial=-np.inf)])
 
 
-def _partners(sample: Sample, rows: Ints, lags: Ints, allowed: Bools) -> Ints:
-    """(tag, partner): itself, then the tags that go most with it, in level or in surprise."""
-    size = sample.values.shape[1]
-    rows = rows[:: 1 + len(rows) // _SCREENED_ROWS]
+class _Columns:
+    """The candidates of a few tags, on rows that are in the order of their modes and folds."""
 
-    def unit(columns: Floats) -> Floats:
-        columns = columns - columns.mean(axis=0)
-        return np.asarray(columns / np.maximum(np.linalg.norm(columns, axis=0), 1e-12), np.float32)
+    def __init__(self, sample: Sample, rows: Ints, sources: Ints, lags: Ints, blur: Floats) -> None:
+        size, n_modes = sample.values.shape[1], int(sample.mode.max()) + 1
+        needed, places = np.unique(lags * size + sources, return_inverse=True)
+        self.values = np.ones((len(needed) + 1, len(rows)))
+        for at, (lag, source) in enumerate(zip(*np.divmod(needed, size), strict=True)):
+            sample.values[:, source].take(rows - lag, out=self.values[at], mode="clip")
+        self.places = np.c_[places.reshape(sources.shape), np.full(len(sources), -1)]
+        self.blur = np.c_[blur[sources], np.zeros(len(sources))]
+        self.read = sample.read[rows][:, sources[:, 0]].T
+        block = sample.mode[rows] * FOLDS + sample.fold[rows]
+        self.edges = np.searchsorted(block, np.arange(n_modes * FOLDS + 1))
 
-    def surprise(lag: int) -> Floats:
-        now, before = (unit(sample.values[np.maximum(rows - lag - it, 0)]) for it in (0, 1))
-        return unit(now - before * (now * before).sum(axis=0))
+    def by_mode(self) -> Floats:
+        """(tag, mode, column, column): products of the candidates and 1. Column 0 is the tag."""
+        return self._grams(self.places, self.blur, self.edges[::FOLDS])
 
-    level, new = unit(sample.values[rows]), surprise(0)
-    likeness = np.maximum((level.T @ level) ** 4 / 2, np.abs(new.T @ level))
-    for lag in (0, *lags):
-        np.maximum(likeness, np.abs(new.T @ surprise(lag)), out=likeness)
-    likeness[~allowed] = -1
-    np.fill_diagonal(likeness, 2)
-    count = min(size, max(_CANDIDATES // (len(lags) + 1), 4))
-    best = np.argpartition(-likeness, count - 1, axis=1)[:, :count]
-    order = np.argsort(-np.take_along_axis(likeness, best, 1), axis=1, kind="stable")
-    return np.take_along_axis(best, order, 1)
+    def by_fold(self, columns: Ints) -> Floats:
+        """(tag, fold, mode, column, column): the same for a few (tag, column)."""
+        places, blur = (np.take_along_axis(it, columns, 1) for it in (self.places, self.blur))
+        grams = self._grams(places, blur, self.edges)
+        return grams.reshape(len(grams), -1, FOLDS, *grams.shape[2:]).swapaxes(1, 2)
 
-
-def _grams(sample: Sample, rows: Ints, partners: Ints, offsets: Ints) -> Floats:
-    """(tag, fold, mode, column, column): products of the candidates and 1. Column 0 is the tag."""
-    n_modes, width = int(sample.mode.max()) + 1, partners.shape[1] * len(offsets) + 1
-    grams = np.zeros((len(partners), FOLDS, n_modes, width, width))
-    needed, places = np.unique(partners, return_inverse=True)
-    for fold, mode in np.ndindex(FOLDS, n_modes):
-        mine = rows[(sample.fold[rows] == fold) & (sample.mode[rows] == mode)]
-        lagged = np.array([sample.values[np.ix_(mine - it, needed)].T for it in offsets])
-        lagged = np.ascontiguousarray(lagged.swapaxes(0, 1))
-        z = np.ones((width, len(mine)))
-        for at, each in enumerate(places):
-            z[:-1] = lagged[each].reshape(width - 1, -1)
-            read = sample.read[mine, partners[at, 0]]
-            seen = z if read.all() else z[:, read]
-            grams[at, fold, mode] = seen @ seen.T
-    return grams
+    def _grams(self, places: Ints, blur: Floats, edges: Ints) -> Floats:
+        width = places.shape[1]
+        grams, each = np.empty((len(places), len(edges) - 1, width, width)), np.arange(width)
+        for tag, mine in enumerate(places):
+            z = self.values[mine]
+            z[:, ~self.read[tag]] = 0
+            for block, (start, stop) in enumerate(pairwise(edges.tolist())):
+                np.matmul(z[:, start:stop], z[:, start:stop].T, out=grams[tag, block])
+        # Or an equation would rest on the last digits of two tags that are nearly alike.
+        counts = np.diff(np.c_[np.zeros(len(places)), self.read.cumsum(axis=1)][:, edges])
+        grams[..., each, each] += blur[:, None] ** 2 * counts[..., None]
+        return grams
 
 
 def _greedy(grams: Floats, usable: Bools, own: Bools) -> Ints:
@@ -182,45 +180,48 @@ def _greedy(grams: Floats, usable: Bools, own: Bools) -> Ints:
     `grams` is (tag, mode, column, column). A tag's own last value is taken first, or a tag that
     merely drifts with it would take its place.
     """
-    tags, count = np.arange(len(grams)), grams[..., -1, -1]
-    sums = grams[..., -1, :-1]
-    centred = grams[..., :-1, :-1] - _outer(sums) / np.maximum(count, 1)[..., None, None]
-    cross, error = centred[..., 0].copy(), centred[..., 0, 0] + 1e-12
-    left = np.einsum("...ii->...i", centred) + _RIDGE * count[..., None] + 1e-12
+    tags, count, sums = np.arange(len(grams)), grams[..., -1, -1:], grams[..., -1, :-1]
+    means = sums / np.maximum(count, 1)
+
+    def centred(column: Ints) -> Floats:
+        return np.asarray(grams[tags, :, column, :-1] - means * sums[tags, :, column][..., None])
+
+    cross = centred(np.zeros_like(tags))
+    error = cross[..., 0] + 1e-12
+    left = np.einsum("...ii->...i", grams)[..., :-1] - means * sums + _RIDGE * count + 1e-12
     least, usable = 1e-9 * left, usable.copy()
     chosen = np.full((len(grams), _MOST_TERMS), -1)
-    basis: list[Floats] = []
+    basis = np.zeros((*grams.shape[:2], _MOST_TERMS, left.shape[-1]))
     for term in range(_MOST_TERMS):
         share = np.minimum(cross**2 / np.maximum(left, least) / error[..., None], 1 - 1e-12)
-        gain = -(count[..., None] * np.log1p(-share)).sum(axis=1) * usable
+        gain = -(count * np.log1p(-share)).sum(axis=1) * usable
         best = gain.argmax(axis=1)
         if term == 0:
             best = np.where((own & usable).any(axis=1), (own & usable).argmax(axis=1), best)
         chosen[:, term] = np.where(usable[tags, best], best, -1)
         usable[tags, best] = False
         root = np.sqrt(np.maximum(left, least)[tags, :, best])
-        column = centred[tags, :, best] - sum(it * it[tags, :, best][..., None] for it in basis)
-        basis.append(column / root[..., None])
+        known = basis[tags, :, :term, best][:, :, None] @ basis[:, :, :term]
+        basis[:, :, term] = new = (centred(best) - known[:, :, 0]) / root[..., None]
         explained = cross[tags, :, best] / root
-        cross -= basis[-1] * explained[..., None]
-        left, error = left - basis[-1] ** 2, np.maximum(error - explained**2, 1e-12)
+        cross -= new * explained[..., None]
+        left, error = left - new**2, np.maximum(error - explained**2, 1e-12)
     return np.where(np.minimum.accumulate(chosen, axis=1) < 0, -1, chosen)
 
 
 def _validated(
-    grams: Floats, chosen: Ints, own: Bools, share: float, drifts: Bools
+    held: Floats, chosen: Ints, own: Bools, share: float, drifts: Bools
 ) -> tuple[Ints, Floats, Floats, Floats]:
     """The terms worth keeping, their (tag, fit, mode, term) coefficients, (tag, mode) error
     and (tag,) drift.
 
+    `held` has each fold's products of 1, the chosen terms and the tag.
     With G = L L' and W = L⁻¹, the fit to the first k regressors is Σ_{i ≤ k} W_i (W g)_i, so one
     factorisation gives the held-out error of every length.
     """
     size = len(chosen)
-    columns = np.c_[np.full(size, -1), chosen, np.zeros(size, dtype=np.int64)]
     used = np.c_[np.ones(size, bool), chosen >= 0, np.ones(size, bool)]
-    held = np.array([it[..., at[:, None], at] for it, at in zip(grams, columns, strict=True)])
-    held *= _outer(used)[:, None, None]
+    held = held * (used[:, :, None] & used[:, None, :])[:, None, None]
     whole = held.sum(axis=1, keepdims=True)
     learnt = np.concatenate([whole - held, whole], axis=1)
     # A trace of the other modes settles what one mode never shows.
@@ -264,7 +265,3 @@ def _squared_errors(coefs: Floats, grams: Floats) -> Floats:
 
 def _count(grams: Floats) -> Floats:
     return np.maximum(grams[..., :1, :1], 1)
-
-
-def _outer(vectors: Floats | Bools) -> Floats:
-    return np.asarray(vectors[..., :, None] * vectors[..., None, :], dtype=float)

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rootward.faults.equations import LEVEL
-from rootward.faults.tracking import FORMS, HABIT, Track
+from rootward.faults.track import FORMS, HABIT, Track
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.compiled import kernel
 

@@ -10,6 +10,7 @@ from rootward.data.stretches import part_of
 from rootward.faults.alarms import Limits, Watcher
 from rootward.faults.baseline import FEWEST_ROWS, Baseline, affordable_rows, breaks
 from rootward.faults.breaks import standstills
+from rootward.faults.candidates import Lags
 from rootward.faults.search import examined, spells
 from rootward.faults.upsets import Families, Upset
 from rootward.runtime.arrays import Bools, Floats, Ints
@@ -25,12 +26,12 @@ _ODD, _ODD_AGAIN = 2.5, 2.0
 _MODE_SHARE, _MOST_UPSET = 0.12, 0.42
 
 
-def normal_rows(record: Record, lags: tuple[int, ...], allowed: Bools) -> Bools:
+def normal_rows(record: Record, lags: Lags, allowed: Bools) -> Bools:
     """Start from the most typical rows, and take in whatever a baseline of them lets pass."""
     odd, block = _blocks_oddness(record)
     read, oddest = ~record.frame.isna().all(axis=1).to_numpy(), odd.max(axis=1)[block]
     normal = oddest <= max(_ODD, float(np.quantile(oddest[read], _CORE)))
-    fewest = FEWEST_ROWS + max(lags)
+    fewest = FEWEST_ROWS + max(lags.near)
     if np.count_nonzero(normal & read) < 2 * fewest:
         normal[:] = True
     with stage("Finding normal operation", _ROUNDS) as advance:

@@ -11,8 +11,9 @@ from rootward.data.record import Record
 from rootward.data.stretches import part_of
 from rootward.faults.baseline import FEWEST_ROWS, Baseline, affordable_rows
 from rootward.faults.blame import LEAD, Blame
+from rootward.faults.candidates import Lags
 from rootward.faults.evidence import Runs
-from rootward.faults.tracking import HABIT
+from rootward.faults.track import HABIT
 from rootward.runtime.arrays import Bools
 from rootward.runtime.errors import DataError
 from rootward.runtime.progress import stage
@@ -50,13 +51,13 @@ def examined(
     return Blame(baseline, track, event.start - origin, target, searched)
 
 
-def find_spans(record: Record, lags: tuple[int, ...], allowed: Bools, target: int | None) -> Spans:
+def find_spans(record: Record, lags: Lags, allowed: Bools, target: int | None) -> Spans:
     """Try several openings of the record as the baseline, and keep the one that shows the most.
 
     An upset in the first third would be in all of them, so the later half is tried too.
     """
     length, read = len(record.values), np.flatnonzero(~np.isnan(record.values).all(axis=1))
-    fewest = FEWEST_ROWS + max(lags)
+    fewest = FEWEST_ROWS + max(lags.near)
     if len(read) < fewest + 3:
         raise DataError(
             f"The data has {len(read):,} rows with readings, and a baseline and an event need "

@@ -6,7 +6,7 @@ import numpy as np
 
 from rootward.faults.blame import Blame
 from rootward.faults.breaks import standstills
-from rootward.faults.tracking import ROUNDED
+from rootward.faults.track import ROUNDED
 from rootward.runtime.arrays import Bools
 from rootward.runtime.notes import Note, note
 

@@ -4,13 +4,12 @@ import numpy as np
 import pandas as pd
 
 from rootward.data.record import Name, Record
-from rootward.faults.baseline import LAGS, Baseline
+from rootward.faults.baseline import Baseline
 from rootward.faults.equations import FORECAST
 from rootward.runtime.arrays import Floats, Ints
 
 # Briefer modes are mostly a pump that cycles, which its own tag tells the equations better.
 _SHORTEST_STAY, _FEWEST_MODE_ROWS = 40, 25
-_MOST_LAGS, _MOST_DELAYS, _MOST_DEPTH = 24, 4, 0.25
 _BLOCKS, _COPY = 50, 0.02
 
 
@@ -22,15 +21,6 @@ def lasting_modes(probability: Floats) -> Ints | None:
     likeliest = pd.DataFrame(probability).bfill().ffill().to_numpy().argmax(axis=1)
     mode: Ints = pd.factorize(likeliest)[0]
     return mode if len(mode) >= _SHORTEST_STAY * (1 + np.count_nonzero(np.diff(mode))) else None
-
-
-def chosen_lags(given: tuple[int, ...] | None, delays: Ints, rows: int) -> tuple[int, ...]:
-    """`delays` are those of the links, the strongest first."""
-    if given is not None:
-        places = np.geomspace(1, len(given), _MOST_LAGS).round().astype(int) - 1
-        return given if len(given) <= _MOST_LAGS else tuple(given[at] for at in np.unique(places))
-    far = dict.fromkeys(int(it) for it in delays if LAGS[-1] < it < _MOST_DEPTH * rows)
-    return (*LAGS, *sorted(list(far)[:_MOST_DELAYS]))
 
 
 def telling_tags(record: Record, count: int) -> Ints:

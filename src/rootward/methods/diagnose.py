@@ -15,9 +15,9 @@ from rootward.data.spans import Span, rows_of
 from rootward.data.stretches import part_of
 from rootward.faults.baseline import FEWEST_ROWS
 from rootward.faults.blame import LEAD, Blame
+from rootward.faults.candidates import Lags
 from rootward.faults.search import Spans, episodes, examined, find_spans
-from rootward.faults.structure import chosen_lags
-from rootward.faults.tracking import GAP
+from rootward.faults.track import GAP
 from rootward.io.intake import Data, Tags, as_record
 from rootward.links.narrowing import narrowed
 from rootward.methods.learn import Learner
@@ -183,8 +183,8 @@ def _account(
 ) -> Account:
     record = learner.without_excluded(given)
     if event is None and normal is None:
-        lags = chosen_lags(learner.lags, np.zeros(0, np.int64), len(record.values))
-        spans = find_spans(record, lags, learner.allowed(record), target)
+        allowed = learner.allowed(record)
+        spans = find_spans(record, Lags.of(record, learner.lags, allowed), allowed, target)
     else:
         spans = _spans(len(record.values), event, normal)
 

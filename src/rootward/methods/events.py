@@ -9,8 +9,8 @@ import numpy as np
 from rootward.data.record import Name
 from rootward.data.spans import Span
 from rootward.data.stretches import part_of
+from rootward.faults.candidates import Lags
 from rootward.faults.normality import FALSE_ALARMS, normal_rows, scanned
-from rootward.faults.structure import chosen_lags
 from rootward.io.intake import Data, Tags, as_record
 from rootward.methods.learn import Learner
 from rootward.results.ranking import input_span
@@ -51,8 +51,8 @@ def events(
     record = learner.without_excluded(given)
     column = None if target is None else record.position(target, "target")
     learner.check(record)
-    first_lags = chosen_lags(learner.lags, np.zeros(0, np.int64), len(record.values))
-    normal = normal_rows(record, first_lags, learner.allowed(record))
+    allowed = learner.allowed(record)
+    normal = normal_rows(record, Lags.of(record, learner.lags, allowed), allowed)
     part = part_of(record, np.flatnonzero(normal))
     monitor, _ = learner.monitor(part, FALSE_ALARMS, surrounds=True)
     health, upsets = scanned(record, monitor.baseline, monitor.limits, column)

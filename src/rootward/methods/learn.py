@@ -19,7 +19,8 @@ from rootward.data.wiring import possible_links
 from rootward.faults import structure
 from rootward.faults.alarms import TRUSTED_ALARMS, Limits
 from rootward.faults.baseline import FEWEST_ROWS, Baseline, affordable_rows
-from rootward.faults.tracking import SPIKE
+from rootward.faults.candidates import Lags
+from rootward.faults.track import SPIKE
 from rootward.io.intake import Data, Tags, as_record
 from rootward.methods.discover import discover
 from rootward.results.monitor import Monitor
@@ -144,8 +145,7 @@ class Learner:
         record, left_out = in_normal_operation(_without_alarms(part_of(record, rows)))
         self.check(record)
         mode, links = self._graph(record)
-        delays = np.zeros(0, np.int64) if links is None else links["delay"].to_numpy()
-        lags = structure.chosen_lags(self.lags, delays, len(rows))
+        lags = Lags.of(record, self.lags, allowed)
         baseline, held_out = Baseline.learn(record, lags, mode, allowed, surrounds=surrounds)
         if links is None:
             links = structure.forecast_links(baseline, record.names)

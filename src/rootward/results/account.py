@@ -16,7 +16,7 @@ from rootward.faults.breaks import standstills
 from rootward.faults.routes import routes
 from rootward.faults.search import Spans
 from rootward.faults.sightings import sightings
-from rootward.faults.tracking import GAP, SPIKE
+from rootward.faults.track import GAP, SPIKE
 from rootward.results.monitor import Monitor
 from rootward.results.ranking import input_span, ranked, when
 from rootward.runtime.arrays import Floats, Ints

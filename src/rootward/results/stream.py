@@ -9,7 +9,7 @@ import pandas as pd
 from rootward.data.record import Name, Record
 from rootward.faults.alarms import Open, Watcher
 from rootward.faults.baseline import breaks
-from rootward.faults.tracking import OUTAGE
+from rootward.faults.track import OUTAGE
 from rootward.faults.upsets import Families, Upset
 from rootward.io.intake import Data
 from rootward.results.monitor import Monitor, record_with

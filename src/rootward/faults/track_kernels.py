@@ -3,28 +3,20 @@
 Nothing here looks at a later row, and all that is remembered is in a Memory of fixed size.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rootward.faults.equations import BALANCE, FORECAST, LEVEL, Equations
-from rootward.faults.habits import Habits
+from rootward.faults.track import FROZEN, GAP, HABIT, OUTAGE, ROUNDED, SPIKE, STILL, WITHHELD, Track
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.compiled import inner, kernel
-
-HABIT, FORMS = 3, 4
-"""After the three equations comes the tag's habit, which it breaks by waking or by freezing."""
-OUTAGE = 8
-"""After so many rows without a reading, a tag's past is forgotten."""
-SOUND, GAP, WITHHELD, SPIKE, FROZEN, ROUNDED, STILL = range(7)
-"""What a cell is taken for. One that was withheld as a possible spike proved to be real."""
 
 # A broken habit has no size. It counts as a surprise of so many standard deviations a row.
 _BROKEN = 10.0
 _SUSPECT, _CONFIRMED, _DOF, _UNEXPLAINED = 3.5, 4.0, 8.0, 0.25
-_SPIKE_LOSS, _RUN_LOSS, _SELDOM = 2.0, 11.5, 3
+_SPIKE_LOSS, _RUN_LOSS, SELDOM = 2.0, 11.5, 3
 # Beyond the range that it was learnt on, a relation is trusted to this share of what it carries.
 _TRUST = 0.3
 _SWITCH_COST = 6.0
@@ -32,8 +24,9 @@ _FROZEN_STAYS, _FROZEN_ROWS, _STILL_ROWS = 5, 10, 4
 # The plant stands still while most tags move by less than this share of their usual pace.
 _CALM = 0.1
 _READING, _HELD, _SWITCH, _FLAG, _SET_POINT, _CONSTANT, _DERIVED = range(7)
-_CODES = {"reading": _READING, "held": _HELD, "on/off": _SWITCH, "set point": _SET_POINT}
-_CODES |= {"constant": _CONSTANT, "flag": _FLAG}
+CODES = {"reading": _READING, "held": _HELD, "on/off": _SWITCH, "set point": _SET_POINT}
+CODES |= {"constant": _CONSTANT, "flag": _FLAG}
+CODES |= dict.fromkeys(("counter", "angle", "unread"), _DERIVED)
 
 
 class Memory(NamedTuple):
@@ -87,39 +80,7 @@ class Memory(NamedTuple):
         )
 
 
-class Track(NamedTuple):
-    surprise: NDArray[np.float32]
-    """(row, form, tag): the error in standard deviations; NaN where there is nothing to judge."""
-    doubt: NDArray[np.float32]
-    """The same shape and units: how far the prediction itself may be out."""
-    values: Floats
-    """(row, tag): with estimates in place of gaps and spikes."""
-    errors: Floats
-    """(row, tag): the value less its forecast."""
-    cells: NDArray[np.int8]
-    mode: Ints
-
-    @classmethod
-    def blank(cls, rows: int, size: int) -> Self:
-        return cls(
-            np.full((rows, FORMS, size), np.nan, dtype=np.float32),
-            np.zeros((rows, FORMS, size), dtype=np.float32),
-            np.zeros((rows, size)),
-            np.zeros((rows, size)),
-            np.zeros((rows, size), dtype=np.int8),
-            np.zeros(rows, dtype=np.int64),
-        )
-
-    def part(self, rows: slice | Ints) -> "Track":
-        return Track(*(each[rows] for each in self))  # type: ignore[arg-type]
-
-    @property
-    def idle(self) -> Bools:
-        """(row,): nothing was read, or the plant stood still."""
-        return np.asarray(((self.cells == GAP) | (self.cells == STILL)).all(axis=1))
-
-
-class _Plant(NamedTuple):
+class Plant(NamedTuple):
     source: Ints
     lag: Ints
     coefs: Floats
@@ -138,54 +99,9 @@ class _Plant(NamedTuple):
     slack: Ints
 
 
-@dataclass(frozen=True, eq=False)
-class Tracker:
-    plant: _Plant
-    memory: Memory
-
-    @classmethod
-    def of(
-        cls, habits: Habits, equations: Equations, patience: Ints, grain: Floats | None = None
-    ) -> Self:
-        """A tag's suspects are believed once there are `patience` of them in a row.
-
-        `grain` is a coarser rounding that the rows are already known to have.
-        """
-        plant = _Plant(
-            equations.source,
-            equations.lag,
-            equations.coefs,
-            equations.noise,
-            equations.means,
-            ~equations.wanders & ~habits.having("held"),
-            equations.limits,
-            np.array([_CODES.get(role, _DERIVED) for role in habits.roles]),
-            habits.step,
-            habits.stay,
-            habits.pace,
-            patience,
-            np.zeros(len(patience)) if grain is None else grain,
-            habits.twins.twin,
-            habits.twins.same,
-            habits.twins.slack,
-        )
-        return cls(plant, Memory.blank(equations))
-
-    def run(self, values: Floats, fits: Ints | None = None) -> Track:
-        """`fits` says which coefficients each row takes; by default those learnt from all rows."""
-        track = Track.blank(*values.shape)
-        self.extend(track, 0, values, fits)
-        return track
-
-    def extend(self, track: Track, first: int, values: Floats, fits: Ints | None = None) -> None:
-        """Fill `track` from row `first`. A spike in its earlier rows may turn out to be real."""
-        fits = np.full(len(values), -1) if fits is None else fits
-        _run(self.plant, self.memory, values, fits, track, first)
-
-
 @kernel
-def _run(
-    plant: _Plant, memory: Memory, values: Floats, fits: Ints, track: Track, first: int
+def run_rows(
+    plant: Plant, memory: Memory, values: Floats, fits: Ints, track: Track, first: int
 ) -> None:
     size, depth = values.shape[1], len(memory.values)
     judged, rounding = np.zeros(size, dtype=np.bool_), np.zeros(size)
@@ -222,7 +138,7 @@ def _run(
 
 @inner
 def _read(
-    plant: _Plant,
+    plant: Plant,
     memory: Memory,
     now: int,
     row: Floats,
@@ -287,7 +203,7 @@ def _read(
 
 
 @inner
-def _compare_twins(plant: _Plant, memory: Memory, now: int, habit: NDArray[np.float32]) -> None:
+def _compare_twins(plant: Plant, memory: Memory, now: int, habit: NDArray[np.float32]) -> None:
     """An on/off tag breaks its habit once it has been at odds with half its twins for too long."""
     for tag in range(len(habit)):
         if plant.twin[tag, 0] < 0 or np.isnan(habit[tag]):
@@ -305,7 +221,7 @@ def _compare_twins(plant: _Plant, memory: Memory, now: int, habit: NDArray[np.fl
 
 @inner
 def _predict(
-    plant: _Plant, memory: Memory, now: int, coefs: Floats, form: int, tag: int
+    plant: Plant, memory: Memory, now: int, coefs: Floats, form: int, tag: int
 ) -> tuple[float, float, float]:
     """The prediction, its variance through estimated values, and how much of it extrapolates."""
     mean, unsure, beyond = coefs[form, tag, -1], 0.0, 0.0
@@ -331,7 +247,7 @@ def _loss(error: float, variance: float) -> float:
 
 @inner
 def _confirm(
-    plant: _Plant,
+    plant: Plant,
     memory: Memory,
     now: int,
     coefs: Floats,
@@ -370,7 +286,7 @@ def _confirm(
 
 @inner
 def _restore(
-    plant: _Plant,
+    plant: Plant,
     memory: Memory,
     now: int,
     lag: int,
@@ -393,7 +309,7 @@ def _restore(
 
 @inner
 def _choose_mode(
-    plant: _Plant, memory: Memory, now: int, coefs: Floats, current: int, judged: Bools
+    plant: Plant, memory: Memory, now: int, coefs: Floats, current: int, judged: Bools
 ) -> int:
     """One step of Viterbi's recursion. A new mode may also open with a jump to its own levels."""
     odds, best, likeliest, jumped = memory.odds, -np.inf, 0, False
@@ -428,7 +344,7 @@ def _choose_mode(
 
 @inner
 def _withhold(
-    plant: _Plant,
+    plant: Plant,
     memory: Memory,
     now: int,
     coefs: Floats,
@@ -448,7 +364,7 @@ def _withhold(
         suspect = value != 0
         if plant.role[tag] != _CONSTANT:
             suspect = (value - forecast[tag]) ** 2 > _SUSPECT**2 * variance[tag]
-            if suspect and memory.unrest[tag] == 0 and plant.patience[tag] <= _SELDOM:
+            if suspect and memory.unrest[tag] == 0 and plant.patience[tag] <= SELDOM:
                 # A rare spike is in one sensor. What the others show on the same row has happened.
                 mean, _, _ = _predict(plant, memory, now, coefs, BALANCE, tag)
                 suspect = abs(value - mean) > _UNEXPLAINED * abs(value - forecast[tag])
@@ -458,7 +374,7 @@ def _withhold(
         memory.unrest[tag] += 1
         if memory.unrest[tag] >= plant.patience[tag] or late[tag] != 0:
             # Where spikes are common, the next one must not pass on this reading's credit.
-            credit = OUTAGE if plant.patience[tag] <= _SELDOM else 0
+            credit = OUTAGE if plant.patience[tag] <= SELDOM else 0
             memory.unrest[tag] = min(memory.unrest[tag], plant.patience[tag] + credit)
             for lag in range(1, min(plant.patience[tag] + 1, len(memory.values))):
                 if memory.withheld[now - lag, tag] != 0:
@@ -473,7 +389,7 @@ def _withhold(
 
 
 @inner
-def _is_alone(plant: _Plant, form: int, tag: int) -> bool:
+def _is_alone(plant: Plant, form: int, tag: int) -> bool:
     others = 0
     for source in plant.source[form, tag]:
         others += source >= 0 and source != tag
@@ -482,7 +398,7 @@ def _is_alone(plant: _Plant, form: int, tag: int) -> bool:
 
 @inner
 def _judge(
-    plant: _Plant,
+    plant: Plant,
     memory: Memory,
     now: int,
     coefs: Floats,
