@@ -12,7 +12,7 @@ from rootward.faults.equations import BALANCE, FORECAST, Equations
 from rootward.faults.evidence import UP, Calibration, normal_scores
 from rootward.faults.habits import gross_spikes
 from rootward.faults.propagation import response
-from rootward.faults.track import Track
+from rootward.faults.track import FORMS, Track
 
 seeds = st.integers(0, 2**16)
 
@@ -61,8 +61,8 @@ def test_a_balance_is_tighter_than_a_forecast_and_only_a_walk_wanders():
 def test_the_sum_is_the_likelihood_ratio_at_the_likeliest_onset(seed, allowance):
     track = Track.blank(25, 1)
     track.surprise[:, FORECAST, 0] = np.random.default_rng(seed).normal(0.5, 2, 25)
-    unit = np.full((4, 3, 1), 1 / (2 * allowance))
-    test = Calibration(allowance=np.full((4, 3, 1), allowance), unit=unit, rows=100)
+    unit = np.full((FORMS, 3, 1), 1 / (2 * allowance))
+    test = Calibration(allowance=np.full((FORMS, 3, 1), allowance), unit=unit, rows=100)
     u = normal_scores(track.surprise[:, FORECAST, 0].astype(float))
     gains = stats.norm.logpdf(u, 2 * allowance) - stats.norm.logpdf(u)
     best = max(gains[start:stop].sum() for stop in range(26) for start in range(stop + 1))

@@ -50,6 +50,22 @@ def test_units_with_numbered_days_are_not_spliced(spelling, labels, days):
     assert list(record.bounds) == [24 * days * unit for unit in range(4)]
 
 
+@pytest.mark.parametrize("labels", [list("ABC"), [4, 7, 9]])
+@pytest.mark.parametrize(("start", "days"), [("00:00", 1), ("00:00", 3), ("06:00", 2)])
+def test_units_with_only_a_time_of_day_are_not_spliced(labels, start, days):
+    one = pd.DataFrame({"Time": hourly(f"2024-01-01 {start}", days).strftime("%H:%M")})
+    table = pd.concat([one.assign(house=label) for label in labels], ignore_index=True)
+    record = rw.read(table.join(readings(len(table))))
+    assert record.names == ("a", "b")
+    assert list(record.bounds) == [24 * days * unit for unit in range(4)]
+
+
+def test_the_names_of_days_do_not_part_a_record():
+    times = hourly("2024-01-01", 5)
+    record = rw.read(readings(120).assign(Time=times.time, Weekday=times.day_name()))
+    assert list(record.bounds) == [0, 120]
+
+
 def test_a_production_day_that_starts_at_six_does_not_shuffle_the_rows():
     times, wanted = hourly("2024-01-01 06:00", 5), readings(120)
     record = rw.read(wanted.assign(Day=np.arange(120) // 24 + 1, Time=times.strftime("%H:%M")))

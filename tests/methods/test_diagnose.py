@@ -43,6 +43,22 @@ def test_a_biased_sensor_outranks_the_tag_that_does_not_follow_it():
     assert rw.diagnose(plant.data, event=plant.event).causes[0] == plant.cause
 
 
+@pytest.mark.parametrize(("seed", "tags", "rows"), [(1001, 14, 2302), (1004, 11, 1200)])
+def test_a_bias_is_found_among_set_points_spikes_and_gaps(seed, tags, rows):
+    plant = faulty_plant("bias", set_points=True, seed=seed, tags=tags, rows=rows)
+    assert rw.diagnose(dirtied(plant.data, seed), event=plant.event).causes[0] == plant.cause
+
+
+@pytest.mark.parametrize(("factor", "words"), [(2.0, "overreacted"), (0.0, "underreacted")])
+def test_a_changed_gain_is_found_though_it_adds_little_noise(factor, words):
+    valve, noise = np.random.default_rng(0).standard_normal((2, 2000))
+    gain = 0.6 * np.where(np.arange(2000) < 1400, 1, factor)
+    data = pd.DataFrame({"valve": valve, "flow": gain * np.roll(valve, 1) + noise})
+    found = rw.diagnose(data, event=(1400, 2000))
+    assert found.causes == ["flow"]
+    assert words in found.verdict[0]
+
+
 def test_a_small_cause_outranks_its_large_effect():
     plant = faulty_plant("small", seed=1)
     found = rw.diagnose(plant.data, event=plant.event, target=plant.effect)
@@ -215,7 +231,7 @@ def test_a_shutdown_is_not_a_fault_in_every_sensor(plant):
     found = rw.diagnose(data, event=plant.event)
     assert found.causes == [plant.cause]
     assert "stopped changing" not in " ".join(found.ranking["reason"])
-    assert any("stand still, as in a shutdown" in told for told in found.verdict)
+    assert any("as in a shutdown" in told for told in found.verdict)
 
 
 def test_a_target_is_chosen_only_among_the_effects_of_the_cause(plant):
@@ -236,17 +252,17 @@ def test_a_fault_early_in_the_record_is_found():
         assert (found.causes, found.event) == (["duty"], (150, 900))
 
 
-@pytest.mark.parametrize("target", [TARGET, None])
-def test_the_flood_is_traced_to_the_reboiler(target):
-    column = deethaniser()
+@pytest.mark.parametrize(("target", "seed"), [(TARGET, 0), (None, 0), (TARGET, 1)])
+def test_the_flood_is_traced_to_the_reboiler(target, seed):
+    column = deethaniser(seed)
     found = rw.diagnose(column, target=target)
     assert found.causes[0] == CAUSE
     assert abs(found.ranking["onset"][0] - column.index[SURGE[0]]) <= pd.Timedelta("2min")
-    assert found.ranking["explains"][0] > 0.6
+    assert found.ranking["explains"][0] > 0.7
     assert found.paths["path"][0].startswith("reboiler_duty → reboiler_temp")
 
 
-@pytest.mark.parametrize("seed", [1])
+@pytest.mark.parametrize("seed", range(2))
 def test_the_flood_is_traced_with_a_fifth_of_the_rows_outliers(seed):
     column, rng = deethaniser(seed), np.random.default_rng(seed)
     rows = rng.choice(len(column), len(column) // 5, replace=False)

@@ -182,7 +182,7 @@ def test_a_controller_sees_only_its_own_loop():
 def test_a_diagnosis_says_when_the_plant_was_down_or_in_manual(unit):
     diagnosis = rw.diagnose(unit.data, baseline=(3000, 4200), event=(4200, 7400), n_jobs=1)
     seen = {note.kind: note for note in diagnosis.findings}
-    assert seen["seen: stopped"].numbers["when"].startswith("2024-03-09 23:")
+    assert seen["seen: shutdown"].numbers["when"].startswith("2024-03-09 23:")
     assert seen["seen: manual"].variables == ("TC102",)
 
 

@@ -103,6 +103,35 @@ def test_a_shutdown_is_not_the_event(with_fault):
     assert "shutdown" in seen(found)
 
 
+@pytest.mark.parametrize("fault", ["none", "step"])
+@pytest.mark.parametrize("restarts", [False, True])
+def test_tags_may_fall_away_one_after_another_and_go_on_flickering(fault, restarts):
+    plant, rng = faulty_plant(fault, rows=2100), np.random.default_rng(0)
+    rows, pace = np.arange(2100)[:, None], rng.uniform(3, 30, 8)
+    lost = 1 - np.exp(-(rows - rng.integers(1600, 1640, 8)).clip(0) / pace)
+    lost *= np.exp(-(rows - 1850).clip(0) * restarts / pace) * rng.uniform(0.6, 1, 8)
+    noise = (plant.data - plant.data[:1400].mean()) / plant.data[:1400].std()
+    found = rw.diagnose(noise + rng.uniform(15, 100, 8) * (1 - lost), event=plant.event)
+    assert found.causes == [plant.cause] * (fault == "step")
+    assert "shutdown" in seen(found)
+
+
+def test_a_tag_that_ran_away_before_a_trip_is_blamed():
+    data = chain(length=1200).assign(hot=np.random.default_rng(9).standard_normal(1200)) + 50
+    data.loc[1000:, ["a", "b", "c"]] -= 45
+    data["hot"] += (np.arange(1200) - 970).clip(0, 30)
+    assert rw.diagnose(data, event=(900, 1200)).causes == ["hot"]
+
+
+def test_a_tag_that_rose_less_than_it_should_is_not_said_to_have_fallen():
+    duty, noise = np.random.default_rng(0).standard_normal((2, 1500))
+    duty += 8 * (np.arange(1500) // 100 % 2)
+    temp = later(duty, 1) + 0.2 * noise - 3 * (np.arange(1500) >= 1302)
+    found = rw.diagnose(pd.DataFrame({"duty": duty, "temp": temp})[:1400], event=(1290, 1400))
+    assert found.causes == ["temp"]
+    assert "fell" not in " ".join([*found.verdict, *found.ranking["reason"]])
+
+
 @pytest.mark.parametrize("step", [2.0, 5.0])
 def test_coarser_rounding_is_no_fault(step):
     data = chain()
@@ -194,11 +223,14 @@ def test_a_target_does_not_explain_itself():
     assert "explains" not in seen(found)
 
 
-def test_a_cause_may_precede_the_event_by_a_dead_time():
-    feed, noise, other = np.random.default_rng(0).standard_normal((3, 2300))
-    feed[2000:2040] += 4
-    data = pd.DataFrame({"feed": feed, "product": noise + 3 * later(feed, 120), "other": other})
-    found = rw.diagnose(data, event=(2115, 2170), target="product", lags=[1, 120])
+@pytest.mark.parametrize("others", [1, 70])
+@pytest.mark.parametrize("lasts", [40, 300])
+def test_a_cause_may_precede_the_event_by_a_dead_time(lasts, others):
+    feed, noise, *rest = np.random.default_rng(0).standard_normal((2 + others, 2300))
+    feed[2000 : 2000 + lasts] += 4
+    data = pd.DataFrame({"feed": feed, "product": noise + 3 * later(feed, 120)})
+    data = data.join(pd.DataFrame(np.transpose(rest)).add_prefix("other"))
+    found = rw.diagnose(data, event=(2115, 2170), target="product")
     assert found.causes == ["feed"]
     assert abs(found.event[0] - 2000) <= 3
     assert found.ranking["explains"][0] > 0.6

@@ -12,7 +12,8 @@ from rootward.faults.candidates import Lags
 from rootward.faults.equations import FOLDS, Equations, Sample
 from rootward.faults.evidence import Calibration
 from rootward.faults.habits import DIRTY, Habits, gross_spikes
-from rootward.faults.track import FORMS, OUTAGE, ROUNDED, SPIKE, STILL, WITHHELD, Track
+from rootward.faults.track import FORMS, GAP, OUTAGE, ROUNDED, SPIKE, STILL, WITHHELD, Track
+from rootward.faults.track_kernels import SELDOM
 from rootward.faults.tracker import Tracker
 from rootward.runtime.arrays import Bools, Floats, Ints
 
@@ -109,20 +110,27 @@ class Baseline:
         )
         return baseline, track.part(places) if len(places) < len(values) else track
 
-    def tracker(self, grain: Floats | None = None) -> Tracker:
-        return Tracker.of(self.habits, self.equations, self.patience, grain)
+    def tracker(self) -> Tracker:
+        return Tracker.of(self.habits, self.equations, self.patience)
 
     def track(self, record: Record) -> Track:
-        """Rows that are all at hand, so a coarser rounding is allowed for from where it starts."""
+        """Rows that are all at hand, so a coarser rounding is allowed for from where it starts.
+
+        Where spikes are common, later rows tell them from a fault, which earlier ones cannot.
+        """
         readings, places = spaced(record.values, breaks(record.bounds, self.equations.depth))
         values = self.habits.standardised(readings)
-        track = self.tracker().run(values)
+        spikes = gross_spikes(values, (self.patience > SELDOM) & self.habits.having("reading"))
+        values[spikes] = np.nan
+        model = self.habits, self.equations, self.patience.clip(max=SELDOM)
+        track = Tracker.of(*model).run(values)
         rounded = np.flatnonzero((track.cells == ROUNDED).mean(axis=0) > _MOSTLY)
         if len(rounded):
             grain = np.zeros(values.shape[1])
             for tag in rounded:
                 grain[tag] = least_step(np.diff(values[track.cells[:, tag] == ROUNDED, tag]))[0]
-            track = self.tracker(grain).run(values)
+            track = Tracker.of(*model, grain).run(values)
+        track.cells[spikes & (track.cells == GAP)] = SPIKE
         return track.part(places) if len(places) < len(values) else track
 
 

@@ -6,9 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from rootward.faults.baseline import Baseline
-from rootward.faults.breaks import RUNDOWN, Breaks, standstills
+from rootward.faults.breaks import Breaks
+from rootward.faults.equations import FORECAST
 from rootward.faults.propagation import response
-from rootward.faults.track import HABIT, SOUND, Track
+from rootward.faults.stoppages import RUNDOWN, standstills
+from rootward.faults.track import HABIT, OUTAGE, SOUND, Track
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.notes import Note, note
 
@@ -21,7 +23,7 @@ _MOST_SUSPECTS, _MOST_CAUSES, _BLAMED_SHARE, _BYSTANDER = 12, 5, 0.15, 1e-4
 _SOONER, _CARRIED, _LEAST_CARRIED, _LEAST_WEIGHT = 3, 2.0, 0.2, 0.003
 # Confidence is high if the evidence is so many times the limit, and no rival has this share of it.
 _CLEAR, _RIVAL, _LONGER = 3.0, 0.55, 1.5
-_SAME_SIGNAL, _FAR = 0.999, 3.0
+_SAME_SIGNAL, _FAR, _MISREAD_SHARE = 0.999, 3.0, 0.05
 # A break that was searched for must pass the limit so many times over: where tags drift, more.
 _SEARCHED, _SEARCHED_DRIFTING, _DRIFTING = 1.3, 5.0, 0.08
 _MACHINE, _NOVELTY_COST, _WIDESPREAD = 1 / 3, 0.9, 0.7
@@ -78,16 +80,22 @@ class Blame:
         return float(self.breaks.weight.max()) * (_BYSTANDER**2 if ignored else 1)
 
     @cached_property
-    def weight(self) -> Floats:
+    def _own_weight(self) -> Floats:
         weight, suspects = self.breaks.weight.copy(), self._suspects
         if self.wanted is not None and self.carried[self.wanted] and len(suspects):
             shares = np.abs([self.share(self._following(it)[:, self.wanted]) for it in suspects])
             if shares.max() > EXPLAINED:
                 weight *= _BYSTANDER
                 weight[suspects] *= np.clip(shares**2 / _BYSTANDER, 1, 1 / _BYSTANDER)
-        if len(suspects) and (trigger := self._trigger(int(weight.argmax()))) is not None:
-            weight[trigger] += weight.max()
-            weight[np.arange(len(weight)) != trigger] /= 2
+        return weight
+
+    @cached_property
+    def weight(self) -> Floats:
+        """A break that set off the strongest takes over its weight."""
+        weight = self._own_weight.copy()
+        if self._trigger is not None:
+            weight[self._trigger] += weight.max()
+            weight[np.arange(len(weight)) != self._trigger] /= 2
         return weight
 
     @cached_property
@@ -123,11 +131,19 @@ class Blame:
         own = [it for it in broken if it not in self.follows and self.weight[it] >= least]
         return own[:_MOST_CAUSES]
 
+    def deed_of(self, tag: int) -> str:
+        """A tag may be below its forecast and yet have risen, where its parents rose more."""
+        deed, rows = self.breaks.deeds[tag], slice(max(self.breaks.onset[tag], 0), None)
+        if deed not in ("up", "down"):
+            return deed
+        rose = self.departure[: max(self.breaks.stop[tag], rows.start + 1)][rows, tag].mean() > 0
+        return deed if rose == (deed == "up") else {"up": "high", "down": "low"}[deed]
+
     @cached_property
     def deed(self) -> str:
         """What the leading cause did. A sensor's jump is one that its effects do not follow."""
         lead = int(self.order[0])
-        deed, onset = self.breaks.deeds[lead], self.breaks.onset[lead]
+        deed, onset = self.deed_of(lead), self.breaks.onset[lead]
         if deed not in ("up", "down") or onset < 0:
             return deed
         expected, actual = self._response([lead])[onset:], self.departure[onset:].copy()
@@ -168,7 +184,7 @@ class Blame:
         alone = breaks.deeds[lead] == "woke" and breaks.broken.sum() == 1
         if unknown.any() or alone or breaks.deeds[lead] == "beyond":
             found.append(note("doubt: move", np.flatnonzero(unknown).tolist() or [lead]))
-        if any(0 <= start - onset <= RUNDOWN // 2 for start, _ in standstills(self.event)):
+        if any(0 <= start - onset <= RUNDOWN for start, _ in standstills(self.event)):
             found.append(note("doubt: shutdown", [lead]))
         return found
 
@@ -194,8 +210,12 @@ class Blame:
         return int(np.where(reached, explained, 0).argmax()) if reached.any() else None
 
     def effect(self, cause: int) -> Floats:
-        """(row, tag): how far a cause moved each tag, with the breaks that it set off."""
-        return self._response([cause, *(it for it, root in self.follows.items() if root == cause)])
+        """(row, tag): how far a cause moved each tag, with the breaks that it set off.
+
+        The leading one also answers for what equations miss because it drove them out of range.
+        """
+        tags = [cause, *(it for it, root in self.follows.items() if root == cause)]
+        return self._response(tags, strained=cause == self.order[0])
 
     def reaches(self, cause: int, rows: slice) -> bool:
         """Whether a cause accounts for most of how some sound tag stands on these rows."""
@@ -216,8 +236,12 @@ class Blame:
         order = np.argsort(-self.breaks.weight, kind="stable")
         return order[self.breaks.broken[order]][:_MOST_SUSPECTS]
 
-    def _response(self, tags: list[int]) -> Floats:
+    def _response(self, tags: list[int], *, strained: bool = False) -> Floats:
         shocks, unmodelled = np.zeros(self.departure.shape), self.baseline.habits.unmodelled
+        if strained:
+            event = self.event.part(rows := slice(max(self.breaks.onset[tags[0]], 0), None))
+            share = event.doubt[:, FORECAST] / (np.abs(event.surprise[:, FORECAST]) + 1e-9)
+            shocks[rows] = event.errors * np.nan_to_num(share).clip(max=1) * ~self.breaks.broken
         for tag in tags:
             rows = slice(max(self.breaks.onset[tag], 0), None)
             shocks[rows, tag] = (self.departure if unmodelled[tag] else self.event.errors)[
@@ -235,14 +259,17 @@ class Blame:
     def _reach(self) -> Floats:
         return np.asarray(10 * np.maximum(np.abs(self.departure).max(axis=0), 1))
 
-    def _trigger(self, strongest: int) -> int | None:
+    @cached_property
+    def _trigger(self) -> int | None:
         """The first break, if it had carried the strongest off by the time that one gave way.
 
         A linear equation fails where a tag is driven far from normal, as a column does in a flood.
         """
+        breaks, strongest = self.breaks, int(self._own_weight.argmax())
+        if not breaks.broken.any():
+            return None
         if (sensor := self._misread(strongest)) is not None:
             return sensor
-        breaks = self.breaks
         first = int(np.where(breaks.broken, breaks.alarm, len(self.departure)).argmin())
         rows = np.arange(breaks.alarm[first] + _SOONER - 1, breaks.alarm[strongest])
         rows = rows[np.abs(self.departure[rows, strongest]) > _CARRIED][: LEAD // 3]
@@ -252,19 +279,25 @@ class Blame:
         return first if _LEAST_CARRIED < share < 2 else None
 
     def _misread(self, tag: int) -> int | None:
-        """A parent that broke first and moved while this tag stayed put: only its reading moved."""
+        """A parent whose jump this tag's errors only cancel: nothing moved but its reading."""
         breaks, parents = self.breaks, self.baseline.equations.parents(tag)
-        movement = np.sqrt(np.mean(self.departure[breaks.onset[tag] :] ** 2, axis=0))
-        sooner = breaks.broken & (breaks.onset < breaks.onset[tag]) & (movement > _FAR)
-        sooner &= breaks.weight > _BLAMED_SHARE * breaks.weight[tag]
+        sooner = breaks.broken & (breaks.onset < breaks.onset[tag] + _SOONER)
+        sooner &= breaks.weight > _MISREAD_SHARE * breaks.weight[tag]
         parents = parents[sooner[parents]]
-        if movement[tag] > _FAR / 2 or not len(parents):
-            return None
-        return int(parents[breaks.weight[parents].argmax()])
+        for parent in parents[np.argsort(-breaks.weight[parents])].tolist():
+            opening = self.event.surprise[breaks.onset[parent] :][:OUTAGE, FORECAST, parent]
+            if not (np.abs(opening) > _FAR).any():
+                continue
+            due, felt = (self._response(it)[:, tag].mean() for it in ([parent], [parent, tag]))
+            if abs(felt) < EXPLAINED * abs(due):
+                return int(parent)
+        return None
 
     def _set_off(self, tag: int, near: list[int]) -> bool:
         """Whether the leading cause can answer for a break that no equation ties to it."""
         breaks, lead = self.breaks, int(self.order[0])
+        if lead == self._trigger and tag == self._own_weight.argmax():
+            return True
         if breaks.onset[tag] < breaks.onset[lead] - _SOONER:
             return False
         if HABIT in (breaks.form[tag], breaks.form[lead]):

@@ -8,11 +8,10 @@ from numpy.typing import NDArray
 
 from rootward.faults.baseline import Baseline
 from rootward.faults.evidence import NOISE, UP, normal_scores
-from rootward.faults.track import FROZEN, HABIT, SPIKE, STILL, WITHHELD, Track
+from rootward.faults.stoppages import without_rundowns
+from rootward.faults.track import FROZEN, GAIN, HABIT, SPIKE, WITHHELD, Track
 from rootward.runtime.arrays import Bools, Floats, Ints
 
-# How long a plant may take to run down to a standstill, or up from one.
-RUNDOWN = 100
 # A broken habit has no size to compare. For each row, it weighs as much as this many nats.
 _HABIT_WEIGHT = 76.0
 
@@ -38,7 +37,7 @@ class Breaks:
     def of(cls, baseline: Baseline, event: Track) -> Self:
         length, _, size = event.surprise.shape
         limit, tags = baseline.calibration.limit(length), np.arange(size)
-        runs = baseline.calibration.runs(_without_rundowns(baseline, event), limit)
+        runs = baseline.calibration.runs(without_rundowns(event, baseline.equations.limits), limit)
         nats, stop, onset = (it.reshape(-1, size) for it in (runs.nats, runs.stop, runs.onset))
         alarm = np.where(runs.alarm < 0, length, runs.alarm).reshape(-1, size)
         # Of tests that alarm together, the one with the shorter run dates the break better.
@@ -46,7 +45,7 @@ class Breaks:
         form, kind = np.divmod(strongest, 3)
         habit = np.nan_to_num(event.surprise[:, HABIT]) * (runs.nats[HABIT].max(axis=0) > limit)
         movement = np.sqrt(1 + np.mean(normal_scores(event.values) ** 2, axis=0))
-        by_equation = runs.nats[:HABIT].max(axis=(0, 1)) * movement
+        by_equation = np.delete(runs.nats, HABIT, 0).max(axis=(0, 1)) * movement
         by_habit = _habit_weight(baseline, event, habit)
         form[by_habit > by_equation] = HABIT
         onsets, deeds = onset[first, tags], ["up"] * size
@@ -57,6 +56,8 @@ class Breaks:
             if form[tag] == HABIT:
                 deeds[tag], late = _broken_habit(baseline, event, tag)
                 onsets[tag] = max(min(onsets[tag], (habit[:, tag] != 0).argmax() - late), 0)
+            elif form[tag] == GAIN:
+                deeds[tag] = "keener" if kind[tag] == UP else "duller"
             else:
                 deeds[tag] = _manner(event.surprise[rows, form[tag], tag], kind[tag])
             late = _held_back(event.cells[:, tag], onsets[tag], baseline)
@@ -76,29 +77,6 @@ class Breaks:
     @property
     def broken(self) -> Bools:
         return self.onset >= 0
-
-
-def standstills(track: Track) -> Ints:
-    """(standstill, 2): the start and stop of each."""
-    still = track.cells[:, 0] == STILL
-    return np.flatnonzero(np.diff(still, prepend=False, append=False)).reshape(-1, 2)
-
-
-def _without_rundowns(baseline: Baseline, event: Track) -> Track:
-    """Most tags leave their ranges together on the way to a standstill. That is no one's fault."""
-    if not len(stops := standstills(event)):
-        return event
-    surprise, (low, high) = event.surprise.copy(), baseline.equations.limits
-    outside = ((event.values < low) | (event.values > high))[:, baseline.habits.pace > 0]
-    most = outside.mean(axis=1) > 0.5
-    for start, stop in stops:
-        # Without rows on the far side of it, a run-down cannot be told from a long upset.
-        before, after = most[max(start - RUNDOWN, 0) : start][::-1], most[stop : stop + RUNDOWN]
-        if rows := int(before.argmin()) if len(before) else 0:
-            surprise[max(start - rows - 3 - rows // 2, 0) : start] = np.nan
-        if rows := int(after.argmin()) if len(after) else 0:
-            surprise[stop : stop + 2 * rows] = np.nan
-    return event._replace(surprise=surprise)
 
 
 def _habit_weight(baseline: Baseline, event: Track, habit: NDArray[np.float32]) -> Floats:

@@ -1,9 +1,11 @@
 """The terms that each tag's equations may choose from, however wide the record."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from rootward.data.record import Record
 from rootward.runtime.arrays import Bools, Floats, Ints
@@ -12,6 +14,7 @@ from rootward.structure.screens import Lookback, longest_delay, needed, whitened
 
 NEAR_LAGS = (1, 2, 3, 4)
 _CANDIDATES, _MOST_LAGS, _DEAD_TIMES = 160, 24, 2
+_SHARED_DELAYS, _MOST_DEPTH = 4, 0.25
 _SCREENED_ROWS, _DELAY_ROWS = 2_000, 20_000
 # Real shocks come in bursts, so a dead time must show so many times more clearly than chance.
 _CLEARLY = 2.0
@@ -26,12 +29,24 @@ class Lags:
 
     @classmethod
     def of(cls, record: Record, given: tuple[int, ...] | None, allowed: Bools) -> Self:
+        """Those given, or else the near ones and what a quick screen finds beyond them."""
         if given is None:
             return cls(NEAR_LAGS, _dead_times(record, allowed))
         if len(given) > _MOST_LAGS:
             places = np.geomspace(1, len(given), _MOST_LAGS).round().astype(int) - 1
             given = tuple(given[at] for at in np.unique(places))
         return cls(given, {})
+
+    @classmethod
+    def of_links(cls, record: Record, links: pd.DataFrame) -> Self:
+        """The delays of the strongest links, which come first, are tried for every tag."""
+        delay = links["delay"]
+        links = links[(delay > max(NEAR_LAGS)) & (delay < _MOST_DEPTH * len(record.values))]
+        shared, far = sorted(links["delay"].unique()[:_SHARED_DELAYS].tolist()), defaultdict(list)
+        for link in links[~links["delay"].isin(shared)].itertuples():
+            source, target = map(record.names.index, (link.source, link.target))
+            far[target].append((source, int(link.delay)))
+        return cls((*NEAR_LAGS, *shared), {tag: it[:_DEAD_TIMES] for tag, it in far.items()})
 
     def depths(self, size: int) -> Ints:
         """(tag,): how many earlier rows its equations may need."""

@@ -1,6 +1,6 @@
 """The one test: from some row on, one equation of one tag has an extra term.
 
-The term is a shift up, a shift down or more noise. Page's CUSUM of the tag's surprises u,
+The term is a shift, a changed gain or more noise. Page's CUSUM of the tag's surprises u,
 
     S[t] = max(0, S[t − 1] + (g(u[t]) − allowance) / unit),      g(u) = u, −u or u²,
 
@@ -15,15 +15,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rootward.faults.equations import LEVEL
-from rootward.faults.track import FORMS, HABIT, Track
+from rootward.faults.track import FORMS, GAIN, HABIT, Track
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.compiled import kernel
 
 UP, DOWN, NOISE = range(3)
 # Surprises are taken to have Student's tails, so a vast one counts only by its logarithm.
-_DOF = 30.0
+_DOF, _NEVER = 30.0, 1e9
 # The least allowances: for a shift in standard deviations, and for noise in variances.
 _SHIFT, _SPREAD = 0.5, 2.5
+# A push comes and goes, so drift does not pass for a changed gain, and less need be allowed.
+_GAIN_SHARE = 0.5
 # What is allowed for, as multiples of the drift and of the unrest of the held-out errors.
 _DRIFT, _UNREST = 3.0, 1.5
 # A baseline of so many rows leaves a level in doubt by a standard deviation.
@@ -67,6 +69,13 @@ class Calibration:
     rows: int
     """How many it rests on."""
 
+    def __post_init__(self) -> None:
+        """A monitor that was saved with no test of gains goes on without one."""
+        for name in ("allowance", "unit"):
+            if len(saved := getattr(self, name)) == GAIN:
+                whole = np.concatenate([saved, np.full_like(saved[:1], _NEVER)])
+                object.__setattr__(self, name, whole)
+
     @classmethod
     def of(cls, held_out: Track, drift: float | None) -> Self:
         """`drift` is the mean over the tags.
@@ -79,10 +88,11 @@ class Calibration:
         allowance, unit = np.empty((2, FORMS, 3, size))
         for form in range(FORMS):
             allowance[form], unit[form] = _allowed(
-                held_out.surprise[:, form], rows, foresight, form != HABIT
+                held_out.surprise[:, form], rows, foresight, form
             )
         # The errors of a level last so long that their squares would only repeat the shifts.
-        allowance[LEVEL, NOISE] = 1e9
+        # Those of a gain would repeat the forecast's.
+        allowance[[LEVEL, GAIN], NOISE] = _NEVER
         normal = cls(allowance=allowance, unit=unit, rows=rows)
         runs = normal.runs(held_out, np.inf)
         # Were its tail exponential, the mean of S² would be twice the unit times the mean of S.
@@ -125,7 +135,7 @@ def normal_scores(z: Floats) -> Floats:
 
 
 def _allowed(
-    z: NDArray[np.float32], rows: int, foresight: float, estimated: bool
+    z: NDArray[np.float32], rows: int, foresight: float, form: int
 ) -> tuple[Floats, Floats]:
     """(kind, tag): allowances for these held-out surprises, and the units were they normal."""
     block = int(np.clip(rows // _BLOCKS, 1, _LONGEST_BLOCK))
@@ -139,8 +149,8 @@ def _allowed(
     alike = np.clip((u[1:] * u[:-1]).sum(axis=0) / (squares.sum(axis=0) + 1e-9), 0, 0.999)
     memory = (1 + alike) / (1 - alike)
     # Errors that last are few errors, and tell little of how large others may be.
-    caution = 1 + (_FEW_ERRORS * memory / total) ** 2 if estimated else 1.0
-    least = max(_SHIFT, np.sqrt(_SHORT / max(rows, _SHORT)))
+    caution = 1 + (_FEW_ERRORS * memory / total) ** 2 if form != HABIT else 1.0
+    least = max(_SHIFT, np.sqrt(_SHORT / max(rows, _SHORT))) * (_GAIN_SHARE if form == GAIN else 1)
     shift = caution * np.sqrt(least**2 + foresight**2 * drift)
     # A shift that is allowed must not come back as noise.
     noise = caution**2 * np.maximum(_SPREAD, _UNREST * unrest) + 2 * (shift**2 - least**2)

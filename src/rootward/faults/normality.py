@@ -9,9 +9,9 @@ from rootward.data.record import Record
 from rootward.data.stretches import part_of
 from rootward.faults.alarms import Limits, Watcher
 from rootward.faults.baseline import FEWEST_ROWS, Baseline, affordable_rows, breaks
-from rootward.faults.breaks import standstills
 from rootward.faults.candidates import Lags
 from rootward.faults.search import examined, spells
+from rootward.faults.stoppages import standstills
 from rootward.faults.upsets import Families, Upset
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.progress import stage

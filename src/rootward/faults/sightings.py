@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from rootward.faults.blame import Blame
-from rootward.faults.breaks import standstills
+from rootward.faults.stoppages import standstills
 from rootward.faults.track import ROUNDED
 from rootward.runtime.arrays import Bools
 from rootward.runtime.notes import Note, note

@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from rootward.runtime.arrays import Bools, Floats, Ints
 
-HABIT, FORMS = 3, 4
-"""After the three equations comes the tag's habit, which it breaks by waking or by freezing."""
+HABIT, GAIN, FORMS = 3, 4, 5
+"""After the three equations come the tag's habit, which it breaks by waking or by freezing, and its
+gain: the forecast's surprise times the push that the tag's parents gave it."""
 OUTAGE = 8
 """After so many rows without a reading, a tag's past is forgotten."""
 SOUND, GAP, WITHHELD, SPIKE, FROZEN, ROUNDED, STILL = range(7)

@@ -9,7 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rootward.faults.equations import BALANCE, FORECAST, LEVEL, Equations
-from rootward.faults.track import FROZEN, GAP, HABIT, OUTAGE, ROUNDED, SPIKE, STILL, WITHHELD, Track
+from rootward.faults.track import (
+    FROZEN,
+    GAIN,
+    GAP,
+    HABIT,
+    OUTAGE,
+    ROUNDED,
+    SPIKE,
+    STILL,
+    WITHHELD,
+    Track,
+)
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.compiled import inner, kernel
 
@@ -18,8 +29,10 @@ _BROKEN = 10.0
 _SUSPECT, _CONFIRMED, _DOF, _UNEXPLAINED = 3.5, 4.0, 8.0, 0.25
 _SPIKE_LOSS, _RUN_LOSS, SELDOM = 2.0, 11.5, 3
 # Beyond the range that it was learnt on, a relation is trusted to this share of what it carries.
-_TRUST = 0.3
+_TRUST, _REACH = 0.3, 10.0
 _SWITCH_COST = 6.0
+# A push is measured against those of so many recent rows, and counts up to so many deviations.
+_PUSH_ROWS, _MOST_PUSH = 50, 2.0
 _FROZEN_STAYS, _FROZEN_ROWS, _STILL_ROWS = 5, 10, 4
 # The plant stands still while most tags move by less than this share of their usual pace.
 _CALM = 0.1
@@ -40,7 +53,8 @@ class Memory(NamedTuple):
     last: Floats
     """(tag,): its last reading."""
     stay: Ints
-    """Rows for which it has repeated that reading, and `calm` for which it has hardly moved."""
+    """Rows for which it has repeated that reading, and `calm` for which it has hardly moved or
+    has lain fallen."""
     calm: Ints
     age: Ints
     """Rows since its last reading."""
@@ -51,6 +65,8 @@ class Memory(NamedTuple):
     multiples: Ints
     astray: Ints
     """Rows for which an on/off tag has disagreed with its twins."""
+    push: Floats
+    """(2, tag): the running mean and variance of what its parents add to its forecast."""
     odds: Floats
     """(mode,): log odds against the likeliest."""
     clock: Ints
@@ -75,6 +91,7 @@ class Memory(NamedTuple):
             grain,
             multiples,
             astray,
+            np.zeros((2, size)),
             odds,
             clock,
         )
@@ -92,6 +109,7 @@ class Plant(NamedTuple):
     step: Floats
     stay: Ints
     pace: Floats
+    fallen: Floats
     patience: Ints
     grain: Floats
     twin: Ints
@@ -106,7 +124,7 @@ def run_rows(
     size, depth = values.shape[1], len(memory.values)
     judged, rounding = np.zeros(size, dtype=np.bool_), np.zeros(size)
     forecast, variance, late = np.zeros(size), np.zeros(size), np.zeros(size)
-    gains = np.zeros((depth, size))
+    gains, low, high = np.zeros((depth, size)), plant.limits[0], plant.limits[1]
     for row in range(len(values)):
         t, now = first + row, memory.clock[0] % depth
         coefs, cells = plant.coefs[fits[row]], track.cells[t]
@@ -119,7 +137,10 @@ def run_rows(
             mode = _choose_mode(plant, memory, now, coefs, mode, judged)
         for tag in range(size):
             mean, unsure, _ = _predict(plant, memory, now, coefs[mode], FORECAST, tag)
+            # Fed on their own estimates through a long gap, equations may run away.
+            last, reach = memory.values[now - 1, tag], _REACH * (high[tag] - low[tag])
             forecast[tag] = mean
+            mean = min(max(mean, min(low[tag] - reach, last)), max(high[tag] + reach, last))
             variance[tag] = plant.noise[mode, FORECAST, tag] ** 2 + unsure + rounding[tag]
             if cells[tag] == GAP or cells[tag] == FROZEN:
                 holds = plant.role[tag] != _READING and plant.role[tag] != _DERIVED
@@ -158,7 +179,8 @@ def _read(
             continue
         change = abs(value - memory.last[tag])
         memory.stay[tag] = memory.stay[tag] + 1 if change == 0 else 0
-        memory.calm[tag] = memory.calm[tag] + 1 if change < _CALM * plant.pace[tag] else 0
+        stopped = change < _CALM * plant.pace[tag] or value < plant.fallen[tag]
+        memory.calm[tag] = memory.calm[tag] + 1 if stopped else 0
         lively += plant.pace[tag] > 0
         still += memory.calm[tag] >= _STILL_ROWS
         if change > 0 and role == _READING:
@@ -397,6 +419,24 @@ def _is_alone(plant: Plant, form: int, tag: int) -> bool:
 
 
 @inner
+def _push(plant: Plant, memory: Memory, now: int, coefs: Floats, tag: int) -> float:
+    """What the parents add to the forecast, in deviations from what they have lately added."""
+    push = -memory.push[0, tag]
+    for term in range(plant.source.shape[2]):
+        source, row = plant.source[FORECAST, tag, term], now - plant.lag[FORECAST, tag, term]
+        if source < 0:
+            break
+        if source != tag:
+            push += coefs[FORECAST, tag, term] * memory.values[row, source]
+    weight = 1 / min(memory.clock[0] + 1, _PUSH_ROWS)
+    memory.push[0, tag] += weight * push
+    memory.push[1, tag] += weight * (push**2 - memory.push[1, tag])
+    if memory.push[1, tag] == 0:
+        return np.nan
+    return float(min(max(push / np.sqrt(memory.push[1, tag]), -_MOST_PUSH), _MOST_PUSH))
+
+
+@inner
 def _judge(
     plant: Plant,
     memory: Memory,
@@ -424,5 +464,9 @@ def _judge(
             spread = np.sqrt(plant.noise[mode, form, tag] ** 2 + unsure + rounding[tag])
             track.surprise[t, form, tag] = (memory.values[now, tag] - mean) / spread
             track.doubt[t, form, tag] = (_TRUST * abs(beyond) + np.sqrt(unsure)) / spread
+        if judged[tag] and plant.role[tag] == _READING:
+            push = _push(plant, memory, now, coefs, tag)
+            track.surprise[t, GAIN, tag] = push * track.surprise[t, FORECAST, tag]
+            track.doubt[t, GAIN, tag] = abs(push) * track.doubt[t, FORECAST, tag]
         if late[tag] != 0 and not abs(track.surprise[t, FORECAST, tag]) > abs(late[tag]):
             track.surprise[t, FORECAST, tag] = late[tag]

@@ -11,6 +11,9 @@ from rootward.faults.track import Track
 from rootward.faults.track_kernels import CODES, Memory, Plant, run_rows
 from rootward.runtime.arrays import Floats, Ints
 
+# A zero means something to a tag that never came within so many of its usual changes of it.
+_CLEAR_OF_ZERO = 10
+
 
 @dataclass(frozen=True, eq=False)
 class Tracker:
@@ -37,6 +40,7 @@ class Tracker:
             habits.step,
             habits.stay,
             habits.pace,
+            _fallen(habits, equations),
             patience,
             np.zeros(len(patience)) if grain is None else grain,
             habits.twins.twin,
@@ -55,3 +59,10 @@ class Tracker:
         """Fill `track` from row `first`. A spike in its earlier rows may turn out to be real."""
         fits = np.full(len(values), -1) if fits is None else fits
         run_rows(self.plant, self.memory, values, fits, track, first)
+
+
+def _fallen(habits: Habits, equations: Equations) -> Floats:
+    """(tag,): half its lowest reading. Below that it is out of service, however much it moves."""
+    zero, low = -habits.centre / habits.scale, equations.limits[0]
+    clear = (habits.pace > 0) & (low - zero > _CLEAR_OF_ZERO * habits.pace)
+    return np.where(clear, (low + zero) / 2, -np.inf)

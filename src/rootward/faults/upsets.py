@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from rootward.faults.blame import Blame
-from rootward.faults.breaks import standstills
+from rootward.faults.stoppages import standstills
 from rootward.runtime.arrays import Floats
 
 # The least cosine between an upset's signature and its family's.

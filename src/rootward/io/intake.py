@@ -13,7 +13,8 @@ from rootward.io.arrays import from_array_like
 from rootward.io.codes import without_codes
 from rootward.io.options import Options
 from rootward.io.tables.frames import from_frame
-from rootward.io.tables.roles import TIME, names_tags, names_trials, words
+from rootward.io.tables.roles import names_tags, names_trials
+from rootward.io.tables.times import TIME, words
 from rootward.io.timing.resampling import Period, resampled
 from rootward.io.trials import joined, like_first
 from rootward.runtime.errors import DataError

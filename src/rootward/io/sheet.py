@@ -20,7 +20,7 @@ from rootward.data.tags import ENDINGS, ROLES, Tag, named_part
 from rootward.io.files import workbooks
 from rootward.io.files.unpacking import unpacked
 from rootward.io.tables.columns import tidy
-from rootward.io.tables.roles import words
+from rootward.io.tables.times import words
 from rootward.runtime.errors import DataError
 from rootward.runtime.files import expanded
 from rootward.text.phrases import counted, in_brief, quoted

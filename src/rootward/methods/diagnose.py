@@ -16,6 +16,7 @@ from rootward.data.stretches import part_of
 from rootward.faults.baseline import FEWEST_ROWS
 from rootward.faults.blame import LEAD, Blame
 from rootward.faults.candidates import Lags
+from rootward.faults.equations import FORECAST
 from rootward.faults.search import Spans, episodes, examined, find_spans
 from rootward.faults.track import GAP
 from rootward.io.intake import Data, Tags, as_record
@@ -242,16 +243,23 @@ def _narrowed(found: Account, record: Record, target: int | None) -> Account:
 
 
 def _looking_back(found: Account, *, shortens: bool) -> Spans | None:
-    """Where tags moved and no equation broke, the cause may lie a dead time before the event."""
-    blame, spans = found.blame, found.spans
-    if blame.causes or not (blame.carried & ~blame.baseline.habits.unmodelled).any():
+    """The cause may lie a dead time before the event.
+
+    Then tags moved and no equation broke, or the one that broke lies at the end of a dead time.
+    """
+    blame, spans, equations = found.blame, found.spans, found.blame.baseline.equations
+    if blame.causes:
+        lead = blame.causes[0]
+        if equations.lag[FORECAST, [lead, *equations.parents(lead)]].max() <= LEAD:
+            return None
+    elif not (blame.carried & ~blame.baseline.habits.unmodelled).any():
         return None
-    start = max(spans.event.start - 2 * (blame.baseline.equations.depth + LEAD), 0)
+    start = max(spans.event.start - 2 * (equations.depth + LEAD), 0)
     baseline = spans.baseline
     if baseline and baseline.start < spans.event.start:
         start = max(start, baseline.stop * 2 // 3 if shortens else baseline.stop)
         baseline = slice(baseline.start, min(start, baseline.stop))
-        if baseline.stop - baseline.start < FEWEST_ROWS + blame.baseline.equations.depth:
+        if baseline.stop - baseline.start < FEWEST_ROWS + equations.depth:
             return None
     return (
         Spans(slice(start, spans.event.stop), baseline, "earlier")
@@ -261,4 +269,7 @@ def _looking_back(found: Account, *, shortens: bool) -> Spans | None:
 
 
 def _reaches_event(blame: Blame, first: int) -> bool:
-    return bool(blame.causes) and blame.reaches(blame.causes[0], slice(first, None))
+    """Whether the leading cause began before row `first`, and accounts for what came after."""
+    if not blame.causes or blame.breaks.onset[blame.causes[0]] >= first:
+        return False
+    return blame.reaches(blame.causes[0], slice(first, None))

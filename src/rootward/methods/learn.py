@@ -145,7 +145,10 @@ class Learner:
         record, left_out = in_normal_operation(_without_alarms(part_of(record, rows)))
         self.check(record)
         mode, links = self._graph(record)
-        lags = Lags.of(record, self.lags, allowed)
+        if links is None or self.lags:
+            lags = Lags.of(record, self.lags, allowed)
+        else:
+            lags = Lags.of_links(record, links)
         baseline, held_out = Baseline.learn(record, lags, mode, allowed, surrounds=surrounds)
         if links is None:
             links = structure.forecast_links(baseline, record.names)

@@ -10,9 +10,7 @@ import pandas as pd
 
 from rootward.data.loops import manual_spells
 from rootward.data.record import Name, Record
-from rootward.data.shutdowns import shutdown_rows
 from rootward.faults.blame import Blame
-from rootward.faults.breaks import standstills
 from rootward.faults.routes import routes
 from rootward.faults.search import Spans
 from rootward.faults.sightings import sightings
@@ -139,9 +137,6 @@ class Account:
         for seen in sightings(self.blame):
             timed = {"when": self._when(seen.numbers["row"])} if "row" in seen.numbers else {}
             yield Note(seen.kind, tuple(self._named(seen.variables)), {**seen.numbers, **timed})
-        down = np.flatnonzero(shutdown_rows(self.record)[self.spans.event])
-        if len(down) and not len(standstills(self.blame.event)):
-            yield note("seen: stopped", when=self._when(down[0]), until=self._when(down[-1]))
         spells = manual_spells(self.record)
         if manual := [loop.name for loop, rows in spells.items() if rows[self.spans.event].any()]:
             yield note("seen: manual", manual)
@@ -195,7 +190,7 @@ class Account:
             return words.UNREAD
         if not blame.breaks.broken[tag]:
             return words.CARRIED if blame.moved[tag] else words.NORMAL
-        deed = blame.deed if tag == blame.order[0] else blame.breaks.deeds[tag]
+        deed = blame.deed if tag == blame.order[0] else blame.deed_of(tag)
         root = blame.follows.get(tag)
         return words.reason(deed, None if root is None else self.monitor.variables[root])
 

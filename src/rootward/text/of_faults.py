@@ -9,6 +9,10 @@ _UNEXPLAINED = "in a way that the other variables do not explain"
 DEEDS = {
     "up": ("rose", f"rose {_UNEXPLAINED}"),
     "down": ("fell", f"fell {_UNEXPLAINED}"),
+    "high": ("stayed too high", "stayed higher than its past and the other variables imply"),
+    "low": ("stayed too low", "stayed lower than its past and the other variables imply"),
+    "keener": ("overreacted", "responded more strongly than usual to what drives it"),
+    "duller": ("underreacted", "responded less than usual to what drives it"),
     "erratic": ("became erratic", f"moved to and fro {_UNEXPLAINED}"),
     "offset": (
         "jumped",
@@ -186,14 +190,10 @@ SENTENCES: dict[str, str | Callable[[Note], str]] = {
         "`events` lists them all."
     ),
     "seen: shutdown": (
-        "From {when} most variables stand still, as in a shutdown or a lost connection. Those "
-        "{rows:,} rows are not judged."
+        "From {when} most variables stand still or have fallen away, as in a shutdown or a lost "
+        "connection. Those {rows:,} rows are not judged."
     ),
     "seen: modes": "The plant moved between operating modes of the baseline, which is no fault.",
-    "seen: stopped": (
-        "The plant looks shut down from about {when} to {until}. What broke as it stopped may be "
-        "the shutdown itself."
-    ),
     "seen: manual": _naming("In manual during the event: {names}."),
     "seen: move": _naming("Taken for an operator's move or a sequence: the change in {names}."),
     "seen: counter": _naming("Taken for a counter, and judged by its increments: {names}."),

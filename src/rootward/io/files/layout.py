@@ -15,7 +15,8 @@ from rootward.data.record import Name
 from rootward.io.options import Options
 from rootward.io.tables.columns import UNIT, distinct_names, tidy
 from rootward.io.tables.numbers import NUMBER, STATUS
-from rootward.io.tables.roles import TIME, are_years, words
+from rootward.io.tables.roles import are_years
+from rootward.io.tables.times import TIME, words
 from rootward.io.timing.stamps import is_stamp
 from rootward.runtime.errors import DataError
 from rootward.text.phrases import counted

@@ -18,7 +18,7 @@ from rootward.io.limits import check_size
 from rootward.io.options import Options
 from rootward.io.tables.columns import distinct_names
 from rootward.io.tables.frames import from_frame
-from rootward.io.tables.roles import TIME, words
+from rootward.io.tables.times import TIME, words
 from rootward.io.timing.clock import clock_of_numbers
 from rootward.io.trials import joined, like_first
 from rootward.runtime.errors import DataError, import_extra

@@ -8,7 +8,8 @@ import numpy as np
 from rootward.data.record import Name
 from rootward.io.tables.columns import tidy
 from rootward.io.tables.numbers import STATUS
-from rootward.io.tables.roles import Roles, Table
+from rootward.io.tables.roles import Roles
+from rootward.io.tables.times import Table
 from rootward.runtime.arrays import Bools, Ints
 from rootward.runtime.errors import DataError
 from rootward.text.phrases import counted, quoted

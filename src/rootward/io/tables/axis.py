@@ -1,6 +1,6 @@
 """The axis along which a table's rows lie: their times, or failing that their numbers."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,18 +9,19 @@ import pandas as pd
 from rootward.data.record import Name
 from rootward.io.options import Options
 from rootward.io.tables.columns import Numbers, joined_labels, respelt
-from rootward.io.tables.roles import Roles, Table, words
+from rootward.io.tables.roles import Roles
+from rootward.io.tables.times import Table, words
 from rootward.io.timing.calendars import on_calendar, sessions
 from rootward.io.timing.clock import Clock, clock_of_numbers, follow_daylight_saving, since_midnight
 from rootward.io.timing.packets import steadied
 from rootward.io.timing.stamps import (
     FINER,
+    by_unit,
     day_numbers,
     holds_times_of_day,
     of_parts,
     on_days,
     parse_stamps,
-    past_midnight,
     refined,
 )
 from rootward.runtime.arrays import Ints
@@ -51,9 +52,9 @@ def read_clocks(
             return {roles.time[0]: _of_stamps(stamps + daily, "time")}
         clocks = {roles.time[0]: _of_stamps(stamps, roles.time[0] if len(parts) == 1 else "time")}
     elif daily is not None:
-        labels = (table[it] for it in table if it not in roles.time and table[it].dtype.kind != "f")
+        labels = _labels(table, roles)
         times = (
-            on_days(daily, day_numbers(parts, labels)) if "day" in parts else past_midnight(daily)
+            on_days(daily, day_numbers(parts, labels)) if "day" in parts else by_unit(daily, labels)
         )
         return {roles.time[0]: _of_stamps(times, "time")}
     else:
@@ -63,6 +64,13 @@ def read_clocks(
         stamps = clock.labels(np.nan_to_num(clock.ticks)).where(~np.isnan(clock.ticks))
         return {name: _of_stamps(refined(stamps, parts), "time")}
     return clocks
+
+
+def _labels(table: Table, roles: Roles) -> Iterator[pd.Series]:
+    """The columns that may say which unit a row is from. A day's name does not."""
+    for name, column in table.items():
+        if name not in roles.time and column.dtype.kind != "f" and not words(name).endswith("day"):
+            yield column
 
 
 def _time_of_day(
@@ -105,7 +113,7 @@ def _written_clocks(
         # The column that tells most rows apart is the record's own time.
         dated = dict(sorted(dated.items(), key=lambda item: -item[1][:5000].nunique()))
     if not dated:
-        return {first: _of_stamps(past_midnight(daily[0]), first)}
+        return {first: _of_stamps(by_unit(daily[0], _labels(table, roles)), first)}
     name, dates = next(iter(dated.items()))
     if daily and (since_midnight(dates.dropna()) == pd.Timedelta(0)).all():
         # Reports often give the date only on the first row of each day.

@@ -14,7 +14,8 @@ from rootward.data.record import Name
 from rootward.data.sparse import is_sparse
 from rootward.io.limits import check_size
 from rootward.io.tables.numbers import decimal_mark, parse_numbers, text_sample
-from rootward.io.tables.roles import TIME, Table, names_labels, words
+from rootward.io.tables.roles import names_labels
+from rootward.io.tables.times import TIME, Table, words
 from rootward.runtime.arrays import Floats
 from rootward.text.phrases import counted, quoted, tallied
 

@@ -26,15 +26,8 @@ from rootward.io.tables.panels import (
     staggered_key,
     varying_within,
 )
-from rootward.io.tables.roles import (
-    Roles,
-    Table,
-    date_parts,
-    find_roles,
-    names_rows,
-    names_tags,
-    words,
-)
+from rootward.io.tables.roles import Roles, find_roles, names_tags
+from rootward.io.tables.times import Table, date_parts, names_rows, words
 from rootward.io.tables.wide import COUNTER, TEXT, Wide, counts_rows, event_rows, variables
 from rootward.io.timing.alignment import Readings, align, align_wide, on_own_clocks
 from rootward.io.timing.clock import Clock

@@ -9,7 +9,8 @@ from rootward.data.record import Name
 from rootward.io.options import Options, listed
 from rootward.io.tables.columns import Numbers, distinct_names, joined_labels, respelt
 from rootward.io.tables.panels import panel_key
-from rootward.io.tables.roles import Roles, Table, value_column, words
+from rootward.io.tables.roles import Roles, value_column
+from rootward.io.tables.times import Table, words
 from rootward.io.timing.clock import Clock
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.errors import DataError

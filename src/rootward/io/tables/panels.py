@@ -5,7 +5,7 @@ import pandas as pd
 
 from rootward.data.record import Name
 from rootward.io.tables.columns import respelt
-from rootward.io.tables.roles import Table
+from rootward.io.tables.times import Table
 from rootward.io.timing.grid import unevenness
 from rootward.runtime.arrays import Floats
 

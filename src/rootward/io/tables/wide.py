@@ -10,16 +10,8 @@ from rootward.data.record import Name
 from rootward.io.options import Options, listed
 from rootward.io.tables.columns import Numbers
 from rootward.io.tables.numbers import OFF
-from rootward.io.tables.roles import (
-    Roles,
-    Table,
-    are_years,
-    date_parts,
-    fits_part,
-    is_counter,
-    names_rows,
-    runs_one_way,
-)
+from rootward.io.tables.roles import Roles, are_years, is_counter
+from rootward.io.tables.times import Table, date_parts, fits_part, names_rows, runs_one_way
 from rootward.io.timing.clock import Clock
 from rootward.io.timing.grid import unevenness
 from rootward.io.timing.stamps import is_stamp

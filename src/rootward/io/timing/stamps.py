@@ -179,6 +179,20 @@ def past_midnight(times: pd.TimedeltaIndex) -> pd.TimedeltaIndex:
     return times + _DAY * np.cumsum(-np.rint(steps.to_numpy() / _DAY / 1.5))
 
 
+def by_unit(times: pd.TimedeltaIndex, labels: Iterable[pd.Series]) -> pd.TimedeltaIndex:
+    """The same, but counted afresh for each label, where all of them start at one time of day."""
+    counted = past_midnight(times)
+    days = np.asarray((counted - counted[0]) / _DAY)
+    step = np.abs(np.nanmedian(np.diff(days))) if len(days) > 1 else 0
+    for label in labels if times.max() <= _DAY else ():
+        codes, names = pd.factorize(label.ffill())
+        opens = np.flatnonzero(np.diff(codes, prepend=-2))
+        whole = np.rint(days[opens])
+        if 1 < len(opens) == len(names) and (np.abs(days[opens] - whole) < step / 2).all():
+            return counted - pd.to_timedelta(whole[codes], "D")
+    return counted
+
+
 def on_days(times: pd.TimedeltaIndex, days: Floats) -> pd.TimedeltaIndex:
     """Times of day on numbered days, unless those begin at another hour than midnight."""
     steps = np.diff(times / _DAY)
