@@ -37,7 +37,7 @@ class Breaks:
     def of(cls, baseline: Baseline, event: Track) -> Self:
         length, _, size = event.surprise.shape
         limit, tags = baseline.calibration.limit(length), np.arange(size)
-        runs = baseline.calibration.runs(without_rundowns(event, baseline.equations.limits), limit)
+        runs = baseline.calibration.runs(without_rundowns(event, baseline), limit)
         nats, stop, onset = (it.reshape(-1, size) for it in (runs.nats, runs.stop, runs.onset))
         alarm = np.where(runs.alarm < 0, length, runs.alarm).reshape(-1, size)
         # Of tests that alarm together, the one with the shorter run dates the break better.

@@ -3,6 +3,7 @@
 import numpy as np
 
 from rootward.data.stretches import runs
+from rootward.faults.baseline import Baseline
 from rootward.faults.track import STILL, Track
 from rootward.runtime.arrays import Floats, Ints
 
@@ -16,26 +17,29 @@ def standstills(track: Track) -> Ints:
     return runs(track.cells[:, 0] == STILL)
 
 
-def without_rundowns(event: Track, limits: Floats) -> Track:
+def without_rundowns(event: Track, baseline: Baseline) -> Track:
     """Tags leave their ranges together on the way to a standstill. That is no one's fault."""
     if not len(stops := standstills(event)):
         return event
-    surprise = event.surprise.copy()
+    surprise, lively = event.surprise.copy(), baseline.habits.pace > 0
+    values, limits = event.values[:, lively], baseline.equations.limits[:, lively]
     for start, stop in stops.tolist():
-        surprise[max(start - _way_back(event.values[start::-1], limits), 0) : start] = np.nan
+        surprise[max(start - _way_back(values[start::-1], limits), 0) : start] = np.nan
         # A tag settles more slowly than it falls.
-        surprise[stop : stop + 2 * _way_back(event.values[stop - 1 :], limits)] = np.nan
+        surprise[stop : stop + 2 * _way_back(values[stop - 1 :], limits)] = np.nan
     return event._replace(surprise=surprise)
 
 
 def _way_back(values: Floats, limits: Floats) -> int:
     """The rows that tags take from a standstill, on the first row, to where they were running.
 
-    Only those count that stand on the same side of their range as most, and take about as long. One
+    Most must stand on one side of their ranges, and only those count that take about as long. One
     that ran away the other way, or sank for much longer, may be what stopped the plant.
     """
     beyond = values - values.clip(*limits)
     beyond *= np.sign(np.sign(beyond[0]).sum())
+    if np.mean(beyond[0] > 0) <= 0.5:
+        return 0
     lengths = []
     for tag in np.flatnonzero(beyond[0] > 0):
         course = values[:, tag] * np.sign(values[0, tag] - limits[0, tag])
@@ -43,5 +47,4 @@ def _way_back(values: Floats, limits: Floats) -> int:
         stride = max(int(near) // 2, _LEAST_STRIDE)
         level = course[near + stride :] >= course[near:-stride]
         lengths.append(near + np.append(level, True).argmax() + _LEAST_STRIDE)
-    usual = np.median(lengths) if lengths else 0
-    return int(max((it for it in lengths if it <= _SLOWEST * usual + RUNDOWN), default=0))
+    return int(max(it for it in lengths if it <= _SLOWEST * np.median(lengths) + RUNDOWN))
