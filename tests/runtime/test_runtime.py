@@ -1,3 +1,6 @@
+import re
+from types import SimpleNamespace
+
 import pytest
 from threadpoolctl import threadpool_info
 
@@ -56,4 +59,39 @@ def test_only_the_outermost_long_stage_reports(monkeypatch, capsys):
         outer()
         inner()
     captured = capsys.readouterr()
-    assert (captured.out, captured.err) == ("", "Outer: 1 of 2, about 1 s left\n")
+    assert (captured.out, captured.err) == ("", "Outer: 50% done, about 1 s left\n")
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Time that passes only when the test says, with a line for every step."""
+    now = [0.0]
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr(progress, "LOGGED_EVERY", 0)
+    return now
+
+
+def test_what_is_left_is_of_the_whole_job_at_the_pace_so_far(clock, capsys):
+    with progress.stage("Job"):
+        with progress.stage("Search", share=0.5, expected=5):
+            clock[0] += 17 + 6
+            progress.discount(17)
+            progress.iterated()
+        with progress.stage("Tests", 2, share=0.5) as advance:
+            clock[0] += 30
+            advance()
+    assert capsys.readouterr().err.splitlines() == [
+        "Search: 10% done, about 50 s left",
+        "Tests: 75% done, about 12 s left",
+    ]
+
+
+def test_work_that_outlasts_what_was_expected_goes_on_and_is_never_called_done(clock, capsys):
+    with progress.stage("Search", expected=2):
+        for _ in range(6):
+            clock[0] += 5
+            progress.iterated()
+    done = [int(it) for it in re.findall(r"(\d+)% done", capsys.readouterr().err)]
+    assert len(set(done)) == 6
+    assert done == sorted(done)
+    assert done[-1] < 100

@@ -5,6 +5,7 @@ import sys
 
 from rootward.cli import interruption
 from rootward.cli.commands import command
+from rootward.runtime import progress
 from rootward.runtime.errors import DataError, MissingExtraError
 
 BAD_INPUT = 2
@@ -14,6 +15,7 @@ def main() -> None:
     interruption.stop_at_once()
     # Imports make a million objects and no garbage: searching them costs a tenth of a short run.
     gc.set_threshold(200_000)
+    progress.respell = _with_flags
     try:
         run(sys.argv[1:])
     finally:
@@ -30,6 +32,12 @@ def run(arguments: list[str]) -> None:
         _fail(f"{error.strerror or error}" + (f": {error.filename}" if error.filename else ""))
     except MemoryError:
         _fail("There is not enough memory. Use --columns or --resample to make the data smaller.")
+
+
+def _with_flags(message: str) -> str:
+    from rootward.cli.output import with_flags
+
+    return with_flags(message)
 
 
 def _fail(message: str) -> None:

@@ -130,10 +130,13 @@ def show(finding: "Finding", as_json: bool | None = False) -> None:
 
 
 def tell(message: str) -> None:
+    print(harmless(with_flags(message)), file=sys.stderr)
+
+
+def with_flags(message: str) -> str:
     """The library's messages advise `resample=`; here that is `--resample`."""
     values = r"False\b|True\b|\[[\d, ]+\]|\['.*?'\]|.?"
-    message = re.sub(rf"(?<=[ (])({_OPTIONS})=({values})", _as_flag, message)
-    print(harmless(message), file=sys.stderr)
+    return re.sub(rf"(?<=[ (])({_OPTIONS})=({values})", _as_flag, message)
 
 
 def _as_flag(match: re.Match[str]) -> str:

@@ -16,6 +16,7 @@ from rootward.faults.track import FORMS, GAP, OUTAGE, ROUNDED, SPIKE, STILL, WIT
 from rootward.faults.track_kernels import SELDOM
 from rootward.faults.tracker import Tracker
 from rootward.runtime.arrays import Bools, Floats, Ints
+from rootward.runtime.progress import stage
 
 FEWEST_ROWS = 30
 _MOST_CELLS, _BLOCK = 5_000_000, 500
@@ -90,18 +91,21 @@ class Baseline:
         new &= _history(values)[:, None] >= lags.depths(size)
         spikes = gross_spikes(values, habits.having("reading", "counter", "angle"))
         cleaned = pd.DataFrame(values).mask(spikes).ffill().bfill().fillna(0.0).to_numpy()
-        for _ in range(1 if spikes.mean() > DIRTY else 2):
-            equations = Equations.learn(
-                Sample(cleaned, new & ~spikes, mode, fold), habits, lags, allowed
-            )
-            rate = (spikes.sum(axis=0) + 0.1) / (new.sum(axis=0) + 1)
-            patience = (
-                np.ceil(np.log(_CHANCE) / np.log(rate.clip(max=0.3))).clip(2).astype(np.int64)
-            )
-            track = Tracker.of(habits, equations, patience).run(values, fold)
-            spikes = track.cells == SPIKE
-            cleaned = np.where(track.cells == WITHHELD, values, track.values)
-            new &= track.cells != STILL
+        fits = 1 if spikes.mean() > DIRTY else 2
+        with stage("Learning the equations", fits, share=0.85) as advance:
+            for _ in range(fits):
+                equations = Equations.learn(
+                    Sample(cleaned, new & ~spikes, mode, fold), habits, lags, allowed
+                )
+                rate = (spikes.sum(axis=0) + 0.1) / (new.sum(axis=0) + 1)
+                patience = (
+                    np.ceil(np.log(_CHANCE) / np.log(rate.clip(max=0.3))).clip(2).astype(np.int64)
+                )
+                track = Tracker.of(habits, equations, patience).run(values, fold)
+                spikes = track.cells == SPIKE
+                cleaned = np.where(track.cells == WITHHELD, values, track.values)
+                new &= track.cells != STILL
+                advance()
         baseline = cls(
             habits=habits,
             equations=replace(equations, coefs=equations.coefs[-1:].copy()),

@@ -75,7 +75,7 @@ def _dead_times(record: Record, allowed: Bools) -> dict[int, list[tuple[int, int
     values = (values - values[0]) / np.maximum(np.ptp(values, axis=0), 1e-300)
     lookback = Lookback(np.arange(len(values)), values, longest)
     least, found = _CLEARLY * needed("line", size, longest), {}
-    with stage("Looking for dead times", size) as advance:
+    with stage("Looking for dead times", size, share=0.05) as advance:
         for tag, squares in enumerate(lookback.squares(whitened(values))):
             delay, peak = squares.argmax(axis=1), squares.max(axis=1) * allowed[tag]
             peak[(delay < first) | (np.arange(size) == tag)] = 0

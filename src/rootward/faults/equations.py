@@ -83,7 +83,7 @@ class Equations:
         rows = rows[np.lexsort((sample.fold[rows], sample.mode[rows]))]
         sample = replace(sample, values=np.asfortranarray(sample.values))
         groups = np.split(modelled, range(_TAGS_AT_ONCE, len(modelled), _TAGS_AT_ONCE))
-        with stage("Learning the equations", len(groups)) as advance:
+        with stage("Learning the equations", len(groups), share=0.8) as advance:
             for tags in filter(len, groups):
                 columns = _Columns(sample, rows, sources[tags], delays[tags], blur)
                 learnt._fill(tags, columns, sources[tags], delays[tags], allowed)

@@ -34,7 +34,7 @@ def normal_rows(record: Record, lags: Lags, allowed: Bools) -> Bools:
     fewest = FEWEST_ROWS + max(lags.near)
     if np.count_nonzero(normal & read) < 2 * fewest:
         normal[:] = True
-    with stage("Finding normal operation", _ROUNDS) as advance:
+    with stage("Finding normal operation", _ROUNDS, share=0.55) as advance:
         for _ in range(_ROUNDS):
             part = part_of(record, np.flatnonzero(normal))
             part = part_of(part, affordable_rows(part))

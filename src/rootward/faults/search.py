@@ -72,7 +72,7 @@ def find_spans(record: Record, lags: Lags, allowed: Bools, target: int | None) -
 
     counts = np.unique(np.clip(np.array(_OPENINGS) * len(read), fewest, len(read) - 3).astype(int))
     middle, found = int(read[max(len(read) // 2, fewest)]), []
-    with stage("Looking for the event", len(counts) + 1) as advance:
+    with stage("Looking for the event", len(counts) + 1, share=0.6) as advance:
         for split in read[counts].tolist():
             blame = tried(slice(0, split), slice(split, length))
             if blame.causes:

@@ -20,6 +20,7 @@ from rootward.links.systems import mode_vars
 from rootward.runtime.arrays import Bools
 from rootward.runtime.errors import DataError
 from rootward.runtime.notes import Note, note
+from rootward.runtime.progress import stage
 from rootward.structure.extras import Extra, Series
 from rootward.structure.innovations import Innovations, sampled
 from rootward.structure.selection import select_extras
@@ -72,6 +73,7 @@ def upstream(panel: Panel, found: Bools, targets: list[Name]) -> list[Name]:
     return panel.preparation.named(reached)
 
 
+@stage("Testing the links", share=0.45)
 def graph_of(fit: DenseFit, fdr: float, *, automatic: bool = True) -> Graph:
     """With `automatic` lags, links may be found beyond those of the fit."""
     design, panel, refitted = fit.design, fit.design.panel, refit(fit)

@@ -63,7 +63,13 @@ def weigh_links(
         work = partial(regress_target, moments, scales, usual.noise_floor, prior, extras)
         *arrays, estimates = zip(
             *parallel_map(
-                work, range(n_targets), label="Links", n_jobs=n_jobs, local=True, small=small
+                work,
+                range(n_targets),
+                label="Testing the links",
+                n_jobs=n_jobs,
+                local=True,
+                small=small,
+                share=0.15,
             ),
             strict=True,
         )

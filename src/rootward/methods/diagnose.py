@@ -29,6 +29,7 @@ from rootward.results.oscillation import oscillation_fields
 from rootward.runtime.errors import DataError, check_flags
 from rootward.runtime.notes import note
 from rootward.runtime.parallel import single_threaded_blas
+from rootward.runtime.progress import stage
 from rootward.structure.upstream import among
 from rootward.text.notes import sentence, sentences
 from rootward.text.phrases import quoted
@@ -42,6 +43,7 @@ _WIDE = 120
 
 
 @single_threaded_blas()
+@stage("Preparing the record")
 def diagnose(
     data: Data,
     *,
@@ -183,7 +185,10 @@ def _account(
     target: int | None,
 ) -> Account:
     record = learner.without_excluded(given)
-    if event is None and normal is None:
+    searching = event is None and normal is None
+    if not isinstance(normal, Monitor):
+        learner.check_work(record, 4 if searching else 1)
+    if searching:
         allowed = learner.allowed(record)
         spans = find_spans(record, Lags.of(record, learner.lags, allowed), allowed, target)
     else:
@@ -200,7 +205,8 @@ def _account(
         blame = _examined(normal, record, spans, target)
         return Account(record=given, monitor=normal, blame=blame, spans=spans, spikes=spikes)
 
-    found = account(spans, normal)
+    with stage("Learning the baseline", share=0.3 if searching else 0.95):
+        found = account(spans, normal)
     if (found.blame.event.cells == GAP).all():
         raise DataError("The event holds no readings, only gaps. Give another event.")
     if event is None:

@@ -34,6 +34,7 @@ from rootward.runtime.arrays import Floats
 from rootward.runtime.errors import check_count, check_share
 from rootward.runtime.notes import Note, note
 from rootward.runtime.parallel import single_threaded_blas
+from rootward.runtime.progress import stage
 from rootward.sources.any_fit import with_guard
 from rootward.sources.guard import Mixed, check_mixed
 from rootward.structure.upstream import among
@@ -44,6 +45,7 @@ from rootward.switching.search import MOST_MODES, fit_modes, has_converged, is_b
 
 
 @single_threaded_blas()
+@stage("Preparing the record", share=1)
 def discover(
     data: Data,
     *,

@@ -16,9 +16,11 @@ from rootward.methods.learn import Learner
 from rootward.results.ranking import input_span
 from rootward.results.watch import Watch, watch_fields
 from rootward.runtime.parallel import single_threaded_blas
+from rootward.runtime.progress import stage
 
 
 @single_threaded_blas()
+@stage("Preparing the record")
 def events(
     data: Data,
     *,
@@ -51,10 +53,12 @@ def events(
     record = learner.without_excluded(given)
     column = None if target is None else record.position(target, "target")
     learner.check(record)
+    learner.check_work(record, 4)
     allowed = learner.allowed(record)
     normal = normal_rows(record, Lags.of(record, learner.lags, allowed), allowed)
     part = part_of(record, np.flatnonzero(normal))
-    monitor, _ = learner.monitor(part, FALSE_ALARMS, surrounds=True)
+    with stage("Learning normal operation", share=0.35):
+        monitor, _ = learner.monitor(part, FALSE_ALARMS, surrounds=True)
     health, upsets = scanned(record, monitor.baseline, monitor.limits, column)
     spans = (input_span(record, slice(it.start, it.stop)) for it in upsets)
     upsets = [replace(it, start=a, stop=b) for it, (a, b) in zip(upsets, spans, strict=True)]

@@ -29,16 +29,18 @@ from rootward.runtime.cost import check_cost
 from rootward.runtime.errors import DataError, check_count
 from rootward.runtime.notes import note
 from rootward.runtime.parallel import single_threaded_blas
+from rootward.runtime.progress import stage
 from rootward.text.notes import sentence
 from rootward.text.phrases import in_brief
 
 # The cost of `discover` grows with the cube of the tags. In a wider record a few give the modes.
 _WIDEST_GRAPH, _TAGS_FOR_MODES = 60, 20
-_SECONDS_A_TAG, _SECONDS_A_PAIR, _BYTES_A_PAIR = 0.01, 2e-6, 25
+_SECONDS_A_TAG, _SECONDS_A_CELL, _SECONDS_A_PAIR, _BYTES_A_PAIR = 0.004, 2.5e-6, 1.2e-5, 25
 _PERIODS = {"hour": 1 / 24, "shift": 1 / 3, "day": 1, "week": 7, "month": 30.4, "year": 365}
 
 
 @single_threaded_blas()
+@stage("Preparing the record")
 def learn(
     data: Data,
     *,
@@ -67,9 +69,8 @@ def learn(
         n_jobs: Workers; -1 uses every core. The result does not depend on it.
     """
     learner = Learner.of(lags, exogenous, forbid, exclude_rows, seed, n_jobs)
-    monitor, _ = learner.monitor(
-        learner.without_excluded(as_record(data, rate=rate, tags=tags)), false_alarms
-    )
+    learner.check_work(record := as_record(data, rate=rate, tags=tags))
+    monitor, _ = learner.monitor(learner.without_excluded(record), false_alarms)
     if monitor.rows >= (needed := round(TRUSTED_ALARMS / monitor.false_alarms)):
         return monitor
     short = note("short baseline", rows=monitor.rows, needed=needed)
@@ -120,15 +121,19 @@ class Learner:
         record = replace(record, values=values)
         return record if alarms else _without_alarms(record)
 
-    def allowed(self, record: Record) -> Bools:
-        """(target, source)."""
-        size = len(record.names)
+    def check_work(self, record: Record, baselines: int = 1) -> None:
+        """Refuse, before any of it is done, to learn so many baselines of a record."""
+        size, rows = len(record.names), len(affordable_rows(record))
         check_cost(
-            f"A baseline of {size:,} variables",
-            "Pick those of one unit with columns=.",
-            seconds=size * (_SECONDS_A_TAG + size * _SECONDS_A_PAIR),
+            f"A baseline of {size:,} variables over {rows:,} rows",
+            "To cut it, pick those of one unit with columns=.",
+            seconds=size
+            * (baselines * (_SECONDS_A_TAG + rows * _SECONDS_A_CELL) + size * _SECONDS_A_PAIR),
             memory=_BYTES_A_PAIR * size**2,
         )
+
+    def allowed(self, record: Record) -> Bools:
+        """(target, source)."""
         allowed = possible_links(record)
         allowed = np.ones((len(record.names),) * 2, dtype=bool) if allowed is None else allowed
         allowed[[record.position(name, "exogenous") for name in self.exogenous]] = False
@@ -144,12 +149,17 @@ class Learner:
         rows = affordable_rows(record)
         record, left_out = in_normal_operation(_without_alarms(part_of(record, rows)))
         self.check(record)
-        mode, links = self._graph(record)
+        # A wide record's modes come from a few of its tags.
+        size = len(record.names)
+        for_graph = 0.6 if size <= _WIDEST_GRAPH else _TAGS_FOR_MODES / size
+        with stage("Finding the modes", share=for_graph):
+            mode, links = self._graph(record)
         if links is None or self.lags:
             lags = Lags.of(record, self.lags, allowed)
         else:
             lags = Lags.of_links(record, links)
-        baseline, held_out = Baseline.learn(record, lags, mode, allowed, surrounds=surrounds)
+        with stage("Learning the equations", share=1 - for_graph):
+            baseline, held_out = Baseline.learn(record, lags, mode, allowed, surrounds=surrounds)
         if links is None:
             links = structure.forecast_links(baseline, record.names)
         links = structure.past_delayed_copies(links, baseline, record.names)

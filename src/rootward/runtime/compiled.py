@@ -1,12 +1,13 @@
 """Compilation of the recursions that BLAS cannot do. Import this only where a kernel is needed."""
 
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from numba import njit
 from numba.core import event
 
-from rootward.runtime.progress import announce
+from rootward.runtime.progress import announce, discount
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -35,17 +36,21 @@ def inner(function: Function) -> Function:
 
 
 class _FirstRunNotice(event.Listener):  # type: ignore[misc]
-    announced = False
+    announced, depth, began = False, 0, 0.0
     when = "the first time only"
 
     def on_start(self, compilation: Any) -> None:
+        # Numba compiles under one lock, and a kernel's steps while it compiles the kernel.
+        self.depth, self.began = self.depth + 1, self.began if self.depth else time.monotonic()
         ours = compilation.data["dispatcher"].py_func.__module__.startswith("rootward.")
         if ours and not self.announced:
             self.announced = True
-            announce(f"Compiling for this machine. This takes a few seconds, {self.when}.")
+            announce(f"Compiling for this machine. This takes up to half a minute, {self.when}.")
 
     def on_end(self, compilation: Any) -> None:
-        pass
+        self.depth -= 1
+        if not self.depth:
+            discount(time.monotonic() - self.began)
 
 
 event.register("numba:compile", _FirstRunNotice())

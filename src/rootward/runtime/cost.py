@@ -1,7 +1,7 @@
 """What a request will cost, said before it starts."""
 
 from rootward.runtime.errors import DataError
-from rootward.runtime.progress import announce
+from rootward.runtime.progress import announce, in_words
 
 OPERATIONS_A_SECOND = 3e10
 ANNOUNCED_SECONDS = 30
@@ -18,5 +18,4 @@ def check_cost(
     if memory > MOST_BYTES:
         raise DataError(f"{job} would take about {memory / 1e9:,.0f} GB of memory. {remedy}")
     if seconds > ANNOUNCED_SECONDS:
-        wait = f"{seconds / 60:.0f} minutes" if seconds > 100 else f"{round(seconds, -1):.0f} s"
-        announce(f"{job} will take about {wait}. {remedy}")
+        announce(f"{job} will take about {in_words(seconds)}. {remedy}")

@@ -100,20 +100,21 @@ def parallel_map(
     n_jobs: int = -1,
     local: bool = False,
     small: bool = False,
+    share: float = 0.0,
 ) -> Iterator[Outcome]:
     """Yield `function(item)` in order, reading `items` lazily and showing progress as `label`.
 
     Tasks must not change shared state, as they may run in other processes. A map inside a task
     runs in that task's thread. `local` tasks stay on this process's threads under any back end:
     they are those that are short beside the data they read. `small` tasks are too short to gain
-    from threads, and run in turn unless a back end has been chosen.
+    from threads, and run in turn unless a back end has been chosen. `share` is as in `stage`.
     """
     if getattr(_inside_task, "active", False):
         yield from map(function, items)
         return
     check_jobs(n_jobs)
     total = len(items) if isinstance(items, Sized) else None
-    with stage(label, total) as advance, single_threaded_blas():
+    with stage(label, total, share=share) as advance, single_threaded_blas():
         if total == 1 or n_jobs == 1 or (small and (local or not _has_back_end())):
             outcomes: Iterator[Outcome] = (_run(function, item) for item in items)
         elif local:

@@ -1,26 +1,37 @@
-"""Progress of long work, shown on standard error once it has lasted a moment."""
+"""Progress of long work, shown on standard error once it has lasted a moment.
+
+Stages nest. Each is a share of a step of the one around it, so every step that is done is a known
+part of the whole job. What is left follows from the time that the part done has taken.
+"""
 
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+from rich.progress import BarColumn, Progress, TextColumn
 from rich.text import Text
 
 QUIET_SECONDS = 1.0
 # In place of a bar, a log file gets a line after this long, and then one now and again.
 LOGGED_SECONDS, LOGGED_EVERY = 3.0, 15.0
+# The pace of less than this part of a job says too little about the rest.
+_LEAST_DONE = 0.02
+# Of steps that are only expected, those beyond this share count for less and less.
+_SURE = 0.7
 
-# Only the outermost stage is drawn. Those inside it, or on other threads, just show that it lives.
+respell: Callable[[str], str] = str
+"""The command sets this, to name its flags where a message names options."""
+
 _drawing = threading.Lock()
-_outermost: list["_Display"] = []
+_here = threading.local()
 
 
 def announce(message: str) -> None:
     """Tell the user something now, such as what a run is about to cost."""
-    Console(stderr=True).print(Text(harmless(message)), soft_wrap=True)
+    Console(stderr=True).print(Text(harmless(respell(message))), soft_wrap=True)
 
 
 def harmless(text: str) -> str:
@@ -28,63 +39,111 @@ def harmless(text: str) -> str:
     return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
+def in_words(seconds: float) -> str:
+    if seconds > 100:
+        return f"{seconds / 60:.0f} minutes"
+    return f"{max(seconds, 1) if seconds < 20 else round(seconds, -1):.0f} s"
+
+
 @contextmanager
-def stage(label: str, total: int | None = None) -> Iterator[Callable[[], None]]:
-    """Yield a function to call after each of the `total` steps of a piece of work."""
-    if not _drawing.acquire(blocking=False):
-        yield _tick
-        return
-    _outermost.append(display := _Display(label, total))
-    try:
-        yield display.advance
-    finally:
-        _outermost.pop().close()
-        _drawing.release()
+def stage(
+    label: str, total: int | None = None, *, share: float = 0.0, expected: int | None = None
+) -> Iterator[Callable[[], None]]:
+    """Yield a function to call after each of the `total` steps of a piece of work.
+
+    Inside another stage, it counts as its `share` of that one's step. Work that goes on until it
+    settles gives the steps that are `expected`, and they are counted by `iterated`.
+    """
+    job: _Job | None = getattr(_here, "job", None)
+    if job is None and not _drawing.acquire(blocking=False):
+        # Only one thread's work is drawn.
+        yield lambda: None
+    elif job is None:
+        _here.job = job = _Job([first := _Stage(label, 1.0, total, expected)])
+        try:
+            yield lambda: job.advance(first)
+        finally:
+            _here.job = None
+            job.close()
+            _drawing.release()
+    elif not share:
+        yield job.show
+    else:
+        outer = job.stages[-1]
+        job.stages.append(inner := _Stage(label, share, total, expected))
+        try:
+            yield lambda: job.advance(inner)
+        finally:
+            job.stages.remove(inner)
+            outer.within += share
 
 
-def _in_words(seconds: float) -> str:
-    return f"{seconds / 60:.0f} minutes" if seconds > 100 else f"{max(seconds, 1):.0f} s"
+def iterated() -> None:
+    """Count one of the steps that the innermost stage expects."""
+    if (job := getattr(_here, "job", None)) and job.stages[-1].expected:
+        job.advance(job.stages[-1])
 
 
-def _tick() -> None:
-    for display in _outermost[:]:
-        if display.thread is threading.current_thread():
-            display.show()
+def discount(seconds: float) -> None:
+    """Leave out of the pace some time that will not be spent again."""
+    if job := getattr(_here, "job", None):
+        job.began += seconds
 
 
-class _Display:
-    def __init__(self, label: str, total: int | None) -> None:
-        self.label, self.total, self.done = label, total, 0
-        self.thread, self.began = threading.current_thread(), time.monotonic()
+@dataclass(eq=False)
+class _Stage:
+    label: str
+    share: float
+    total: int | None
+    expected: int | None
+    steps: int = 0
+    within: float = 0.0
+    """The shares of the stages that have ended in this step."""
+
+    def done(self, under_way: float) -> float:
+        if not self.expected:
+            steps = self.steps * bool(self.total) + min(self.within + under_way, 1)
+            return min(steps / (self.total or 1), 1)
+        part = self.steps / self.expected
+        return part if part < _SURE else 1 - (1 - _SURE) ** 2 / (part + 1 - 2 * _SURE)
+
+
+class _Job:
+    def __init__(self, stages: list[_Stage]) -> None:
+        self.stages, self.began = stages, time.monotonic()
         self.next_seconds = QUIET_SECONDS
         self.bar: Progress | None = None
 
-    def advance(self) -> None:
-        self.done += 1
+    def advance(self, stage: _Stage) -> None:
+        stage.steps, stage.within = stage.steps + 1, 0.0
         self.show()
 
     def show(self) -> None:
         seconds = time.monotonic() - self.began
-        if self.bar:
-            self.bar.update(self.bar.task_ids[0], completed=self.done)
-        elif seconds < self.next_seconds:
+        if seconds < self.next_seconds:
             return
-        elif (console := Console(stderr=True)).is_terminal:
+        done = 0.0
+        for each in reversed(self.stages):
+            done = each.share * each.done(done)
+        label, left = self.stages[-1].label, f"{seconds:.0f} s so far"
+        if _LEAST_DONE <= done < 1:
+            left = f"{done:.0%} done, about {in_words(seconds * (1 / done - 1))} left"
+        if not self.bar and (console := Console(stderr=True)).is_terminal:
             columns = (
                 TextColumn("{task.description}", markup=False),
                 BarColumn(),
-                TimeRemainingColumn() if self.total else TimeElapsedColumn(),
+                TextColumn("{task.fields[left]}"),
             )
             self.bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
-            self.bar.add_task(harmless(self.label), total=self.total, completed=self.done)
+            self.bar.add_task(harmless(label), total=1, left=left)
             self.bar.start()
+        if self.bar:
+            task = self.bar.task_ids[0]
+            self.bar.update(task, description=harmless(label), completed=done, left=left)
         elif seconds < LOGGED_SECONDS:
             self.next_seconds = LOGGED_SECONDS
         else:
-            extent = f"{self.done} of {self.total}" if self.total else f"{seconds:.0f} s so far"
-            if self.total and 0 < self.done < self.total:
-                extent += f", about {_in_words(seconds * (self.total / self.done - 1))} left"
-            announce(f"{self.label}: {extent}")
+            announce(f"{label}: {left}")
             self.next_seconds = seconds + LOGGED_EVERY
 
     def close(self) -> None:

@@ -10,6 +10,7 @@ from typing import Generic, Protocol, TypeVar
 import numpy as np
 
 from rootward.runtime.arrays import Floats, Ints
+from rootward.runtime.progress import iterated
 from rootward.switching.cells import update_cells
 from rootward.switching.chain import Chain
 from rootward.switching.design import Design
@@ -157,6 +158,7 @@ def maximise(fit: Fit[Posterior]) -> Fit[Posterior]:
 
 
 def sweep(fit: Fit[Posterior]) -> Fit[Posterior]:
+    iterated()
     return expect(maximise(fit) if fit.bounds else fit)
 
 

@@ -62,7 +62,7 @@ def fit_modes(
 
     The modes are numbered by first appearance.
     """
-    with stage("Finding the modes and lags"):
+    with stage("Finding the modes and lags", share=0.5, expected=20):
         scales = Scales.of(panel)
         sample = sample_rows(panel, scales, max(lags or [MOST_LAGS]))
         searched = panel if sample is None else panel.select(sample)
