@@ -26,7 +26,7 @@ floors:
 		edfio eeglabio hypothesis openpyxl polars pytest
 	$(FLOORS)/bin/rootward discover --help > /dev/null
 	$(FLOORS)/bin/rootward demo --out $(FLOORS)/demo
-	$(FLOORS)/bin/pytest -q --disable-warnings tests/io tests/results
+	$(FLOORS)/bin/pytest -q --disable-warnings tests/io tests/results tests/views/test_eeg_figures.py
 
 benchmarks: $(VENV)/.tools
 	$(BIN)/python benchmarks/run.py

@@ -4,7 +4,7 @@ It is the model behind robust time-varying generalised partial directed coherenc
 coefficients hold within short blocks of rows, so the smoother needs only each block's moments.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -20,7 +20,7 @@ from rootward.runtime.cost import OPERATIONS_A_SECOND, check_cost
 from rootward.runtime.progress import stage
 
 BLOCKS = 100
-_MEMORIES, _ROBUST_PASSES = 6, 2
+_MEMORIES, _ROBUST_PASSES, _RUNS_A_MEMORY = 6, 2, 4
 # A row loses weight as its largest error passes this many robust standard deviations.
 _OUTLYING = 4.0
 # It settles the coefficients of regressors that others determine.
@@ -87,7 +87,7 @@ class Drift:
         check_cost(
             f"A drifting fit of {n:,} variables at {len(terms.lags)} lags",
             "To cut it, use fewer lags or variables, or a longer step.",
-            seconds=40 * len(blocks) * width**3 / OPERATIONS_A_SECOND,
+            seconds=25 * len(blocks) * width**3 / OPERATIONS_A_SECOND,
             memory=48 * len(blocks) * width**2,
         )
         count = sum(map(len, blocks))
@@ -96,23 +96,23 @@ class Drift:
         tried = [memory] if memory else np.geomspace(least, 2 * len(blocks), _MEMORIES).tolist()
         # The first pass only finds the outliers, which would pass for sudden drift.
         plan = [tried[len(tried) // 2 :][:1], tried, *[[]] * (_ROBUST_PASSES - 1)]
-        best = tried[0]
+        best, every = tried[0], np.concatenate(blocks)
         with stage("Drifting fit", len(plan)) as advance:
             for number, memories in enumerate(plan):
-                pairs = zip(blocks, weights, strict=True)
-                sums = np.array([moments.gram(panel.values, r, terms.lags, w) for r, w in pairs])
-                total = sums.sum(axis=0)
+                total = moments.gram(panel.values, every, terms.lags, np.concatenate(weights))
                 # In these coordinates every coefficient drifts alike.
                 white = whitener(total[n:, n:] / count + DETERMINED * np.eye(width - n))
-                past, cross = white @ sums[:, n:, n:] @ white.T, white @ sums[:, n:, :n]
+                past, cross = _moments(panel, terms, zip(blocks, weights, strict=True), white)
                 past += _RIDGE * size * np.eye(width - n)
                 if memories:
                     best = _likeliest(past, cross, total[:n, :n], size, memories)
-                sweep = filtered(past, cross, size * best**2)
-                coefs = white.T @ smoothed(sweep, size * best**2)
                 if number < len(plan) - 1:
-                    weights = list(_weights(panel, terms, blocks, coefs))
+                    sweep, stiffness, joined = _coarsely(past, cross, size, best)
+                    coefs = (white.T @ smoothed(sweep, stiffness)).repeat(joined, axis=0)
+                    weights = list(_weights(panel, terms, blocks, coefs[: len(blocks)]))
                 advance()
+        sweep = filtered(past, cross, size * best**2)
+        coefs = white.T @ smoothed(sweep, size * best**2)
         cov = floored((total[:n, :n] - sweep.explained) / max(total[-1, -1] - width, 1))
         colour = np.linalg.inv(white).T
         grams = [
@@ -122,12 +122,34 @@ class Drift:
         return cls(best, grams)
 
 
+def _moments(
+    panel: Panel, terms: Terms, blocks: Iterable[tuple[Ints, Floats]], white: Floats
+) -> tuple[Floats, Floats]:
+    """Each block's weighted X'X and X'y, with X whitened."""
+    n, past, cross = panel.n_variables, [], []
+    for rows, weights in blocks:
+        z = moments.windows(panel.values, rows, terms.lags) * np.sqrt(weights)[:, None]
+        x = z[:, n:] @ white.T
+        past.append(x.T @ x)
+        cross.append(x.T @ z[:, :n])
+    return np.array(past), np.array(cross)
+
+
+def _coarsely(past: Floats, cross: Floats, size: float, memory: float) -> tuple[Sweep, float, int]:
+    """A sweep over runs of blocks in which the walk barely moves; its stiffness; their length."""
+    joined = max(int(min(memory, len(past)) / _RUNS_A_MEMORY), 1)
+    runs = [slice(at, at + joined) for at in range(0, len(past), joined)]
+    past, cross = (np.array([each[run].sum(axis=0) for run in runs]) for each in (past, cross))
+    stiffness = size * memory**2 / joined
+    return filtered(past, cross, stiffness), stiffness, joined
+
+
 def _likeliest(past: Floats, cross: Floats, own: Floats, size: float, tried: list[float]) -> float:
     if len(tried) == 1:
         return tried[0]
     evidence = []
     for memory in tried:
-        sweep = filtered(past, cross, size * memory**2)
+        sweep = _coarsely(past, cross, size, memory)[0]
         left = np.maximum(np.diag(own - sweep.explained), DETERMINED)
         evidence.append(-sweep.complexity - size * len(past) * np.log(left))
     return tried[int((np.array(evidence) - evidence[-1]).max(axis=1).argmax())]

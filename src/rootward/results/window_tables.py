@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,14 @@ from rootward.linear.var import Tests, check_terms, is_supported
 from rootward.linear.windows import Windows
 from rootward.links.discoveries import q_values
 from rootward.results.graph import link_table
+from rootward.runtime.arrays import Floats
 from rootward.runtime.errors import DataError
 from rootward.runtime.notes import Note, note
 from rootward.runtime.parallel import parallel_map
 from rootward.sources.fitter import Fitter
 from rootward.sources.guard import Columns, direction
 
-WINDOW_BLOCKS = 12
+WINDOW_BLOCKS, _GUARDS_A_MARGIN = 12, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,14 +41,22 @@ class Course:
         """Every window's links, with false discoveries controlled over them all, and its VAR."""
         windows, panel = self.windows, self.windows.panel
 
+        # Fits that reach far share nearly all their rows with their neighbours, and so their guard.
+        stride = max(self.margin // (_GUARDS_A_MARGIN * windows.step), 1) * windows.step
+
+        @cache
+        def flow(run: int) -> tuple[Floats, Floats]:
+            middle = min(run * stride + (stride - windows.step) // 2, windows.starts[-1])
+            part = panel.select(windows.rows(middle, self.margin))
+            blocks = autocovariances(part, fitter.terms.depth, WINDOW_BLOCKS)
+            return direction(blocks, fitter.nodes.members)
+
         def at(start: int) -> tuple[pd.DataFrame, Any] | None:
             if (fitted := self.fit(start)) is None:
                 return None
             tests, columns = fitted
             if guard:
-                part = panel.select(windows.rows(start, self.margin))
-                blocks = autocovariances(part, fitter.terms.depth, WINDOW_BLOCKS)
-                net, p = (it[..., 0] for it in direction(blocks, fitter.nodes.members))
+                net, p = (it[..., 0] for it in flow(start // stride))
                 columns |= {"net": net, "p": np.maximum(columns["p"], p)}
             table = link_table(fitter.nodes.outline, **columns)
             where = pd.DataFrame(windows.where(start), index=table.index)

@@ -52,8 +52,11 @@ def _places(result: Result, mne: Any) -> dict[Name, Any]:
         return {
             name: result.positions[name] for name in result.variables if name in result.positions
         }
-    montage = mne.channels.make_standard_montage("spherical_1005").get_positions()["ch_pos"]
-    standard = {name.lower(): place for name, place in montage.items()}
+    # MNE 1.11 has only the first, and later versions drop it.
+    kind = min({"standard_1005", "spherical_1005"} & {*mne.channels.get_builtin_montages()})
+    montage = mne.channels.make_standard_montage(kind)
+    info = mne.create_info(montage.ch_names, 1.0, "eeg").set_montage(montage)
+    standard = {channel["ch_name"].lower(): channel["loc"][:3] for channel in info["chs"]}
     return {it: standard[str(it).lower()] for it in result.variables if str(it).lower() in standard}
 
 
