@@ -2,14 +2,20 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 FLOORS := $(VENV)/floors
+# Compiling every module of every package takes longer than installing them, and few are imported.
+INSTALL := install --quiet --no-compile
 
-.PHONY: demo test lint floors benchmarks
+.PHONY: demo compiled test lint floors benchmarks
 
 demo: $(VENV)/.product
 	$(BIN)/rootward demo
 
 test: $(VENV)/.tools
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist worksteal
+
+# Once, so that each worker of the tests need not.
+compiled: $(VENV)/.tools
+	$(BIN)/rootward demo --out $(VENV)/demo > /dev/null
 
 lint: $(VENV)/.tools
 	$(BIN)/ruff check .
@@ -22,7 +28,7 @@ floors: export NUMBA_CACHE_DIR = $(FLOORS)/compiled
 floors:
 	$(PYTHON) -m venv $(FLOORS)
 	grep -oE '[a-z0-9-]+>=[0-9.]+' pyproject.toml | sed 's/>/=/' > $(FLOORS)/floors.txt
-	$(FLOORS)/bin/pip install --quiet --constraint $(FLOORS)/floors.txt --editable '.[eeg]' \
+	$(FLOORS)/bin/pip $(INSTALL) --constraint $(FLOORS)/floors.txt --editable '.[eeg]' \
 		edfio eeglabio hypothesis openpyxl polars pytest
 	$(FLOORS)/bin/rootward discover --help > /dev/null
 	$(FLOORS)/bin/rootward demo --out $(FLOORS)/demo
@@ -34,9 +40,10 @@ benchmarks: $(VENV)/.tools
 
 $(VENV)/.product: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	$(BIN)/pip $(INSTALL) --constraint constraints.txt --editable .
 	touch $@
 
-$(VENV)/.tools: $(VENV)/.product
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
-	touch $@
+$(VENV)/.tools: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip $(INSTALL) --constraint constraints.txt --editable '.[dev]'
+	touch $@ $(VENV)/.product

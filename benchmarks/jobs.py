@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.signal import lfilter
+from historian import export
 
 import rootward as rw
-from rootward.simulate.switching import plant
 
 Call = Callable[[], object]
+LINK = "x0", "x1"
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,11 @@ class Size:
     def __str__(self) -> str:
         return f"{self.trials} x " * (self.trials > 1) + f"{self.rows:,} x {self.variables}"
 
-    def data(self, dirty: bool) -> pd.DataFrame:
-        case = plant(self.variables, self.rows * self.trials, seed=7)
-        frame = (case.with_spikes(0.01).with_gaps(0.005) if dirty else case).data
-        return frame.assign(trial=frame.index // self.rows) if self.trials > 1 else frame
+    def data(self) -> pd.DataFrame:
+        frame = export(self.rows * self.trials, self.variables)
+        if self.trials == 1:
+            return frame.reset_index()
+        return frame.reset_index(drop=True).assign(trial=np.arange(len(frame)) // self.rows)
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,9 @@ class Job:
     trials: bool = True
 
     def sizes(self) -> list[Size]:
-        """Small, usual, and ten times usual in rows, in variables and in trials."""
+        """Usual, and ten times usual in rows, in variables and in trials."""
         rows, variables = self.usual.rows, self.usual.variables
-        sizes = [Size(500, 3), self.usual, Size(10 * rows, variables), Size(rows, 10 * variables)]
+        sizes = [self.usual, Size(10 * rows, variables), Size(rows, 10 * variables)]
         in_trials = [Size(rows // 10, variables, 10), Size(rows // 10, variables, 100)]
         return sizes * self.records + in_trials * self.trials
 
@@ -78,49 +79,54 @@ def conditions(data: pd.DataFrame, _: Path) -> Call:
 
 
 def report(data: pd.DataFrame, folder: Path) -> Call:
-    result = rw.discover(data, lags=2, modes=3)
+    result = rw.discover(data)
     result.save(folder / "saved.rootward")
     return partial(result.report, folder / "page.html")
 
 
 def round_trip(data: pd.DataFrame, folder: Path) -> Call:
-    result, path = rw.discover(data, lags=2, modes=3), folder / "saved.rootward"
+    result, path = rw.discover(data), folder / "saved.rootward"
     return lambda: (result.save(path), rw.load(path))
 
 
 def question(ask: Callable[[Any, str, str], object]) -> Callable[[pd.DataFrame, Path], Call]:
     def prepare(data: pd.DataFrame, folder: Path) -> Call:
-        result = rw.discover(data, lags=2, modes=3)
+        result = rw.discover(data)
         result.save(folder / "saved.rootward")
-        return partial(ask, result, *result.links.loc[0, ["source", "target"]])
+        return partial(ask, result, *LINK)
 
     return prepare
 
 
-def as_measured(data: pd.DataFrame, _: Path) -> Call:
-    """With a hidden cause, sensor noise and a dead time."""
-    rng, tags = np.random.default_rng(0), data.columns[data.columns != "trial"]
-    cause = lfilter([0.3], [1, -0.95], rng.normal(size=(len(data), 1)), axis=0)
-    added = cause * (np.arange(len(tags)) % 2) + 0.3 * rng.normal(size=(len(data), len(tags)))
-    added[40:, 0] += 0.3 * added[:-40, -1]
-    return partial(rw.discover, data + pd.DataFrame(added, columns=tags) * data[tags].std())
+def watching(watch: Callable[[Any, pd.DataFrame], object]) -> Callable[[pd.DataFrame, Path], Call]:
+    def prepare(data: pd.DataFrame, folder: Path) -> Call:
+        monitor = rw.learn(data[: len(data) // 2])
+        monitor.save(folder / "unit.rootward")
+        return partial(watch, monitor, data.set_index("time"))
+
+    return prepare
+
+
+def row_by_row(monitor: Any, data: pd.DataFrame) -> None:
+    stream = monitor.stream()
+    for row in range(len(data)):
+        stream.update(data[row : row + 1])
 
 
 FOR_ENTROPY = Size(1000, 3)
 JOBS = {
     "discover": Job(estimator("discover"), "discover data.csv"),
-    "discover, latent states": Job(as_measured, trials=False),
     "discover, one target": Job(
-        estimator("discover", target="x0"), "discover data.csv --target x0", trials=False
+        estimator("discover", target="x4"), "discover data.csv --target x4", trials=False
     ),
     "drivers": Job(
         question(lambda result, _, target: result.drivers(target)),
-        "drivers saved.rootward x0",
+        "drivers saved.rootward x1",
         trials=False,
     ),
     "effect": Job(
         question(lambda result, source, target: result.effect(source, target)),
-        "effect saved.rootward x1 x0",
+        "effect saved.rootward x0 x1",
         trials=False,
     ),
     "mixture_granger": Job(estimator("mixture_granger"), "discover data.csv --method mixture"),
@@ -138,7 +144,14 @@ JOBS = {
     ),
     "compare": Job(conditions, records=False),
     "diagnose": Job(event, "diagnose data.csv --event {event}", trials=False),
+    "diagnose, event not given": Job(estimator("diagnose"), "diagnose data.csv", trials=False),
     "learn": Job(estimator("learn"), "learn data.csv --out unit.rootward", trials=False),
+    "watch": Job(
+        watching(lambda monitor, data: monitor.watch(data)),
+        "watch unit.rootward data.csv",
+        trials=False,
+    ),
+    "stream, row by row": Job(watching(row_by_row), trials=False),
     "events": Job(estimator("events"), "events data.csv", trials=False),
     "oscillation": Job(
         estimator("diagnose", oscillation=True), "diagnose data.csv --oscillation", trials=False

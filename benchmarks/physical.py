@@ -16,6 +16,8 @@ from numpy.random import Generator
 from scipy.linalg import expm
 from scipy.signal import lfilter
 
+from rootward.simulate.switching import driven
+
 
 @dataclass(frozen=True)
 class Case:
@@ -51,13 +53,10 @@ def _transition(
 
 
 def _run(transition: np.ndarray, drive: np.ndarray) -> np.ndarray:
-    y = drive.copy()
-    for t in range(1, len(y)):
-        y[t] += transition @ y[t - 1]
-    return y
+    return driven(transition[None, None], drive)
 
 
-def _slow(rng: Generator, shape: tuple[int, ...] | int, pole: float) -> np.ndarray:
+def slow(rng: Generator, shape: tuple[int, ...] | int, pole: float) -> np.ndarray:
     """Noise of unit variance with this memory."""
     return lfilter([(1 - pole**2) ** 0.5], [1, -pole], rng.normal(size=shape), axis=0)
 
@@ -98,7 +97,7 @@ def hidden(rng: Generator, n: int = 12, length: int = 5000) -> Case:
     felt = _signed(rng, 0.5, 1.0, (2, n)) * np.array(
         [rng.permutation(n) < n // 2 for _ in range(2)]
     )
-    drive = rng.normal(size=(length, n)) + _slow(rng, (length, 2), 0.95) @ felt
+    drive = rng.normal(size=(length, n)) + slow(rng, (length, 2), 0.95) @ felt
     return Case(_run(_transition(rng, graph, (0.4, 0.85), (0.12, 0.3)), drive), graph)
 
 
@@ -246,7 +245,7 @@ def everything(rng: Generator, n: int = 12, length: int = 10_000, steps: int = 4
     """A continuous plant with two modes and a hidden cause, read by noisy, failing sensors."""
     graph = _graph(rng, n)
     felt = _signed(rng, 0.15, 0.3, n) * (rng.permutation(n) < n // 2)
-    drive = rng.normal(size=(length * steps, n)) + _slow(rng, (length * steps, 1), 0.99) * felt
+    drive = rng.normal(size=(length * steps, n)) + slow(rng, (length * steps, 1), 0.99) * felt
     second = (np.arange(len(drive)) // (steps * rng.integers(900, 1500)) % 2)[:, None]
     drive = drive * np.where(second, rng.uniform(0.7, 1.4, n), 1) + second * rng.normal(0, 0.3, n)
     y = _run(expm(_rates(rng, graph, (2, 8)) / steps), drive)[::steps]

@@ -9,6 +9,7 @@ import rootward as rw
 from rootward.simulate.column import CAUSE, TARGET, deethaniser
 from rootward.simulate.faults import FAULTS, faulty_plant
 from rootward.simulate.loops import LOOP_FAULTS, control_loops
+from rootward.simulate.switching import spiked
 
 FIRST_SEED = 1000
 
@@ -34,9 +35,7 @@ def trials(seed):
         yield fault, "loops", is_right(rw.diagnose(plant.data, oscillation=True), plant.source)
     column = deethaniser(seed)
     yield "column", "found", is_right(rw.diagnose(column, target=TARGET), [CAUSE])
-    rows = rng.choice(len(column), len(column) // 5, replace=False)
-    sizes = rng.choice([-1, 1], (len(rows), 12)) * rng.uniform(5, 8, (len(rows), 12))
-    column.iloc[rows] = column.mean().to_numpy() + sizes * column.std().to_numpy()
+    column, _ = spiked(column, 0.2, rng, whole_rows=True)
     yield "column", "outliers", is_right(rw.diagnose(column, target=TARGET), [CAUSE])
 
 

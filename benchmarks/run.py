@@ -2,8 +2,8 @@
 
     python benchmarks/run.py [PART ...] [--job NAME ...]
 
-The parts are startup, sweep, scale, reader and jobs; by default all, which takes about a quarter of
-an hour. Every measurement has a process of its own. Needs Linux, for its account of memory.
+The parts are startup, sweep, scale, reader and jobs; by default all, which takes over half an
+hour. Every measurement has a process of its own. Needs Linux, for its account of memory.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,6 +21,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from historian import export
 from jobs import JOBS, Size
 
 import rootward as rw
@@ -51,20 +53,24 @@ def apart(function: Callable[..., Any], *arguments: object) -> Any:
 
 def command(arguments: str, folder: Path, **environment: str) -> float:
     start = time.perf_counter()
-    subprocess.run(
+    done = subprocess.run(
         [sys.executable, "-m", "rootward", *arguments.split()],
         cwd=folder,
         env=os.environ | environment,
         capture_output=True,
-        check=True,
+        text=True,
     )
+    # `watch` exits with 1 on an alarm.
+    if done.returncode > arguments.startswith("watch"):
+        raise RuntimeError(f"rootward {arguments}: {done.stderr}")
     return time.perf_counter() - start
 
 
-def time_job(name: str, size: Size, dirty: bool, folder: Path) -> str:
-    job, data = JOBS[name], size.data(dirty)
+def time_job(name: str, size: Size, folder: Path) -> str:
+    job, data = JOBS[name], size.data()
     data.to_csv(folder / "data.csv", index=False)
-    job.prepare(Size(300, 3, min(size.trials, 10)).data(dirty), folder)()
+    with suppress(rw.DataError):
+        job.prepare(Size(600, 5, min(size.trials, 10)).data(), folder)()
     try:
         return cost(seconds(job.prepare(data, folder)))
     except rw.DataError:
@@ -74,12 +80,11 @@ def time_job(name: str, size: Size, dirty: bool, folder: Path) -> str:
 def jobs(folder: Path, names: list[str]) -> Iterator[Row]:
     for name in names or JOBS:
         for size in JOBS[name].sizes():
-            clean, dirty = (apart(time_job, name, size, each, folder) for each in (False, True))
-            whole = ""
-            if (arguments := JOBS[name].command) and dirty != "refused":
+            called, whole = apart(time_job, name, size, folder), ""
+            if (arguments := JOBS[name].command) and called != "refused":
                 event = f"{size.rows * 3 // 4} {size.rows}"
                 whole = f"{command(arguments.format(event=event), folder):.2g} s"
-            yield {"Job": name, "Size": size, "Clean": clean, "Dirty": dirty, "Command": whole}
+            yield {"Job": name, "Size": size, "Python": called, "Command": whole}
 
 
 def startup(folder: Path, _: list[str]) -> Iterator[Row]:
@@ -115,9 +120,11 @@ def sweep(_: Path, __: list[str]) -> Iterator[Row]:
         }
 
 
-def time_discover(path: Path, graph: np.ndarray) -> Row:
+def time_discover(path: Path, graph: np.ndarray | None) -> Row:
     values, results = np.load(path), []
     taken = cost(seconds(lambda: results.append(rw.discover(values))))
+    if graph is None:
+        return {"discover": taken, "Wrong links": ""}
     wrong = np.count_nonzero(results[0].matrix("significant").to_numpy() != graph)
     return {"discover": taken, "Wrong links": f"{wrong} ({graph.sum()} true)"}
 
@@ -127,6 +134,8 @@ def scale(folder: Path, _: list[str]) -> Iterator[Row]:
         case = plant(size.variables, size.rows).with_spikes(0.02).with_gaps(0.05)
         np.save(folder / "plant.npy", case.data.to_numpy())
         yield {"Size": size, **apart(time_discover, folder / "plant.npy", case.graph)}
+    np.save(folder / "plant.npy", export(525_600, 50).to_numpy())
+    yield {"Size": "525,600 x 50, real-looking", **apart(time_discover, folder / "plant.npy", None)}
 
 
 def reader(folder: Path, _: list[str]) -> Iterator[Row]:

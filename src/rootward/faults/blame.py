@@ -281,7 +281,7 @@ class Blame:
     def _misread(self, tag: int) -> int | None:
         """A parent whose jump this tag's errors only cancel: nothing moved but its reading."""
         breaks, parents = self.breaks, self.baseline.equations.parents(tag)
-        sooner = breaks.broken & (breaks.onset < breaks.onset[tag] + _SOONER)
+        sooner = breaks.broken & (breaks.onset < breaks.onset[tag])
         sooner &= breaks.weight > _MISREAD_SHARE * breaks.weight[tag]
         parents = parents[sooner[parents]]
         for parent in parents[np.argsort(-breaks.weight[parents])].tolist():

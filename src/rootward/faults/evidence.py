@@ -125,8 +125,9 @@ class Calibration:
 
         To let an alarm end with its fault, each row keeps a share of the sums, up to a ceiling.
         """
-        tests = self.allowance, self.unit
-        return _follow(track.surprise, track.doubt, track.idle, *tests, runs, limit, keep, ceiling)
+        tests, highest = (self.allowance, self.unit), np.where(idle := track.idle, np.nan, 0.0)
+        _follow(track.surprise, track.doubt, idle, *tests, runs, limit, keep, ceiling, highest)
+        return highest
 
 
 def normal_scores(z: Floats) -> Floats:
@@ -169,10 +170,12 @@ def _follow(
     limit: float,
     keep: float,
     ceiling: float,
-) -> Floats:
+    highest: Floats,
+) -> None:
     sums, began, nats, stop, alarm, onset, total, squares = runs
-    highest = np.where(idle, np.nan, 0.0)
-    for t in np.flatnonzero(~idle):
+    for t in range(len(idle)):
+        if idle[t]:
+            continue
         for form in range(FORMS):
             for tag in range(surprise.shape[2]):
                 z = surprise[t, form, tag]
@@ -198,4 +201,3 @@ def _follow(
                         nats[at], stop[at] = value, t + 1
                     if value > limit and alarm[at] < 0:
                         alarm[at], onset[at] = t, began[at]
-    return highest

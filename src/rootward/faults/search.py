@@ -77,7 +77,10 @@ def find_spans(record: Record, lags: Lags, allowed: Bools, target: int | None) -
             blame = tried(slice(0, split), slice(split, length))
             if blame.causes:
                 measured = blame.breaks.form[blame.causes[0]] != HABIT
-                vast = blame.breaks.nats[blame.causes[0]] > _VAST * blame.breaks.limit
+                vast = (
+                    blame.breaks.nats[blame.breaks.form != HABIT].max(initial=0)
+                    > _VAST * blame.breaks.limit
+                )
                 if measured and vast:
                     # No shortness of the baseline explains this, and a later one would hold it.
                     return _before(split, split + _first_sign(blame), length)

@@ -22,7 +22,7 @@ from rootward.faults.track import (
     Track,
 )
 from rootward.runtime.arrays import Bools, Floats, Ints
-from rootward.runtime.compiled import inner, kernel
+from rootward.runtime.compiled import flat_kernel, inner
 
 # A broken habit has no size. It counts as a surprise of so many standard deviations a row.
 _BROKEN = 10.0
@@ -117,21 +117,29 @@ class Plant(NamedTuple):
     slack: Ints
 
 
-@kernel
+@flat_kernel
 def run_rows(
-    plant: Plant, memory: Memory, values: Floats, fits: Ints, track: Track, first: int
+    plant: Plant,
+    memory: Memory,
+    values: Floats,
+    fits: Ints,
+    track: Track,
+    first: int,
+    scratch: tuple[Bools, Floats, Floats, Floats, Floats, Floats],
 ) -> None:
-    size, depth = values.shape[1], len(memory.values)
-    judged, rounding = np.zeros(size, dtype=np.bool_), np.zeros(size)
-    forecast, variance, late = np.zeros(size), np.zeros(size), np.zeros(size)
-    gains, low, high = np.zeros((depth, size)), plant.limits[0], plant.limits[1]
+    """`scratch` is zeros: five by tag, and a ring. Allocating nothing, it compiles sooner."""
+    size, depth, low, high = values.shape[1], len(memory.values), plant.limits[0], plant.limits[1]
+    judged, rounding, forecast, variance, late, gains = scratch
     for row in range(len(values)):
         t, now = first + row, memory.clock[0] % depth
         coefs, cells = plant.coefs[fits[row]], track.cells[t]
         _read(plant, memory, now, values[row], judged, rounding, cells, track.surprise[t, HABIT])
         _compare_twins(plant, memory, now, track.surprise[t, HABIT])
-        mode = int(np.argmax(memory.odds))
-        late[:] = 0.0
+        mode = 0
+        while memory.odds[mode] < 0:
+            mode += 1
+        for tag in range(size):
+            late[tag] = 0.0
         _confirm(plant, memory, now, coefs[mode], mode, judged, gains, late, track, t)
         if len(memory.odds) > 1:
             mode = _choose_mode(plant, memory, now, coefs, mode, judged)

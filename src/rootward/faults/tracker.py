@@ -58,7 +58,10 @@ class Tracker:
     def extend(self, track: Track, first: int, values: Floats, fits: Ints | None = None) -> None:
         """Fill `track` from row `first`. A spike in its earlier rows may turn out to be real."""
         fits = np.full(len(values), -1) if fits is None else fits
-        run_rows(self.plant, self.memory, values, fits, track, first)
+        rounding, forecast, variance, late = np.zeros((4, size := values.shape[1]))
+        gains = np.zeros_like(self.memory.values)
+        scratch = np.zeros(size, bool), rounding, forecast, variance, late, gains
+        run_rows(self.plant, self.memory, values, fits, track, first, scratch)
 
 
 def _fallen(habits: Habits, equations: Equations) -> Floats:

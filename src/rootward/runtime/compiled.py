@@ -13,11 +13,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered so that loops vectorise; NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+_OPTIONS = {"fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: bool) -> Function:
     """Compile on first call, cache on disk where that can be written, and release the GIL."""
-    compiled = njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    compiled = njit(nogil=True, **_OPTIONS, **options)(function)
     if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
         try:
             compiled.enable_caching()
@@ -26,13 +27,17 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
+def flat_kernel(function: Function) -> Function:
+    """A kernel that allocates nothing, and so counts no references to its arrays."""
+    return kernel(function, _nrt=False)
+
+
 def inner(function: Function) -> Function:
     """A step of a kernel, which allocates nothing.
 
     It counts no references to its arrays: where they are many, that takes longer than the step.
     """
-    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, njit(fastmath=_FAST_MATH, error_model="numpy", **options)(function))
+    return cast(Function, njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 class _FirstRunNotice(event.Listener):  # type: ignore[misc]

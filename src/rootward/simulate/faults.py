@@ -12,6 +12,7 @@ import pandas as pd
 
 from rootward.runtime.arrays import Floats
 from rootward.runtime.errors import check_choice, check_count
+from rootward.simulate.switching import driven
 
 FAULTS = ("step", "gain", "bias", "small", "noise", "frozen", "none")
 _LONGEST_DELAY = 3
@@ -64,7 +65,7 @@ def faulty_plant(
         inputs[start:, cause] *= 2.5
     elif fault == "gain":
         broken[:, cause, :cause] *= 3.0
-    values = _run(coefs, broken, start, inputs)
+    values = driven(np.array([coefs, broken]), inputs, 1 * (np.arange(total) >= start))
     if fault == "bias":
         values[start:, cause] += sign * 4 * values[:start, cause].std()
     elif fault == "frozen":
@@ -101,7 +102,7 @@ def upset_plant(upsets: int = 6, *, tags: int = 8, rows: int = 6000, seed: int =
         stop, cause = start + min(spacing // 4, 120), causes[number % 2]
         inputs[_SETTLING_ROWS + start : _SETTLING_ROWS + stop, cause] += rng.uniform(3, 5)
         table.append((start, stop, f"tag{cause}"))
-    values = _run(coefs, coefs, 0, inputs)[_SETTLING_ROWS:]
+    values = driven(coefs[None], inputs)[_SETTLING_ROWS:]
     data = pd.DataFrame(
         values * 10 ** rng.uniform(-1, 2, tags) + rng.uniform(0, 500, tags),
         pd.date_range("2024-01-01", periods=rows, freq="min", name="time"),
@@ -123,11 +124,3 @@ def _wiring(
             gain *= boost if (source, target) == (cause, effect) else 1.0
             coefs[rng.integers(_LONGEST_DELAY), target, source] = (1 - memory[target]) * gain
     return coefs
-
-
-def _run(before: Floats, after: Floats, start: int, inputs: Floats) -> Floats:
-    values = inputs.copy()
-    oldest_first = [np.hstack(list(each[::-1])) for each in (before, after)]
-    for row in range(_LONGEST_DELAY, len(values)):
-        values[row] += oldest_first[row >= start] @ values[row - _LONGEST_DELAY : row].ravel()
-    return values

@@ -28,17 +28,37 @@ class Switching:
 
     def with_spikes(self, share: float, *, whole_rows: bool = False, seed: int = 0) -> Self:
         """Replace readings by values 5 to 10 standard deviations out, unseen by the process."""
-        rng, shape = np.random.default_rng([seed, 1]), self.data.shape
-        hit = np.broadcast_to(rng.random((shape[0], 1 if whole_rows else shape[1])) < share, shape)
-        size = rng.uniform(5, 10, shape) * rng.choice([-1, 1], shape)
-        wild = self.data.mean().to_numpy() + size * self.data.std().to_numpy()
-        return replace(self, data=self.data.mask(hit, wild), spikes=self.spikes | hit)
+        data, hit = spiked(self.data, share, np.random.default_rng([seed, 1]), whole_rows)
+        return replace(self, data=data, spikes=self.spikes | hit)
 
     def with_gaps(self, share: float, *, run: int = 5, seed: int = 0) -> Self:
         """Blank about `share` of the readings, `run` rows at a time, each variable on its own."""
         opens = np.random.default_rng([seed, 2]).random(self.data.shape) < share / run
         blank = np.any([np.roll(opens, shift, axis=0) for shift in range(run)], axis=0)
         return replace(self, data=self.data.mask(blank), spikes=self.spikes & ~blank)
+
+
+def spiked(
+    data: pd.DataFrame, share: float, rng: np.random.Generator, whole_rows: bool = False
+) -> tuple[pd.DataFrame, Bools]:
+    """The data with spikes, and where they are."""
+    shape = data.shape
+    hit = np.broadcast_to(rng.random((shape[0], 1 if whole_rows else shape[1])) < share, shape)
+    size = rng.uniform(5, 10, shape) * rng.choice([-1, 1], shape)
+    return data.mask(hit, data.mean().to_numpy() + size * data.std().to_numpy()), hit
+
+
+def radius_of(coefs: Floats) -> float:
+    """The spectral radius of (lag, target, source) coefficients."""
+    size = coefs.shape[1]
+    return spectral_radius(hidden_lags(coefs, np.eye(size), np.arange(size)).A)
+
+
+def driven(coefs: Floats, noise: Floats, labels: Ints | None = None) -> Floats:
+    """(row, tag): where `noise` takes (mode, lag, target, source) `coefs` from rest."""
+    labels = np.zeros(len(noise), dtype=np.int64) if labels is None else labels
+    levels = np.zeros((len(coefs), noise.shape[1]))
+    return about_levels(np.ascontiguousarray(coefs), levels, np.ascontiguousarray(noise), labels)
 
 
 def plant(
@@ -62,8 +82,7 @@ def plant(
     coefs[:, :, own, own] = 0
     coefs[:, 0, own, own] = rng.uniform(0.3, 0.85, n) * rng.uniform(0.9, 1.0, (modes, n))
     for each in coefs:
-        radius = spectral_radius(hidden_lags(each, np.eye(n), own).A)
-        each *= min(1.0, 0.97 / radius) ** np.arange(1, lags + 1)[:, None, None]
+        each *= min(1.0, 0.97 / radius_of(each)) ** np.arange(1, lags + 1)[:, None, None]
 
     ends = np.cumsum(stay / 4 + rng.exponential(0.75 * stay, 4 * rows // stay + modes + 1))
     visits = np.cumsum(rng.integers(1, max(modes, 2), len(ends) + 1))
@@ -71,17 +90,18 @@ def plant(
     labels = visits[np.searchsorted(ends, np.arange(rows))] % modes
     noise = rng.normal(size=(rows, n)) + rng.normal(size=(rows, 1)) * rng.normal(0, 0.5, n)
     noise *= rng.uniform(0.7, 1.4, (modes, n))[labels]
-    values = _run(coefs, rng.normal(0, 1.5, (modes, n)), noise, labels)
+    values = about_levels(coefs, rng.normal(0, 1.5, (modes, n)), noise, labels)
     return _record((values + rng.normal(0, 50, n)) * 10 ** rng.uniform(-2, 3, n), coefs, labels)
 
 
-def blocks(coefs: Floats, rows: int = 3000, *, variance: float = 1.0, seed: int = 0) -> Switching:
+def blocks(
+    coefs: Floats, rows: int = 3000, *, variance: float = 1.0, seed: int | np.random.Generator = 0
+) -> Switching:
     """The thesis's simulation: each of the (mode, target, source) `coefs` rules one equal block."""
     rng, lagged = np.random.default_rng(seed), np.array(coefs, dtype=float)[:, None]
     labels = np.arange(rows) * len(lagged) // rows
     noise = rng.normal(0, np.sqrt(variance), (rows, lagged.shape[2]))
-    levels = np.zeros((len(lagged), lagged.shape[2]))
-    return _record(_run(np.ascontiguousarray(lagged), levels, noise, labels), lagged, labels)
+    return _record(driven(lagged, noise, labels), lagged, labels)
 
 
 def _record(values: Floats, coefs: Floats, labels: Ints) -> Switching:
@@ -90,7 +110,7 @@ def _record(values: Floats, coefs: Floats, labels: Ints) -> Switching:
 
 
 @kernel
-def _run(coefs: Floats, levels: Floats, noise: Floats, labels: Ints) -> Floats:
+def about_levels(coefs: Floats, levels: Floats, noise: Floats, labels: Ints) -> Floats:
     """y_t = level + Σ_l coefs_l (y_{t-l} - level) + noise_t, in the mode of row t."""
     values = np.empty_like(noise)
     for t in range(len(noise)):

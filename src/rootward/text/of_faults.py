@@ -9,8 +9,8 @@ _UNEXPLAINED = "in a way that the other variables do not explain"
 DEEDS = {
     "up": ("rose", f"rose {_UNEXPLAINED}"),
     "down": ("fell", f"fell {_UNEXPLAINED}"),
-    "high": ("stayed too high", "stayed higher than its past and the other variables imply"),
-    "low": ("stayed too low", "stayed lower than its past and the other variables imply"),
+    "high": ("fell too little", "fell less than its past and the other variables imply"),
+    "low": ("rose too little", "rose less than its past and the other variables imply"),
     "keener": ("overreacted", "responded more strongly than usual to what drives it"),
     "duller": ("underreacted", "responded less than usual to what drives it"),
     "erratic": ("became erratic", f"moved to and fro {_UNEXPLAINED}"),
