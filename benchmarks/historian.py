@@ -15,7 +15,7 @@ UNIT = 12
 """Tags are driven only by others among so many."""
 
 
-def export(rows: int, tags: int, seed: int = 7) -> pd.DataFrame:
+def export(rows: int, tags: int, seed: int = 7, *, compressed: bool = True) -> pd.DataFrame:
     rng, times = np.random.default_rng(seed), np.arange(rows)
     values = np.empty((tags, rows))
     for tag in range(tags):
@@ -35,7 +35,7 @@ def export(rows: int, tags: int, seed: int = 7) -> pd.DataFrame:
         if tag % UNIT == 7:
             level[:] = level > 0
             continue
-        if tag % UNIT in (5, 10):
+        if compressed and tag % UNIT in (5, 10):
             stored = np.flatnonzero(rng.random(rows) < 0.15)
             level[:] = np.interp(times, stored, level[stored])
         level[rng.random(rows) < 0.002] += 8

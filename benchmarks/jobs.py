@@ -25,8 +25,8 @@ class Size:
     def __str__(self) -> str:
         return f"{self.trials} x " * (self.trials > 1) + f"{self.rows:,} x {self.variables}"
 
-    def data(self) -> pd.DataFrame:
-        frame = export(self.rows * self.trials, self.variables)
+    def data(self, compressed: bool) -> pd.DataFrame:
+        frame = export(self.rows * self.trials, self.variables, compressed=compressed)
         if self.trials == 1:
             return frame.reset_index()
         return frame.reset_index(drop=True).assign(trial=np.arange(len(frame)) // self.rows)
@@ -41,6 +41,8 @@ class Job:
     usual: Size = Size(5000, 12)
     records: bool = True
     trials: bool = True
+    compressed: bool = True
+    """The lines of compressed tags become gaps, which leave the linear fits too few rows."""
 
     def sizes(self) -> list[Size]:
         """Usual, and ten times usual in rows, in variables and in trials."""
@@ -59,7 +61,7 @@ def measure(name: str) -> Job:
         system = rw.granger(data, lags=2).system()
         return partial(getattr(system, name), *[np.linspace(0, 0.5, 129)] * (name != "granger"))
 
-    return Job(prepare, trials=False)
+    return Job(prepare, trials=False, compressed=False)
 
 
 def reader(suffix: str, write: str) -> Callable[[pd.DataFrame, Path], Call]:
@@ -130,9 +132,9 @@ JOBS = {
         trials=False,
     ),
     "mixture_granger": Job(estimator("mixture_granger"), "discover data.csv --method mixture"),
-    "granger": Job(estimator("granger"), "discover data.csv --method var"),
+    "granger": Job(estimator("granger"), "discover data.csv --method var", compressed=False),
     "state_space_granger": Job(
-        estimator("state_space_granger"), "discover data.csv --method state-space"
+        estimator("state_space_granger"), "discover data.csv --method state-space", compressed=False
     ),
     "transfer_entropy": Job(
         estimator("transfer_entropy"), "discover data.csv --method transfer-entropy", FOR_ENTROPY
@@ -142,7 +144,7 @@ JOBS = {
         "discover data.csv --method mutual-information",
         FOR_ENTROPY,
     ),
-    "compare": Job(conditions, records=False),
+    "compare": Job(conditions, records=False, compressed=False),
     "diagnose": Job(event, "diagnose data.csv --event {event}", trials=False),
     "diagnose, event not given": Job(estimator("diagnose"), "diagnose data.csv", trials=False),
     "learn": Job(estimator("learn"), "learn data.csv --out unit.rootward", trials=False),

@@ -67,10 +67,10 @@ def command(arguments: str, folder: Path, **environment: str) -> float:
 
 
 def time_job(name: str, size: Size, folder: Path) -> str:
-    job, data = JOBS[name], size.data()
+    job, data = JOBS[name], size.data(JOBS[name].compressed)
     data.to_csv(folder / "data.csv", index=False)
     with suppress(rw.DataError):
-        job.prepare(Size(600, 5, min(size.trials, 10)).data(), folder)()
+        job.prepare(Size(600, 5, min(size.trials, 10)).data(job.compressed), folder)()
     try:
         return cost(seconds(job.prepare(data, folder)))
     except rw.DataError:

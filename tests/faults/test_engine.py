@@ -7,7 +7,7 @@ from statsmodels.tsa.vector_ar.var_model import ma_rep
 
 from rootward.data.panel import Panel
 from rootward.faults.baseline import Baseline
-from rootward.faults.candidates import NEAR_LAGS, Lags
+from rootward.faults.candidates import Lags
 from rootward.faults.equations import BALANCE, FORECAST, Equations
 from rootward.faults.evidence import UP, Calibration, normal_scores
 from rootward.faults.habits import gross_spikes
@@ -18,7 +18,7 @@ seeds = st.integers(0, 2**16)
 
 
 def learnt(values, **options):
-    return Baseline.learn(Panel.plain(values).record, Lags(NEAR_LAGS, {}), **options)
+    return Baseline.learn(Panel.plain(values).record, Lags.of(None), **options)
 
 
 def ring(rows, seed=0):

@@ -4,6 +4,7 @@ Through a shared cycle any variable predicts the others. A cycle keeps its phase
 record, so it is a sharp peak in the periodogram. A rhythm or a resonance is a broad one, and stays.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -232,15 +233,16 @@ def _profile(values: Floats, time: Floats, period: float, harmonics: int) -> Flo
     whole = period == round(period)
     count = int(period) if whole else max(_PHASES, 4 * harmonics)
     phase = _phases(time, period, count)
-    profile = np.zeros((count, values.shape[1]))
-    for variable, column in enumerate(values.T):
+    profile, of_every_row = np.zeros((count, values.shape[1])), _slow_course(time, period)
+    for variable, column in enumerate(map(np.ascontiguousarray, values.T)):
         seen = ~np.isnan(column)
         readings, where = column[seen], phase[seen]
         sizes = np.maximum(np.bincount(where, minlength=count), 1) if whole else len(where) / count
-        times, fitted = time[seen], np.zeros(count)
+        course = of_every_row if seen.all() else _slow_course(time[seen], period)
+        fitted = np.zeros(count)
         for _ in range(4):
             left = readings - fitted[where]
-            left -= _slow_course(left, times, period)
+            left -= course(left)
             limit = 5 * np.abs(left).mean()
             left = np.clip(left, -limit, limit)
             terms = fft.rfft(np.bincount(where, left, count) / sizes)
@@ -252,16 +254,22 @@ def _profile(values: Floats, time: Floats, period: float, harmonics: int) -> Flo
     return profile
 
 
-def _slow_course(readings: Floats, times: Floats, period: float) -> Floats:
+def _slow_course(times: Floats, period: float) -> Callable[[Floats], Floats]:
     """Straight lines through the means of whole periods. Folded, a trend would be a sawtooth."""
     turn = (times // (period * np.ceil(_SHORTEST_PLATEAU / period))).astype(np.int64)
     sizes = np.bincount(turn)
     full = np.flatnonzero(sizes >= 0.9 * np.median(sizes[sizes > 0]))
-    when, means = (np.bincount(turn, it)[full] / sizes[full] for it in (times, readings))
     if len(full) < 2:
-        return np.full(len(times), readings.mean())
+        return lambda readings: np.full(len(times), readings.mean())
+    when = np.bincount(turn, times)[full] / sizes[full]
     at = np.clip(np.searchsorted(when, times) - 1, 0, len(when) - 2)
-    return np.asarray(means[at] + (times - when[at]) * (np.diff(means) / np.diff(when))[at])
+    along = (times - when[at]) / np.diff(when)[at]
+
+    def course(readings: Floats) -> Floats:
+        means = np.bincount(turn, readings)[full] / sizes[full]
+        return np.asarray(means[at] + along * np.diff(means)[at])
+
+    return course
 
 
 def is_plateaus(cycle: Cycle) -> bool:

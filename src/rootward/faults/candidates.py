@@ -28,14 +28,16 @@ class Lags:
     """For each tag that has dead times, their sources and delays."""
 
     @classmethod
-    def of(cls, record: Record, given: tuple[int, ...] | None, allowed: Bools) -> Self:
-        """Those given, or else the near ones and what a quick screen finds beyond them."""
-        if given is None:
-            return cls(NEAR_LAGS, _dead_times(record, allowed))
-        if len(given) > _MOST_LAGS:
+    def of(cls, given: tuple[int, ...] | None) -> Self:
+        if given and len(given) > _MOST_LAGS:
             places = np.geomspace(1, len(given), _MOST_LAGS).round().astype(int) - 1
             given = tuple(given[at] for at in np.unique(places))
-        return cls(given, {})
+        return cls(given or NEAR_LAGS, {})
+
+    @classmethod
+    def screened(cls, record: Record, allowed: Bools) -> Self:
+        """For a record of which `discover` gives no links."""
+        return cls(NEAR_LAGS, _dead_times(record, allowed))
 
     @classmethod
     def of_links(cls, record: Record, links: pd.DataFrame) -> Self:

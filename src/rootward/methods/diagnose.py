@@ -189,8 +189,7 @@ def _account(
     if not isinstance(normal, Monitor):
         learner.check_work(record, 4 if searching else 1)
     if searching:
-        allowed = learner.allowed(record)
-        spans = find_spans(record, Lags.of(record, learner.lags, allowed), allowed, target)
+        spans = find_spans(record, Lags.of(learner.lags), learner.allowed(record), target)
     else:
         spans = _spans(len(record.values), event, normal)
 

@@ -54,8 +54,7 @@ def events(
     column = None if target is None else record.position(target, "target")
     learner.check(record)
     learner.check_work(record, 4)
-    allowed = learner.allowed(record)
-    normal = normal_rows(record, Lags.of(record, learner.lags, allowed), allowed)
+    normal = normal_rows(record, Lags.of(learner.lags), learner.allowed(record))
     part = part_of(record, np.flatnonzero(normal))
     with stage("Learning normal operation", share=0.35):
         monitor, _ = learner.monitor(part, FALSE_ALARMS, surrounds=True)

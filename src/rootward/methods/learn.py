@@ -154,8 +154,10 @@ class Learner:
         for_graph = 0.6 if size <= _WIDEST_GRAPH else _TAGS_FOR_MODES / size
         with stage("Finding the modes", share=for_graph):
             mode, links = self._graph(record)
-        if links is None or self.lags:
-            lags = Lags.of(record, self.lags, allowed)
+        if self.lags:
+            lags = Lags.of(self.lags)
+        elif links is None:
+            lags = Lags.screened(record, allowed)
         else:
             lags = Lags.of_links(record, links)
         with stage("Learning the equations", share=1 - for_graph):
