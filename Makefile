@@ -37,6 +37,7 @@ floors:
 benchmarks: $(VENV)/.tools
 	$(BIN)/python benchmarks/run.py
 	$(BIN)/python benchmarks/eeg.py
+	$(BIN)/python benchmarks/eeg.py bands regions windows --trials 100 --peer
 
 $(VENV)/.product: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

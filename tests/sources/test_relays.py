@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import signal
 from scipy.linalg import solve_discrete_lyapunov
 
 import rootward as rw
@@ -43,3 +44,32 @@ def test_on_exact_moments_the_limits_hold_the_sources_own_coefficients():
     errors = np.sqrt(np.diag(cov.reshape(18, 18))).reshape(6, 3)
     assert (np.abs(values[0] - true) < 3 * errors).all()
     assert errors[0, 1] < 0.6 / 6
+
+
+def quick_chain(gain, shortcut, seconds, seed):
+    """Links of one row at 250 Hz, too quick for the filter's band."""
+    data = rhythms(3, seconds, 250, seed=seed)
+    data[1:, 1] += gain * data[:-1, 0]
+    data[5:, 2] += 0.7 * data[4:-1, 1] + shortcut * data[:-5, 0]
+    return signal.sosfiltfilt(signal.butter(4, 40, fs=250, output="sos"), data, axis=0)
+
+
+@pytest.mark.parametrize("fit", [rw.granger, rw.state_space_granger])
+def test_a_filtered_relay_makes_no_shortcut_and_hides_no_weak_one(fit, pairs):
+    result = fit(quick_chain(0.7, 0, 100, 0), rate=250)
+    assert result.matrix("p_direct").loc["x2", "x0"] > 0.05
+    assert ("x0", "x2") not in pairs(result.links) | pairs(result.band_links((4, 30)))
+    assert ("x0", "x2") in pairs(fit(quick_chain(0.7, 0.15, 100, 0)).links)
+
+
+def test_windows_have_no_shortcut(pairs):
+    sensors, lead = heard(0, 0)
+    assert pairs(rw.granger(sensors, forward=lead, window=10_000).window_links) == CHAIN
+
+
+def test_a_stronger_path_is_no_difference_in_its_shortcut():
+    trials = [quick_chain(0.3 + 0.7 * (at % 2), 0, 60, 24 + at) for at in range(12)]
+    result = rw.compare(trials, np.arange(12) % 2, subjects=np.arange(12) // 2)
+    differs = result.matrix("significant")
+    assert (differs.loc["x1", "x0"], differs.loc["x2", "x0"]) == (True, False)
+    assert result.matrix("p_direct").loc["x2", "x0"] == result.matrix("p").loc["x2", "x0"]

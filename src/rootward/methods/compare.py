@@ -31,7 +31,15 @@ from rootward.runtime.parallel import single_threaded_blas
 from rootward.sources.anatomy import Forward, Regions
 from rootward.sources.cohort import Cohort, Covariates, by_subject, per_trial
 from rootward.sources.contrast import Contrast, Measure, Subjects, across_trials, trials_of
-from rootward.sources.guard import Columns, Mixed, check_mixed, guard_note, guarded, why_guarded
+from rootward.sources.guard import (
+    Columns,
+    Mixed,
+    check_mixed,
+    guard_note,
+    guarded,
+    if_direct,
+    why_guarded,
+)
 from rootward.sources.nodes import Nodes
 from rootward.sources.projection import Space
 from rootward.text.phrases import quoted
@@ -140,10 +148,16 @@ def compare(
         design = "paired" if cohort.paired else "groups"
         settings |= {"design": design, "subjects": len(cohort.subjects), "covariates": names}
         notes += [note(f"{design} test", subjects=len(cohort.subjects)), *cohort.notes]
-    columns = {name: it[..., 0] for name, it in _decided(contrast, slice(1), fdr).items()}
+    decided = [
+        _decided(contrast, it, fdr) for it in [slice(1), slice(1, None)][: 1 + bool(band_names)]
+    ]
+    differing = np.dstack([it["significant"] for it in decided]).max(axis=2)
+    direct = measure.p_direct(parts, differing, contrast.columns["strength"][..., 0], fdr)
+    if direct.any():
+        decided = [if_direct(it, direct, fdr) for it in decided]
+    columns = {name: it[..., 0] for name, it in decided[0].items()}
     if edges is not None:
-        by_band = _decided(contrast, slice(1, None), fdr)
-        tables["by_band"] = stacked_links(nodes.outline, {"band": band_names}, by_band)
+        tables["by_band"] = stacked_links(nodes.outline, {"band": band_names}, decided[1])
         settings["bands"] = dict(zip(band_names, (edges * (panel.rate or 1)).tolist(), strict=True))
     if reason:
         notes.append(replace(guard_note(columns, reason), kind="mixing in a comparison"))

@@ -27,7 +27,7 @@ from rootward.runtime.notes import Note, note
 from rootward.runtime.parallel import single_threaded_blas
 from rootward.sources.anatomy import Forward, Regions
 from rootward.sources.fitter import Fitter
-from rootward.sources.guard import Columns, Guard, Mixed, check_mixed
+from rootward.sources.guard import Columns, Guard, Mixed, check_mixed, without_ringing
 from rootward.sources.nodes import Nodes
 from rootward.sources.projection import Space
 
@@ -137,6 +137,8 @@ def granger(
     )
     columns, told = guard.judged(columns, nodes.members, fdr)
     notes += told
+    if test == "conditional" and not (guard.reason or kernel):
+        columns = without_ringing(columns, panel, tests, nodes.members, fdr)
 
     settings = {"test": test, "remove_evoked": remove_evoked, "drift": drift, "fdr": fdr}
     settings |= {"mixed": bool(guard.reason), **({"norm": norm} if norm != 2 else {})}
@@ -162,7 +164,9 @@ def granger(
         course = sliding_course(windows, fitter)
     else:
         return Result(**shared, settings=settings, **provenance(nodes.outline, *notes))
-    fields, skipped = course.fields(fitter, fdr, guard=bool(guard.reason))
+    fields, skipped = course.fields(
+        fitter, fdr, columns.get("p_direct", 0.0), guard=bool(guard.reason)
+    )
     return WindowedResult(
         **shared,
         **fields,

@@ -36,7 +36,7 @@ from rootward.runtime.notes import Note, note
 from rootward.runtime.parallel import single_threaded_blas
 from rootward.runtime.progress import stage
 from rootward.sources.anatomy import Forward, Regions
-from rootward.sources.guard import Guard, Mixed, check_mixed
+from rootward.sources.guard import Guard, Mixed, check_mixed, without_ringing
 from rootward.sources.nodes import Nodes
 from rootward.sources.projection import Space
 
@@ -207,6 +207,8 @@ def _pooled(
     columns, told = guard.judged(
         columns | {"q": q, "significant": significant}, nodes.members, settings["fdr"]
     )
+    if not guard.reason:
+        columns = without_ringing(columns, panel, tests, nodes.members, settings["fdr"])
     notes = [*pilot.notes, *tests.notes, *reasons, *told, *_first_batch_note(more)]
     return Result(
         method=METHOD,

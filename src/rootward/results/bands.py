@@ -9,7 +9,8 @@ from rootward.data.record import Name
 from rootward.linear.bands import BandEvidence, Bands, band_nodes, named_edges
 from rootward.linear.system import LinearSystem
 from rootward.links.discoveries import q_values
-from rootward.sources.guard import Columns, direction, guarded, without_shortcuts
+from rootward.runtime.arrays import Floats
+from rootward.sources.guard import Columns, direction, guarded, if_direct, without_shortcuts
 
 
 def band_table(
@@ -18,8 +19,7 @@ def band_table(
     regions: Mapping[Name, tuple[Name, ...]],
     bands: Bands,
     fdr: float,
-    *,
-    sources: bool,
+    p_direct: Floats | None,
 ) -> pd.DataFrame:
     names, edges = named_edges(bands, system.rate)
     means = system.band_granger(bands, regions=regions).to_numpy()
@@ -34,9 +34,11 @@ def band_table(
         omega = band_nodes(edges, max(evidence.lags))
         flow = direction(evidence.blocks, evidence.members, omega)
         columns = guarded(columns, *flow, fdr)
-        if sources:
+        if p_direct is not None:
             rows = evidence.dof.max()
             columns = without_shortcuts(columns, evidence.blocks, rows, evidence.members, fdr)
+    elif p_direct is not None:
+        columns = if_direct(columns, p_direct, fdr)
     ends = pd.Index(list(regions or system.names))
     cells = np.nonzero(~np.eye(len(ends), dtype=bool)[..., None].repeat(len(names), axis=2))
     keys = {"source": ends[cells[1]], "target": ends[cells[0]], "band": pd.Index(names)[cells[2]]}

@@ -76,10 +76,11 @@ class Result(Finding):
                 "Tests by band need one conditional linear fit of all trials. Use granger or "
                 "state_space_granger; a result from an earlier release must be fitted again."
             )
-        fdr, sources = self.settings["fdr"], "p_direct" in self.links
-        return band_table(
-            self.system(), self.band_evidence, self.regions, bands, fdr, sources=sources
-        )
+        system, fdr, direct = self.system(), self.settings["fdr"], None
+        if "p_direct" in self.links:
+            ends = list(self.regions or system.names)
+            direct = self.matrix("p_direct").loc[ends, ends].to_numpy()
+        return band_table(system, self.band_evidence, self.regions, bands, fdr, direct)
 
     def outflow(self, *, net: bool = False) -> pd.DataFrame:
         """(variable, mode): the strength of its significant links out; if `net`, less those in."""

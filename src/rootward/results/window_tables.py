@@ -36,9 +36,12 @@ class Course:
     """How far beyond its window a fit reaches."""
 
     def fields(
-        self, fitter: Fitter, fdr: float, *, guard: bool
+        self, fitter: Fitter, fdr: float, p_direct: Floats | float, *, guard: bool
     ) -> tuple[dict[str, Any], list[Note]]:
-        """Every window's links, with false discoveries controlled over them all, and its VAR."""
+        """Every window's links, with false discoveries controlled over them all, and its VAR.
+
+        Whether a link is direct is judged once, by `p_direct` from all the rows.
+        """
         windows, panel = self.windows, self.windows.panel
 
         # Fits that reach far share nearly all their rows with their neighbours, and so their guard.
@@ -55,6 +58,7 @@ class Course:
             if (fitted := self.fit(start)) is None:
                 return None
             tests, columns = fitted
+            columns["p"] = np.maximum(columns["p"], np.nan_to_num(p_direct))
             if guard:
                 net, p = (it[..., 0] for it in flow(start // stride))
                 columns |= {"net": net, "p": np.maximum(columns["p"], p)}

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import chdtrc
 
 from rootward.data.panel import Panel
 from rootward.data.terms import Terms
@@ -16,12 +17,16 @@ from rootward.linear.regions import region_strength, var_without
 from rootward.linear.regression import regress
 from rootward.linear.reversal import BLOCKS, autocovariances, jackknifed_flow, net_flow
 from rootward.linear.riccati import var_granger
-from rootward.linear.var import Var
+from rootward.linear.var import Var, fit_links, is_supported
+from rootward.links.discoveries import q_values
 from rootward.links.permutations import pooled_p_values
 from rootward.links.population import Effect, effect
+from rootward.links.tests import f_test
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.parallel import parallel_map
+from rootward.sources.guard import are_sources, direction, rows_of
 from rootward.sources.nodes import Nodes
+from rootward.sources.relays import p_in_band, p_through_noise
 
 # Rows beyond a whole number of pieces are worth another fit from this share of a piece.
 _SPARE = 0.1
@@ -76,10 +81,52 @@ class Measure:
         found = [jackknifed_flow(blocks, self.nodes.members, it) for it in self._bands()]
         return np.concatenate(found, axis=-1)
 
+    def p_direct(self, cells: list[Panel], asked: Bools, strength: Floats, fdr: float) -> Floats:
+        """[target, source]: the tests of the `asked` links beside relays, over all the cells.
+
+        A false shortcut grows with its path, and so differs wherever that does.
+        """
+        members, depth, first = self.nodes.members, self.terms.depth, cells[0]
+        filtered = first.band is not None and first.band.shared
+        if not asked.any() or not (are_sources(first) if self.mixed else filtered):
+            return np.zeros(asked.shape)
+        # What a short order leaves out would add up over the cells.
+        longer = Terms.of(
+            first, sorted({*self.terms.lags, *range(1, 2 * len(self.terms.lags) + 1)})
+        )
+        terms = longer if all(is_supported(it, longer) for it in cells) else self.terms
+        fits = [fit_links(it, terms, regions=self.nodes.groups) for it in cells]
+        p = np.array([f_test(it.scores) for it in fits])
+        if not self.mixed:
+            links = asked | (q_values(_together(p)) <= fdr)
+            each = [
+                p_in_band(first, it.var, it.whole.dof.max(), members, links)
+                for it in fits
+                if it.var
+            ]
+            # The way back along a link rings too, and a cell's own test allows for that.
+            shadowed = np.mean([it.shadowed for it in fits if it.shadowed is not None], 0) > 0.5
+            return np.maximum(_together(each), np.where(shadowed, _together(p), 0))
+        blocks = [autocovariances(it, depth) for it in cells]
+        p = np.maximum(p, [direction(it, members)[1][..., 0] for it in blocks])
+        links = asked | (q_values(_together(p)) <= fdr)
+        return _together(
+            [
+                p_through_noise(own.sum(axis=0), rows_of(cell), members, links, strength, asked)
+                for own, cell in zip(blocks, cells, strict=True)
+            ]
+        )
+
     def _bands(self) -> Iterator[Floats | None]:
         yield None
         if self.omega is not None:
             yield self.omega
+
+
+def _together(p: list[Floats] | Floats) -> Floats:
+    """Fisher's combination along the first axis. Where all are 0, so is the result."""
+    combined = chdtrc(2 * len(p), -2 * np.log(np.maximum(p, 1e-300)).sum(axis=0))
+    return np.asarray(combined * np.any(p, axis=0))
 
 
 def across_trials(panel: Panel, measure: Measure, shuffles: list[Bools], n_jobs: int) -> Contrast:

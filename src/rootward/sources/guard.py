@@ -19,7 +19,7 @@ from rootward.links.tests import f_test
 from rootward.runtime.arrays import Floats, Ints
 from rootward.runtime.errors import DataError
 from rootward.runtime.notes import Note, note
-from rootward.sources.relays import p_direct
+from rootward.sources.relays import p_in_band, p_through_noise
 
 Mixed = bool | Literal["auto"]
 Columns = dict[str, Any]
@@ -93,11 +93,26 @@ def guarded(columns: Columns, net: Floats, p_direction: Floats, fdr: float) -> C
 def without_shortcuts(
     columns: Columns, blocks: Floats, rows: float, members: Sequence[Ints], fdr: float
 ) -> Columns:
-    """Between estimated sources, a link needs a third test. Columns may have an axis of bands."""
-    shape, n = columns["significant"].shape, len(members)
+    """Between estimated sources. Columns may have an axis of bands."""
+    n = len(members)
     links, strength = (columns[it].reshape(n, n, -1).max(2) for it in ("significant", "strength"))
-    direct = p_direct(blocks.sum(axis=0), rows, members, links, strength)
-    direct = np.broadcast_to(direct.reshape(n, n, *[1] * (len(shape) - 2)), shape)
+    direct = p_through_noise(blocks.sum(axis=0), rows, members, links, strength)
+    return if_direct(columns, direct, fdr)
+
+
+def without_ringing(
+    columns: Columns, panel: Panel, tests: Tests, members: Sequence[Ints], fdr: float
+) -> Columns:
+    """Between filtered variables that do not mix, given their conditional tests."""
+    if not (panel.band and panel.band.shared and tests.var):
+        return columns
+    direct = p_in_band(panel, tests.var, tests.whole.dof.max(), members, columns["significant"])
+    return if_direct(columns, direct, fdr)
+
+
+def if_direct(columns: Columns, p_direct: Floats, fdr: float) -> Columns:
+    """[target, source] `p_direct` is 0 or NaN for a link that has no rival, and needs no test."""
+    direct = np.broadcast_to(np.nan_to_num(p_direct).T, columns["significant"].T.shape).T
     return _also_passing(columns, direct, fdr) | {"p_direct": np.where(direct, direct, np.nan)}
 
 
@@ -138,15 +153,19 @@ class Guard:
             )
         cov, scores = (fit.cov, fit.scores) if tests is None else (tests.cov, tests.whole)
         reason = why_guarded(panel, mixed, cov, scores)
-        sources = "source" in panel.record.channel_types.values()
-        return cls(reason, autocovariances(panel, depth) if reason else None, _rows(panel), sources)
+        return cls(
+            reason,
+            autocovariances(panel, depth) if reason else None,
+            rows_of(panel),
+            are_sources(panel),
+        )
 
     def watching(self, batches: Iterable[Panel]) -> Iterator[Panel]:
         """The same batches, each counted as it passes."""
         for batch in batches:
             if self.blocks is not None:
                 self.blocks += autocovariances(batch, self.blocks.shape[1] - 1)
-                self.rows += _rows(batch)
+                self.rows += rows_of(batch)
             yield batch
 
     def judged(
@@ -164,5 +183,9 @@ class Guard:
         return columns, [guard_note(columns, self.reason)]
 
 
-def _rows(panel: Panel) -> float:
+def are_sources(panel: Panel) -> bool:
+    return "source" in panel.record.channel_types.values()
+
+
+def rows_of(panel: Panel) -> float:
     return np.count_nonzero(panel.history >= 1) * panel.free_share
