@@ -25,6 +25,7 @@ _FACTOR_STEPS, _LEAST_UNIQUE = 15, 0.02
 _BY_CHANCE = 5.0
 _BLOCKS, _PLAIN, _ALONE = 16, 0.02, 1e-5
 _WILDEST, _HEAVY, _LIKELY = 12.0, 0.1, 1.0
+_FAINT, _LATER, _L2 = 0.003, 1.0, 0.0
 _LEAST_READ, _FEWEST_MOVES = 0.3, 3.0
 
 
@@ -72,8 +73,14 @@ def _price(rows: int) -> float:
     return float(np.log(rows) + 3)
 
 
-def pairs_and_directions(errors: Floats, allowed: Bools) -> tuple[Bools, Bools]:
-    """From (row, target) innovations, with 0 where there is none."""
+def pairs_and_directions(
+    errors: Floats, allowed: Bools, later: Floats | None = None
+) -> tuple[Bools, Bools]:
+    """From (row, target) innovations, with 0 where there is none.
+
+    What acts within a row acts into the next too, so the (target, source) strengths of `later`
+    links are evidence as well.
+    """
     read = errors != 0
     errors = _standard(np.clip(_standard(errors), -_WILDEST, _WILDEST))
     pairs = _pairs_beyond_factors(errors)
@@ -83,6 +90,10 @@ def pairs_and_directions(errors: Floats, allowed: Bools) -> tuple[Bools, Bools]:
     # Where many pairs plainly have a direction, the question for the rest is only which.
     many = 3 * np.count_nonzero(q < _PLAIN) > max(len(q), 3)
     settled = np.abs(leanings) > _LIKELY if many else q < _ALONE
+    if many and later is not None:
+        sizes = np.log(later + _FAINT)
+        leanings += _LATER * (sizes.T - sizes)[*ends.T]
+        settled = np.abs(leanings) > _L2
     source, target = np.where(leanings > 0, ends.T, ends.T[::-1])[:, settled]
     directed[target, source] = True
     return pairs, directed & allowed

@@ -12,7 +12,7 @@ from rootward.structure.innovations import Innovations
 
 _ROUNDS, _MOST_EACH = 3, 8
 # The least share of a target's errors that a term must explain. No real tag is exactly straight.
-_WORTHWHILE = {"line": 0.003, "curve": 0.012, "product": 0.012}
+WORTHWHILE = {"line": 0.003, "curve": 0.012, "product": 0.012}
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +80,7 @@ def _candidates(
         energy = columns**2
         loudness = (squares @ energy + 1e-12) / (energy.sum(axis=0) * squares[read].mean() + 1e-12)
         price = screens.needed(extra.shape, size, longest) * max(loudness.mean(), 1) / read.sum()
-        found.append(_Candidate(extra, columns, max(price, _WORTHWHILE[extra.shape])))
+        found.append(_Candidate(extra, columns, max(price, WORTHWHILE[extra.shape])))
     return found
 
 

@@ -1,0 +1,124 @@
+"""The terms of every equation: propose sources for what is left over, and keep those that pay."""
+
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, compress
+
+import numpy as np
+
+from rootward.runtime.arrays import Bools, Floats, Ints
+from rootward.runtime.parallel import parallel_map
+from rootward.sparse.equation import Equation, Rows
+from rootward.sparse.spans import Span, Term, sources, width
+from rootward.sparse.stepwise import choose
+from rootward.structure import screens
+from rootward.structure.extras import Extra
+from rootward.structure.selection import WORTHWHILE
+
+_SHORTLIST = 10
+# The least share of a target's errors that a span must explain.
+_WORTH = 0.002
+_SCREENED_CELLS = 1 << 22
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    rows: Rows
+    equations: dict[int, Equation]
+    gains: Floats
+    """(target, source): what each takes off ln(squared errors), when it was last tried."""
+
+    @classmethod
+    def begun(cls, rows: Rows, targets: Ints) -> "Search":
+        """Each target on its own past."""
+        past, size = rows.past, rows.design.n_variables
+
+        def alone(target: int) -> Equation:
+            return Equation.fitted(rows, target, past.spans(target, past.own_ladder))
+
+        found = parallel_map(alone, targets.tolist(), label="Own past", n_jobs=rows.design.n_jobs, local=True)
+        return cls(rows, {it.target: it for it in found}, np.zeros((size, size)))
+
+    @property
+    def targets(self) -> Ints:
+        return np.array(list(self.equations), dtype=np.int64)
+
+    @property
+    def pulls(self) -> Floats:
+        """(row, target): the weighted errors."""
+        return np.array([it.errors * it.weights for it in self.equations.values()]).T
+
+    def extras(self, *, far: bool) -> list[Term]:
+        """The curves, products and dead times that score tests propose."""
+        rows, terms, series = self.rows.rows, self.rows.design.terms, self.rows.past.series
+        pulls, lags = self.pulls, screens.CURVED_LAGS if far else terms.lags[:3]
+        found = list(screens.curves(pulls, self.targets, rows, series, terms.allowed, lags))
+        if far and (longest := screens.longest_delay(series.bounds)) > 2:
+            lookback = screens.Lookback(rows, series.values, longest)
+            found += screens.far_delays(pulls, self.targets, lookback, terms.allowed, 2)
+        return found
+
+    def revised(self, extras: list[Extra], at_once: Bools) -> "Search":
+        """With the likeliest sources and `extras` tried. Links may act `at_once`, within the row."""
+        squares, gains = self.screened(), self.gains.copy()
+        work = partial(self._revised, squares, extras, at_once)
+        found = parallel_map(
+            work, list(self.equations.values()), label="Links", n_jobs=self.rows.design.n_jobs, local=True
+        )
+        equations = {}
+        for equation, tried in found:
+            equations[equation.target] = equation
+            gains[equation.target, list(tried)] = list(tried.values())
+        return Search(self.rows, equations, gains)
+
+    def screened(self) -> Floats:
+        """(target, source): the largest score χ² of a source's spans and of the steps between them."""
+        rows, past, size = self.rows, self.rows.past, self.rows.design.n_variables
+        weights = np.array([it.weights for it in self.equations.values()], dtype=np.float32).T
+        pulls, ones = self.pulls.astype(np.float32), np.ones(len(rows.rows))
+        variance = np.array([it.errors**2 @ it.weights for it in self.equations.values()])
+        total, squares = weights.sum(axis=0), np.zeros((size, size))
+        batches = size * len(past.ladder) * len(ones) // _SCREENED_CELLS + 1
+        for some in np.array_split(np.arange(size), min(batches, size)):
+            spans = [span for at in some for span in past.spans(at)]
+            table = past.table(spans, rows.rows, rows.first, ones).reshape(len(some), -1, len(ones))
+            steps = np.empty(table.shape, dtype=np.float32)
+            np.subtract(table[:, :-1], table[:, 1:], out=steps[:, 1:], casting="same_kind")
+            steps[:, 0] = table[:, 0]
+            steps = steps.reshape(len(spans), -1)
+            score, sums = steps @ pulls, steps @ weights
+            energy = np.square(steps, out=steps) @ weights
+            energy = np.maximum(energy - sums**2 / total, 1e-4 * energy) + 1e-20
+            each = (score**2 / energy * total / (variance + 1e-30)).reshape(len(some), -1, len(total))
+            squares[self.targets[:, None], some] = each.max(axis=1).T
+        return np.asarray(squares * rows.design.terms.links)
+
+    def _revised(
+        self, squares: Floats, extras: list[Extra], at_once: Bools, old: Equation
+    ) -> tuple[Equation, dict[int, float]]:
+        rows, past, target = self.rows, self.rows.past, old.target
+        held = {at for it in old.terms for at in sources(it)} | {*np.flatnonzero(at_once[target])}
+        new = [at for at in np.argsort(-squares[target]) if squares[target, at] and at not in held]
+        tried = sorted({*held, *new[:_SHORTLIST]} - {target})
+        groups: list[list[Term]] = [
+            [*[Span(at, 0, 0)] * int(at_once[target, at]), *past.spans(at)] for at in tried
+        ]
+        own, count = past.spans(target, past.own_ladder), np.count_nonzero(rows.read[target])
+        mine = [it for it in (*old.terms, *extras) if isinstance(it, Extra) and it.target == target]
+        groups += [[it] for it in dict.fromkeys(mine)]
+        each, size = np.full(len(groups), np.log(count) / count + _WORTH), len(squares)
+        entry, whole = each.copy(), np.arange(len(groups)) >= len(tried)
+        longest = screens.longest_delay(past.series.bounds)
+        entry[whole] += [
+            screens.needed(it.shape, size, longest) / count + WORTHWHILE[it.shape] * _EXTRA for it in dict.fromkeys(mine)
+        ]
+        terms = [*own, *chain(*groups)]
+        bounds = np.cumsum([len(own), *(sum(map(width, it)) for it in groups)])
+        table = rows.table(target, terms, old.weights)
+        moments = rows.moments(target, terms, table)
+        inside, gains = choose(moments, bounds, entry, each, whole)
+        kept = compress(terms, inside[np.cumsum([width(it) for it in terms]) - 1])
+        at = np.append(np.flatnonzero(inside), -1)
+        found = Equation.solved(rows, target, list(kept), table[at], moments[np.ix_(at, at)], old.weights)
+        return found, dict(zip(tried, gains, strict=False))
+_EXTRA=1
