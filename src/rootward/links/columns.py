@@ -7,22 +7,16 @@ from scipy.special import chdtrc
 
 from rootward.linear.riccati import var_granger
 from rootward.linear.var import Var
-from rootward.links.discoveries import probability_from, q_values
+from rootward.links.discoveries import probability_from
 from rootward.links.inclusion import difference_p_values, mode_probabilities, p_values
 from rootward.links.plant import PlantLinks
 from rootward.links.shrinkage import Links
 from rootward.links.switches import SwitchLinks
-from rootward.runtime.arrays import Bools, Floats, Ints
+from rootward.links.verdict import Columns, clearest_sums, first_strong_lag, verdicts
+from rootward.runtime.arrays import Floats
 from rootward.switching.design import Design
 
-Columns = dict[str, np.ndarray[Any, Any]]
-
-# The least posterior probability of a significant link, unless a lenient `fdr` asks for less.
-LIKELY = 0.9
-# Standard errors on each side of a gain, for its 95% interval.
-INTERVAL = 1.959964
 _CLEAR = 1e-3
-_DWARFED, _FAINT, _NEVER_FAINT = 5.0, 4.0, 0.02
 
 
 def link_columns(
@@ -35,7 +29,7 @@ def link_columns(
 ) -> tuple[Columns, list[Columns]]:
     """[target, source] arrays for the whole record, and for each mode."""
     size, evidence, (plant, switches) = design.n_variables, links.evidence, others
-    lags, scale = design.lags, design.panel.preparation.scale
+    lags = design.lags
     targets, sources = np.nonzero(links.tested)
     by_mode = links.drops if links.extras else np.array([var_granger(*each) for each in vars])
     strength = by_mode[:, targets, sources]
@@ -50,7 +44,7 @@ def link_columns(
 
     def columns(modes: list[int], probability: Floats) -> Columns:
         lag = first_strong_lag(squares[modes].sum(axis=0))
-        gains, variances = _clearest_sums(estimates[modes], covariance[modes], lag)
+        gains, variances = clearest_sums(estimates[modes], covariance[modes], lag)
         weights = share[modes, None] * evidence.informed[modes]
         weights *= links.units[modes] / np.where(weights.any(axis=0), weights.sum(axis=0), np.nan)
         found = {
@@ -65,19 +59,15 @@ def link_columns(
         _write_extras(found, links, modes, share, square(squares[modes].sum(axis=0).max(axis=1)))
         if plant and len(modes) == len(share):
             plant.write(found, p_same)
-        switches.write(found)
-        return _with_verdict(found, scale[:, None] / scale, fdr)
+        return found
 
     alike = evidence.in_units(links.units.mean(axis=0) / links.units)
     p_same = square(difference_p_values(alike), np.nan)
-    overall = columns(list(range(len(share))), links.inclusion.probability)
-    overall["differs"] = q_values(np.where(overall["significant"], p_same, np.nan)) <= fdr
-    each_mode = []
-    for mode, probability in enumerate(mode_probabilities(evidence, links.inclusion)):
-        each_mode.append(columns([mode], probability))
-        each_mode[-1]["significant"] &= overall["significant"]
-        each_mode[-1]["major"] = each_mode[-1]["significant"] & overall["major"]
-    return overall, each_mode
+    found = [columns(list(range(len(share))), links.inclusion.probability)]
+    found += [
+        columns([at], it) for at, it in enumerate(mode_probabilities(evidence, links.inclusion))
+    ]
+    return verdicts(design.panel, found, p_same, switches, fdr)
 
 
 def _write_extras(
@@ -106,56 +96,3 @@ def _write_extras(
     found["probability"][mine] = np.maximum(found["probability"], probability_from(found["p"]))[
         mine
     ]
-
-
-def _with_verdict(found: Columns, units: Floats, fdr: float) -> Columns:
-    q, gain, margin = (
-        q_values(found["p"]),
-        found["gain"] * units,
-        INTERVAL * found["error"] * units,
-    )
-    significant = (q <= fdr) & (found["probability"] >= min(LIKELY, 1 - 2 * fdr))
-    return {
-        "strength": found["strength"],
-        "sign": np.sign(np.nan_to_num(gain)).astype(np.int64),
-        "delay": found["delay"],
-        "p": found["p"],
-        "q": q,
-        "probability": found["probability"],
-        "significant": significant,
-        "major": _major(found["strength"] * significant),
-        "curved": found["curved"] & significant,
-        "explained": -np.expm1(-found["strength"]),
-        "gain": gain,
-        "gain_low": gain - margin,
-        "gain_high": gain + margin,
-    }
-
-
-def _major(strength: Floats) -> Bools:
-    """Not dwarfed by the target's strongest link, nor faint beside the usual target's strongest."""
-    strongest = strength.max(axis=1)
-    if not strongest.any():
-        return strength > 0
-    faint = min(np.median(strongest[strongest > 0]) / _FAINT, _NEVER_FAINT)
-    return np.asarray(strength > np.maximum(strongest[:, None] / _DWARFED, faint))
-
-
-def _clearest_sums(estimates: Floats, covariance: Floats, first: Ints) -> tuple[Floats, Floats]:
-    """(mode, link): a sum of coefficients from lag `first` on, and its variance.
-
-    The lags of a smooth source are so alike that one coefficient alone says little. The sum runs
-    on only if that makes it much clearer, so that the choice does not bias a plain link's gain.
-    """
-    counted = np.arange(estimates.shape[2]) >= first[:, None]
-    sums = np.cumsum(estimates * counted, axis=2)
-    masked = covariance * counted[:, :, None] * counted[:, None, :]
-    variances = np.abs(np.einsum("spll->spl", masked.cumsum(axis=2).cumsum(axis=3)))
-    last = first_strong_lag((sums**2 / (variances + 1e-300)).sum(axis=0))
-    links = np.arange(len(first))
-    return sums[:, links, last], variances[:, links, last]
-
-
-def first_strong_lag(squares: Floats) -> Ints:
-    """On the last axis, the first lag with at least half the largest of `squares`."""
-    return np.asarray((squares >= 0.5 * squares.max(axis=-1, keepdims=True)).argmax(axis=-1))

@@ -1,30 +1,51 @@
-"""Each tag's equation, fitted again with only the links that were found, and without shrinkage."""
+"""From each tag's fitted equation to the dynamics that answer questions about the plant."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc
 
-from rootward.links.graph import Graph
 from rootward.links.plant import PlantLinks
 from rootward.links.samples import Equation, sample_equation
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.structure.dynamics import Dynamics
 from rootward.structure.parameters import Kind
 from rootward.switching.design import Design
-from rootward.switching.emission import inverse_root
 
-# A source that acts long after keeps its recent lags only below this p-value.
-_ALSO_RECENT = 1e-3
 _MOVED, _FLAT = 4.0, 1e-6
 
 
-def dynamics_of(design: Design, graph: Graph) -> tuple[Dynamics, ...]:
-    """Over the whole record, and then in each mode if there are several."""
-    fits = _fitted(design, graph)
+class Solved(NamedTuple):
+    """One tag's equation. Its scopes are the whole record, then each mode if there are several."""
+
+    terms: Ints
+    """(3, term): target, source and lag."""
+    coefs: Floats
+    """(scope, term)."""
+    roots: Floats
+    """(scope, term, any): of their covariance."""
+    noise: Floats
+    """(scope, source): the variance of the tag's own noise, and of each source's curves."""
+
+
+class Equations(NamedTuple):
+    solved: list[Solved]
+    rows: Floats
+    """(scope,)."""
+    variance: Floats
+    """(scope, variable), within modes."""
+    explained: Bools
+    """(variable,): it is no input."""
+
+
+def dynamics_of(
+    design: Design, equations: Equations, found: Bools, plant: PlantLinks | None
+) -> tuple[Dynamics, ...]:
+    """One for each scope. `found` are the significant links."""
+    fits = _assembled(design, equations, found)
+    fits[0] = _of_plant(fits[0], plant) if plant else fits[0]
     for target in np.flatnonzero(design.panel.preparation.having("sample")).tolist():
-        sources = np.flatnonzero(graph.overall["significant"][target])
-        equation = sample_equation(design.panel, target, sources)
+        equation = sample_equation(design.panel, target, np.flatnonzero(found[target]))
         fits = [_with_sample(each, target, equation) for each in fits]
     return tuple(fits)
 
@@ -45,49 +66,23 @@ def _with_sample(plain: Dynamics, target: int, equation: Equation) -> Dynamics:
     )
 
 
-def _fitted(design: Design, graph: Graph) -> list[Dynamics]:
-    panel, moments, size = design.panel, graph.moments, design.n_variables
-    n_modes, found = len(moments.counts), graph.overall["significant"]
-    members = np.vstack([np.ones(n_modes), np.eye(n_modes)[: n_modes * (n_modes > 1)]])
-    joint, rows = np.tensordot(members, moments.joint, 1), members @ moments.counts
-    wider = np.ones((len(rows), size, size))
-    wider[:, : panel.n_targets] = np.tensordot(
-        members * moments.counts / rows[:, None], moments.inflation, 1
-    )
-    explained = (np.arange(size) < panel.n_targets) & ~panel.preparation.having("on/off")
-    noise, terms, coefs, roots = np.zeros_like(wider), [], [], []
-    for target in range(size):
-        sources = np.flatnonzero(found[target] & explained[target])
-        columns, labels = _columns(design, graph, target, sources)
-        # Curves go first, so that the last block of the root is that of the straight terms alone.
-        order = np.argsort(labels[2] >= 0, kind="stable")
-        columns, labels, bent = columns[order], labels[:, order], np.count_nonzero(labels[2] < 0)
-        past, cross = joint[:, columns[:, None], columns], joint[:, columns, target, None]
-        root = inverse_root(past + (1e-9 * past + 1e-9) * np.eye(len(columns)))
-        estimate = (root.mT @ (root @ cross))[..., 0]
-        left = np.maximum(joint[:, target, target] - np.vecdot(estimate, cross[..., 0]), 1e-12)
-        noise[:, target, target] = left / np.maximum(rows - len(columns), 1)
-        doubt = np.sqrt(noise[:, target, [target]] * np.maximum(wider[:, target, labels[1]], 1))
-        for source in np.unique(labels[1, :bent]):
-            curve = estimate * ((labels[2] < 0) & (labels[1] == source))
-            noise[:, target, source] += np.einsum("si,sij,sj->s", curve, past, curve) / rows
-        terms.append(labels[:, bent:])
-        coefs.append(estimate[:, bent:])
-        roots.append(root.mT[:, bent:, bent:] * doubt[:, bent:, None])
-    variance, every = joint.diagonal(0, 1, 2)[:, :size] / rows[:, None], np.hstack(coefs)
+def _assembled(design: Design, equations: Equations, found: Bools) -> list[Dynamics]:
+    panel, size, (solved, rows, variance, explained) = design.panel, design.n_variables, equations
+    terms, every = np.hstack([it.terms for it in solved]), np.hstack([it.coefs for it in solved])
+    noise = np.stack([it.noise for it in solved], axis=1)
     some = slice(None, None, len(panel.rows) // 5000 + 1)
     whole = np.nanvar(
         panel.values[some] + (0 if panel.pattern is None else panel.pattern[some]), axis=0
     )
-    overall, *by_mode = (
+    return [
         Dynamics(
             names=panel.names,
             scale=panel.preparation.scale,
             step=panel.step,
             rows=max(float(rows[at]), 4.0),
-            terms=np.hstack(terms),
+            terms=terms,
             coefs=every[at],
-            roots=tuple(it[at] for it in roots),
+            roots=tuple(it.roots[at] for it in solved),
             noise=noise[at],
             pushes=np.zeros((size, 0)),
             offsets=np.zeros((size, 0)),
@@ -98,31 +93,7 @@ def _fitted(design: Design, graph: Graph) -> list[Dynamics]:
             moved=_moved(design, found, variance[at], noise[at].diagonal(), explained),
         )
         for at in range(len(rows))
-    )
-    return [_of_plant(overall, graph.plant) if graph.plant else overall, *by_mode]
-
-
-def _columns(design: Design, graph: Graph, target: int, sources: Ints) -> tuple[Ints, Ints]:
-    """Columns of the moments, and the target, source and lag of each. A curve's lag is -1."""
-    moments, links = graph.moments, graph.links
-    extras = [
-        it for it in links.extras if it.target == target and {*it.sources} <= {target, *sources}
     ]
-    far = {it.sources[0] for it in extras if it.lag > design.terms.depth}
-    recent = [at for at in sources.tolist() if at not in far or _acts_soon(graph, target, at)]
-    own = len(design.lags) if target < design.panel.n_targets else 1
-    parts = [(moments.lagged[target, :own], target, design.lags[:own])]
-    parts += [(moments.lagged[at], at, design.lags) for at in recent]
-    for it in extras:
-        lags = (it.lag if it.shape == "line" else -1,) * it.width
-        parts.append((moments.columns(it), max(it.sources, key=lambda at: at != target), lags))
-    labels = [(target, source, lag) for _, source, lags in parts for lag in lags]
-    return np.concatenate([it[0] for it in parts]), np.array(labels).T
-
-
-def _acts_soon(graph: Graph, target: int, source: int) -> bool:
-    squares = (graph.links.coefs / graph.links.errors)[:, target, source] ** 2
-    return bool(chdtrc(len(squares), squares.sum(axis=0).max()) * squares.shape[1] < _ALSO_RECENT)
 
 
 def _moved(

@@ -6,33 +6,31 @@ import numpy as np
 from scipy.special import chdtrc
 
 from rootward.data.panel import Panel
-from rootward.links.sandwich import Moments
-from rootward.runtime.arrays import Bools, Floats
+from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.notes import Note, note
 from rootward.structure.extras import Series
-from rootward.structure.innovations import Innovations
 
 _CHECKED_LAGS = 30
 # A leftover correlation matters if it is this large, and this many standard errors from zero.
 _NOTABLE, _CLEAR = 0.1, 4.5
 
 
-def partial_correlations(moments: Moments) -> tuple[Floats, Floats]:
+def partial_correlations(
+    noise: Floats, counts: Floats, dof: Floats, worth: Floats
+) -> tuple[Floats, Floats]:
     """(target, target): the innovations' partial correlation, by share over modes, and its p-value.
 
-    Each mode's is tested by Fisher's z, and the squares are summed.
+    Each mode's is tested by Fisher's z, on `dof` rows of some `worth`, and the squares are summed.
     """
-    precision = np.linalg.inv(moments.noise)
+    precision = np.linalg.inv(noise)
     scale = np.sqrt(np.diagonal(precision, axis1=1, axis2=2))
     correlation = -precision / (scale[:, :, None] * scale[:, None, :])
-    together = moments.counts[:, None, None] * moments.fresh[:, :, None] * moments.fresh[:, None, :]
-    dof = together - moments.lagged.size - len(precision[0]) - 2
     usable = dof >= 10
     z = np.arctanh(np.clip(correlation, -1 + 1e-12, 1 - 1e-12))
-    statistic = (usable * dof * moments.slope[:, None, None] * z**2).sum(axis=0)
+    statistic = (usable * dof * worth[:, None, None] * z**2).sum(axis=0)
     count = usable.sum(axis=0)
     p = np.where(count > 0, chdtrc(np.maximum(count, 1), statistic), 1.0)
-    return np.average(correlation, axis=0, weights=moments.counts), p
+    return np.average(correlation, axis=0, weights=counts), p
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,26 +57,26 @@ def residual_notes(panel: Panel, checks: Checks) -> list[Note]:
     return [note(kind, panel.preparation.named(it)) for kind, it in marks.items() if it.any()]
 
 
-def check_residuals(
-    sample: Innovations, errors: Floats, series: Series, moments: Moments
-) -> Checks:
-    """On the `errors` that the extra terms leave in the sample."""
-    order, size = np.argsort(sample.rows), errors.shape[1]
-    errors = errors[order]
+def squares_of(series: Series, rows: Ints) -> Floats:
+    """(row, variable): what curved errors would go with."""
+    return np.minimum(series.values[rows - 1] ** 2, 9.0)
+
+
+def check_residuals(errors: Floats, bent: Floats, explained: Floats) -> Checks:
+    """On (row, target) errors of unit variance, in order of time, and 0 where there is none."""
+    size = errors.shape[1]
     count = np.maximum(np.count_nonzero(errors, axis=0), 1)
     clipped = np.clip(errors, -4, 4).astype(np.float32)
     lags = range(1, min(_CHECKED_LAGS, len(errors) // 4) + 1)
     lagged = np.array([np.einsum("ti,ti->i", clipped[lag:], clipped[:-lag]) for lag in lags])
     autocorrelation = np.abs(lagged.reshape(-1, size)).max(axis=0, initial=0)
     autocorrelation /= (clipped**2).sum(axis=0) + 1e-30
-    bent = sample.beyond(np.minimum(series.values[sample.rows - 1] ** 2, 9.0))[order]
     variances = ((clipped**2).T @ bent**2 + 1e-30) * count[:, None]
     curvature = (np.abs(clipped.T @ bent) / np.sqrt(variances)).max(axis=1)
     notable = np.maximum(_NOTABLE, _CLEAR / np.sqrt(count))
-    totals, left = (it.diagonal(0, 1, 2)[:, :size] for it in (moments.joint, moments.noise))
     squares = errors**2
     return Checks(
-        explained=np.clip(1 - moments.counts @ left / (totals.sum(axis=0) + 1e-300), 0, 1),
+        explained=np.clip(explained, 0, 1),
         autocorrelation=autocorrelation.astype(float),
         curvature=curvature,
         kurtosis=count * ((squares / (squares.sum(axis=0) + 1e-30)) ** 2).sum(axis=0) - 3,

@@ -15,9 +15,8 @@ from rootward.data.loops import loops_of
 from rootward.data.panel import Panel
 from rootward.data.terms import Terms
 from rootward.links.discoveries import q_values
-from rootward.runtime.arrays import Bools, Floats, Reals
+from rootward.runtime.arrays import Bools, Floats, Ints, Reals
 from rootward.structure.extras import Series
-from rootward.structure.innovations import Innovations
 from rootward.structure.parameters import MOST_HIDDEN
 
 _FACTOR_STEPS, _LEAST_UNIQUE = 15, 0.02
@@ -25,7 +24,7 @@ _FACTOR_STEPS, _LEAST_UNIQUE = 15, 0.02
 _BY_CHANCE = 5.0
 _BLOCKS, _PLAIN, _ALONE = 16, 0.02, 1e-5
 _WILDEST, _HEAVY, _LIKELY = 12.0, 0.1, 1.0
-_FAINT, _LATER, _L2 = 0.003, 1.0, 0.0
+_FAINT = 0.003
 _LEAST_READ, _FEWEST_MOVES = 0.3, 3.0
 
 
@@ -38,17 +37,22 @@ class SameRow:
 
 
 def same_row_of(
-    sample: Innovations, errors: Floats, series: Series, panel: Panel, terms: Terms
+    panel: Panel,
+    terms: Terms,
+    series: Series,
+    rows: Ints,
+    errors: Floats,
+    later: Floats | None = None,
 ) -> SameRow:
-    """From the `errors` that the extra terms leave in the sample."""
+    """From the (row, target) `errors` on some `rows`, which are 0 where there is no new reading."""
     size, having = panel.n_variables, panel.preparation.having
     pairs, directed = np.zeros((2, size, size), dtype=bool)
-    read = sample.read.sum(axis=0) > max(_LEAST_READ * len(errors), 3 * size)
+    read = np.count_nonzero(errors, axis=0) > max(_LEAST_READ * len(errors), 3 * size)
     among = np.flatnonzero(read & ~having("on/off")[: panel.n_targets])
-    # Weights that answer a row's own errors would tie them together.
-    errors, block = errors[:, among] / sample.tail[:, None], np.ix_(among, among)
+    errors, block = errors[:, among], np.ix_(among, among)
     if len(among) > 1:
-        pairs[block], directed[block] = pairs_and_directions(errors, terms.allowed[block])
+        lagged = None if later is None else later[block]
+        pairs[block], directed[block] = pairs_and_directions(errors, terms.allowed[block], lagged)
     # A controller answers its measurement at once, and the process takes time to answer back.
     for loop in loops_of(panel.record):
         ends = panel.preparation.positions(it for it in (loop.op, loop.pv) if it is not None)
@@ -57,10 +61,7 @@ def same_row_of(
     # Nothing in the record drives a set point, so what moves with it follows it.
     if len(among) and len(given := np.flatnonzero(having("set point")[panel.n_targets :])):
         given += panel.n_targets
-        moves = (
-            series.values[sample.rows[:, None], given]
-            - series.values[sample.rows[:, None] - 1, given]
-        )
+        moves = series.values[rows[:, None], given] - series.values[rows[:, None] - 1, given]
         scores = errors.T @ moves
         variance = (errors**2).T @ moves**2
         plain = np.outer((errors**2).mean(axis=0), (moves**2).sum(axis=0))
@@ -92,8 +93,8 @@ def pairs_and_directions(
     settled = np.abs(leanings) > _LIKELY if many else q < _ALONE
     if many and later is not None:
         sizes = np.log(later + _FAINT)
-        leanings += _LATER * (sizes.T - sizes)[*ends.T]
-        settled = np.abs(leanings) > _L2
+        leanings += (sizes.T - sizes)[*ends.T]
+        settled = leanings != 0
     source, target = np.where(leanings > 0, ends.T, ends.T[::-1])[:, settled]
     directed[target, source] = True
     return pairs, directed & allowed

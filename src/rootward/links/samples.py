@@ -148,8 +148,7 @@ def sample_equation(panel: Panel, target: int, sources: Ints) -> Equation:
             chosen[source] = samples.test(source, chosen)
             samples.persistence = _persistence(errors := samples.errors(chosen))
     waits, tests = -np.log1p(-np.arange(_TAPS) / _TAPS), list(chosen.values())
-    root = np.zeros((_TAPS * len(tests),) * 2)
-    root[:, : len(tests)] = np.diag([it.error / _TAPS for it in tests]).repeat(_TAPS, axis=0)
+    root = np.diag([it.error / _TAPS for it in tests]).repeat(_TAPS, axis=0)
     lags = np.array([it.delay + np.rint(it.smoothing * waits) for it in tests], dtype=np.int64)
     return Equation(
         sources=np.array(list(chosen), dtype=np.int64).repeat(_TAPS),

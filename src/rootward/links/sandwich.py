@@ -16,8 +16,6 @@ from rootward.switching.engine import Fit, maximise, sweep
 
 _REFITTING_SWEEPS, _NEARLY_GAUSSIAN = 2, 50
 _PRIOR_ROWS = 20
-# Set so that unrelated real records, side by side, are seldom linked.
-_MISFIT_INFLATION, _MISFIT_LINGERING = 2.0, 10.0
 # Rows with more than this multiple of the median leverage are discounted.
 _LEVERAGE = 6.0
 
@@ -44,14 +42,6 @@ class Moments:
     """(mode,): how strongly the Student weights let a residual pull on the fit; at most 1."""
     noise: Floats
     """(mode, target, target): the residual covariance of the dense fit."""
-    lingering: float = 0.0
-    """How like a random walk every target's errors are taken to be, at the least."""
-
-    def of_misfit(self) -> "Moments":
-        """Where no mode fits, what is left over lasts, and rows are worth less than their count."""
-        return replace(
-            self, inflation=_MISFIT_INFLATION * self.inflation, lingering=_MISFIT_LINGERING
-        )
 
     def columns(self, extra: Extra) -> Ints:
         return self.places[extra] if extra.lag else np.array(extra.sources)

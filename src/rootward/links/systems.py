@@ -22,7 +22,7 @@ def mode_var(design: Design, coefs: Floats, noise: Floats) -> Var:
 
 
 def mode_vars(design: Design, links: Links) -> list[Var]:
-    """The straight part of each mode, solved for the present, so that only the past predicts it."""
+    """The straight part of each mode."""
     lines = {extra: it.coefs[:, 0] for extra, it in links.extras.items() if extra.shape == "line"}
     size, found = design.n_variables, []
     for mode, (coefs, noise) in enumerate(zip(links.coefs, links.noise, strict=True)):
@@ -31,7 +31,12 @@ def mode_vars(design: Design, links: Links) -> list[Var]:
         full[1 : 1 + len(near.coefs)] = near.coefs
         for extra, by_mode in lines.items():
             full[extra.lag, extra.target, extra.sources[0]] += by_mode[mode]
-        spread = np.linalg.pinv(np.eye(size) - full[0])
-        cov = spread @ near.cov @ spread.T
-        found.append(Var(spread @ full[1:], (cov + cov.T) / 2) if lines else near)
+        found.append(solved_for_present(full, near.cov) if lines else near)
     return found
+
+
+def solved_for_present(coefs: Floats, cov: Floats) -> Var:
+    """From (lag, target, source) coefficients that begin at lag 0, so that only the past predicts."""
+    spread = np.linalg.pinv(np.eye(len(cov)) - coefs[0])
+    cov = spread @ cov @ spread.T
+    return Var(spread @ coefs[1:], (cov + cov.T) / 2)

@@ -106,7 +106,7 @@ def regress_target(
         shrunk = np.vecdot(ridges[:, recent], flat[:, recent] ** 2)
         saved[:, source] = lost(np.concatenate([recent, *mine])) - shrunk
 
-    if (likeness := np.maximum(moments.wandering[:, [target]], moments.lingering)).any():
+    if (likeness := moments.wandering[:, [target]]).any():
         wider = widening(likeness, moments.wandering)
         score, information = _level_discounted(score, information, wider)
     return Regressed(

@@ -1,7 +1,6 @@
 """The default method: one causal graph across operating modes."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from numbers import Integral
 from typing import Any, Literal
 
@@ -16,8 +15,8 @@ from rootward.data.panel import Panel
 from rootward.data.periodic import with_plateaus
 from rootward.data.record import Name
 from rootward.io.intake import Data, Tags, as_record
-from rootward.links.dynamics import dynamics_of
-from rootward.links.graph import allowed_links, graph_of, upstream
+from rootward.links.dense import dense_graph
+from rootward.links.graph import Graph, allowed_links, upstream
 from rootward.links.narrowing import narrowed
 from rootward.links.residuals import residual_notes
 from rootward.results.finding import provenance
@@ -37,11 +36,13 @@ from rootward.runtime.parallel import single_threaded_blas
 from rootward.runtime.progress import stage
 from rootward.sources.any_fit import with_guard
 from rootward.sources.guard import Mixed, check_mixed
+from rootward.sparse.graph import sparse_graph
 from rootward.structure.upstream import among
 from rootward.switching.chain import appearance_order
+from rootward.switching.choice import Lasting, find_modes
+from rootward.switching.engine import Fit
 from rootward.switching.limits import check_size, check_work
-from rootward.switching.notes import fit_notes
-from rootward.switching.search import MOST_MODES, fit_modes, has_converged, is_brief
+from rootward.switching.search import MOST_MODES, DenseFit, is_brief
 
 
 @single_threaded_blas()
@@ -104,16 +105,16 @@ def discover(
         wanted = 1
     check_size(panel, used_lags or (1,))
 
-    fit = fit_modes(panel, used_lags, wanted, allowed=allowed, seed=seed, n_jobs=n_jobs)
-    graph = graph_of(fit, fdr, automatic=given_lags is None)
+    def analysed(modes: int | Floats) -> tuple[DenseFit | Lasting, Graph]:
+        fit = find_modes(panel, used_lags, modes, allowed=allowed, seed=seed, n_jobs=n_jobs)
+        if isinstance(fit, Lasting):
+            return fit, sparse_graph(fit, fdr, automatic=given_lags is None)
+        return fit, dense_graph(fit, fdr, automatic=given_lags is None)
+
+    fit, graph = analysed(wanted)
     # Brief modes can imitate the two sides of a curve. Where curves are needed anyway, they go.
-    if asked == "auto" and is_brief(fit) and graph.overall["curved"].any():
-        fit = fit_modes(panel, used_lags, 1, allowed=allowed, seed=seed, n_jobs=n_jobs)
-        graph = graph_of(fit, fdr, automatic=given_lags is None)
-    stays = fit.design.rows, fit.probability
-    overall, by_mode, told = with_guard(panel, mixed, fdr, graph.overall, graph.by_mode, stays)
-    graph = replace(graph, overall=overall, by_mode=by_mode, notes=(*graph.notes, *told))
-    converged = has_converged(fit)
+    if asked == "auto" and isinstance(fit, Fit) and is_brief(fit) and graph.overall["curved"].any():
+        fit, graph = analysed(1)
     described = mode_fields(fit.design, fit.cells, fit.probability)
     if labels is not None:
         order = appearance_order(np.asarray(wanted)[fit.design.rows])
@@ -122,26 +123,26 @@ def discover(
     notes = [
         *[note("narrowed", targets, searched=len(whole.names), kept=len(record.names))]
         * (record is not whole),
-        *fit_notes(fit, converged),
-        *_size_notes(asked, fit.n_modes),
         *graph.notes,
+        *_size_notes(asked, fit.n_modes),
+        *[note("no links")] * (not graph.overall["significant"].any()),
         *residual_notes(panel, graph.checks),
     ]
     return SwitchingResult(
         method="switching",
         links=_into(link_table(panel, **graph.overall), kept, panel),
         mode_links=_into(mode_link_table(panel, graph.by_mode), kept, panel),
-        lags=reported(fit.design.lags, panel.step),
+        lags=reported(graph.lags, panel.step),
         systems=tuple(var.system(panel) for var in graph.vars),
-        converged=converged,
-        bound=fit.bound,
+        converged=graph.converged,
+        bound=graph.bound,
         outliers=panel.marked(fit.design.spikes),
-        instantaneous=instantaneous_table(panel, graph.moments, fdr),
+        instantaneous=instantaneous_table(panel, *graph.same_row, fdr),
         residual_checks=residual_table(panel, graph.checks),
         hidden=hidden_table(panel, graph.plant),
         sensor_noise=sensor_noise(panel, graph.plant),
-        responses=response_table(panel, graph, fit.probability.mean(axis=0)),
-        dynamics=dynamics_of(fit.design, graph),
+        responses=response_table(panel, graph),
+        dynamics=graph.dynamics,
         settings={
             "lags": "auto" if given_lags is None else list(given_lags),
             "modes": asked,

@@ -11,8 +11,8 @@ from rootward.data.filling import prepare_for_links
 from rootward.data.lags import lag_set, on_grid, reported
 from rootward.io.intake import Data, Tags, as_record
 from rootward.linear.riccati import var_granger
-from rootward.links.columns import Columns, first_strong_lag
 from rootward.links.systems import mode_var
+from rootward.links.verdict import Columns, first_strong_lag
 from rootward.published.mixture import TOLERANCE, Mixture, finish
 from rootward.results.finding import provenance
 from rootward.results.graph import link_table

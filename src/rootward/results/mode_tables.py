@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from rootward.data.panel import Panel
-from rootward.links.columns import Columns
 from rootward.links.discoveries import q_values
-from rootward.links.residuals import Checks, partial_correlations
-from rootward.links.sandwich import Moments
+from rootward.links.residuals import Checks
+from rootward.links.verdict import Columns
 from rootward.results.graph import link_table
 from rootward.runtime.arrays import Floats, Ints
 from rootward.switching.design import Design
@@ -59,8 +58,7 @@ def _cleaned(design: Design, cells: Floats) -> Floats:
     return cleaned
 
 
-def instantaneous_table(panel: Panel, moments: Moments, fdr: float) -> pd.DataFrame:
-    correlation, p = partial_correlations(moments)
+def instantaneous_table(panel: Panel, correlation: Floats, p: Floats, fdr: float) -> pd.DataFrame:
     by_input = np.argsort(panel.preparation.columns[: len(p)])
     a, b = (by_input[each] for each in np.triu_indices(len(p), 1))
     names, q = pd.Index(panel.names), q_values(p[a, b])

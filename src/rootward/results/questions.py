@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from rootward.data.record import Name, unknown_name
-from rootward.links.columns import INTERVAL
+from rootward.links.verdict import INTERVAL
 from rootward.runtime.errors import DataError
 from rootward.structure.dynamics import Dynamics
 

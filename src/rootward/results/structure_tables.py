@@ -9,7 +9,6 @@ import pandas as pd
 from rootward.data.panel import Panel
 from rootward.links.graph import Graph
 from rootward.links.plant import PlantLinks
-from rootward.runtime.arrays import Floats
 from rootward.structure.latent import feeling
 from rootward.structure.parameters import Kind
 
@@ -38,23 +37,21 @@ def sensor_noise(panel: Panel, plant: PlantLinks | None) -> pd.Series:
     return pd.Series(shares[order], names, name="sensor_noise")
 
 
-def response_table(panel: Panel, graph: Graph, share: Floats) -> pd.DataFrame:
+def response_table(panel: Panel, graph: Graph) -> pd.DataFrame:
     columns = ["source", "target", "delay", "beside", "reading", "response"]
     curved = np.argwhere(graph.overall["curved"]).tolist()
-    parts = [it for link in curved for it in _responses(panel, graph, share, *link)]
+    parts = [it for link in curved for it in _responses(panel, graph, *link)]
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=columns)
 
 
-def _responses(
-    panel: Panel, graph: Graph, share: Floats, target: int, source: int
-) -> Iterator[pd.DataFrame]:
+def _responses(panel: Panel, graph: Graph, target: int, source: int) -> Iterator[pd.DataFrame]:
     """What the source adds to the target, over what it adds at its median."""
     series, preparation = graph.series, panel.preparation
     knots = series.knots
     mine = {
-        extra: share @ estimate.coefs
-        for extra, estimate in graph.links.extras.items()
-        if extra.target == target and source in extra.sources and extra.shape != "line"
+        extra: coefs
+        for extra, coefs in graph.curves.items()
+        if extra.target == target and source in extra.sources
     }
     slope = graph.overall["gain"][target, source] * preparation.scale[source]
     others = [at for extra in mine for at in extra.sources if at != source][:1]

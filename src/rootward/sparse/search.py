@@ -8,7 +8,8 @@ import numpy as np
 
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.parallel import parallel_map
-from rootward.sparse.equation import Equation, Rows
+from rootward.sparse.equation import Equation
+from rootward.sparse.rows import Rows
 from rootward.sparse.spans import Span, Term, sources, width
 from rootward.sparse.stepwise import choose
 from rootward.structure import screens
@@ -29,14 +30,20 @@ class Search:
     """(target, source): what each takes off ln(squared errors), when it was last tried."""
 
     @classmethod
-    def begun(cls, rows: Rows, targets: Ints) -> "Search":
+    def begun(cls, rows: Rows) -> "Search":
         """Each target on its own past."""
-        past, size = rows.past, rows.design.n_variables
+        past, size, targets = (
+            rows.past,
+            rows.design.n_variables,
+            np.flatnonzero(rows.read.any(axis=1)),
+        )
 
         def alone(target: int) -> Equation:
             return Equation.fitted(rows, target, past.spans(target, past.own_ladder))
 
-        found = parallel_map(alone, targets.tolist(), label="Own past", n_jobs=rows.design.n_jobs, local=True)
+        found = parallel_map(
+            alone, targets.tolist(), label="Own past", n_jobs=rows.design.n_jobs, local=True
+        )
         return cls(rows, {it.target: it for it in found}, np.zeros((size, size)))
 
     @property
@@ -48,7 +55,7 @@ class Search:
         """(row, target): the weighted errors."""
         return np.array([it.errors * it.weights for it in self.equations.values()]).T
 
-    def extras(self, *, far: bool) -> list[Term]:
+    def extras(self, *, far: bool) -> list[Extra]:
         """The curves, products and dead times that score tests propose."""
         rows, terms, series = self.rows.rows, self.rows.design.terms, self.rows.past.series
         pulls, lags = self.pulls, screens.CURVED_LAGS if far else terms.lags[:3]
@@ -60,10 +67,16 @@ class Search:
 
     def revised(self, extras: list[Extra], at_once: Bools) -> "Search":
         """With the likeliest sources and `extras` tried. Links may act `at_once`, within the row."""
-        squares, gains = self.screened(), self.gains.copy()
+        squares = self.screened()
+        counts = np.maximum(self.rows.read.sum(axis=1, keepdims=True), 1)
+        gains = np.where(self.gains > 0, self.gains, squares / counts)
         work = partial(self._revised, squares, extras, at_once)
         found = parallel_map(
-            work, list(self.equations.values()), label="Links", n_jobs=self.rows.design.n_jobs, local=True
+            work,
+            list(self.equations.values()),
+            label="Links",
+            n_jobs=self.rows.design.n_jobs,
+            local=True,
         )
         equations = {}
         for equation, tried in found:
@@ -81,15 +94,17 @@ class Search:
         batches = size * len(past.ladder) * len(ones) // _SCREENED_CELLS + 1
         for some in np.array_split(np.arange(size), min(batches, size)):
             spans = [span for at in some for span in past.spans(at)]
-            table = past.table(spans, rows.rows, rows.first, ones).reshape(len(some), -1, len(ones))
+            table = past.table(spans, rows.rows, rows.first).reshape(len(some), -1, len(ones))
             steps = np.empty(table.shape, dtype=np.float32)
             np.subtract(table[:, :-1], table[:, 1:], out=steps[:, 1:], casting="same_kind")
             steps[:, 0] = table[:, 0]
-            steps = steps.reshape(len(spans), -1)
-            score, sums = steps @ pulls, steps @ weights
-            energy = np.square(steps, out=steps) @ weights
+            flat = steps.reshape(len(spans), -1)
+            score, sums = flat @ pulls, flat @ weights
+            energy = np.square(flat, out=flat) @ weights
             energy = np.maximum(energy - sums**2 / total, 1e-4 * energy) + 1e-20
-            each = (score**2 / energy * total / (variance + 1e-30)).reshape(len(some), -1, len(total))
+            each = (score**2 / energy * total / (variance + 1e-30)).reshape(
+                len(some), -1, len(total)
+            )
             squares[self.targets[:, None], some] = each.max(axis=1).T
         return np.asarray(squares * rows.design.terms.links)
 
@@ -103,22 +118,25 @@ class Search:
         groups: list[list[Term]] = [
             [*[Span(at, 0, 0)] * int(at_once[target, at]), *past.spans(at)] for at in tried
         ]
-        own, count = past.spans(target, past.own_ladder), np.count_nonzero(rows.read[target])
+        own, count = past.spans(target, past.own_ladder), int(rows.read[target].sum())
         mine = [it for it in (*old.terms, *extras) if isinstance(it, Extra) and it.target == target]
         groups += [[it] for it in dict.fromkeys(mine)]
         each, size = np.full(len(groups), np.log(count) / count + _WORTH), len(squares)
         entry, whole = each.copy(), np.arange(len(groups)) >= len(tried)
         longest = screens.longest_delay(past.series.bounds)
         entry[whole] += [
-            screens.needed(it.shape, size, longest) / count + WORTHWHILE[it.shape] * _EXTRA for it in dict.fromkeys(mine)
+            screens.needed(it.shape, size, longest) / count + WORTHWHILE[it.shape]
+            for it in dict.fromkeys(mine)
         ]
         terms = [*own, *chain(*groups)]
         bounds = np.cumsum([len(own), *(sum(map(width, it)) for it in groups)])
-        table = rows.table(target, terms, old.weights)
-        moments = rows.moments(target, terms, table)
+        part, read = rows.of_target(target)
+        table = part.table(target, terms, old.weights[read])
+        moments = part.moments(target, terms, table, count)
         inside, gains = choose(moments, bounds, entry, each, whole)
         kept = compress(terms, inside[np.cumsum([width(it) for it in terms]) - 1])
         at = np.append(np.flatnonzero(inside), -1)
-        found = Equation.solved(rows, target, list(kept), table[at], moments[np.ix_(at, at)], old.weights)
+        found = Equation.solved(
+            rows, target, list(kept), table[at], moments[np.ix_(at, at)], old.weights[read]
+        )
         return found, dict(zip(tried, gains, strict=False))
-_EXTRA=1

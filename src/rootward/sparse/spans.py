@@ -12,7 +12,8 @@ from rootward.runtime.compiled import kernel
 from rootward.structure.extras import Extra, Series
 from rootward.structure.screens import longest_delay
 
-# The first lag of each span, for a source and for the target's own past.
+# The first lag of each span, for a source and for the target's own past. The far spans of
+# that follow its drift, so that what only wanders along with it is no link.
 _EDGES, _OWN_EDGES = (1, 2, 3, 5, 9, 17, 33), (1, 2, 3, 4, 5, 7, 9, 13, 17, 33, 65, 129, 257)
 
 Ladder = tuple[tuple[int, int], ...]
@@ -63,20 +64,22 @@ class Past:
     def spans(self, source: int, ladder: Ladder | None = None) -> list[Span]:
         return [Span(source, *it) for it in ladder or self.ladder]
 
-    def table(self, terms: Sequence[Term], rows: Ints, first: Ints, scale: Floats) -> Floats:
-        """(column, row), times `scale`. Each row's stretch begins at `first`."""
+    def table(self, terms: Sequence[Term], rows: Ints, first: Ints) -> Floats:
+        """(column, row). Each row's stretch begins at `first`."""
         ends = np.cumsum([width(it) for it in terms])
         out = np.empty((ends[-1], len(rows)))
-        spans = [(end - 1, *it) for it, end in zip(terms, ends, strict=True) if isinstance(it, Span)]
-        _fill(out, self.sums, np.array(spans, dtype=np.int64).reshape(-1, 4), rows, first, scale)
+        spans = [
+            (end - 1, *it) for it, end in zip(terms, ends, strict=True) if isinstance(it, Span)
+        ]
+        _fill(out, self.sums, np.array(spans, dtype=np.int64).reshape(-1, 4), rows, first)
         for term, end in zip(terms, ends, strict=True):
             if isinstance(term, Extra):
-                out[end - term.width : end] = self.series.columns(term, rows).T * scale
+                out[end - term.width : end] = self.series.columns(term, rows).T
         return out
 
 
 @kernel
-def _fill(out: Floats, sums: Floats, spans: Ints, rows: Ints, first: Ints, scale: Floats) -> None:
+def _fill(out: Floats, sums: Floats, spans: Ints, rows: Ints, first: Ints) -> None:
     """Before its stretch began, a source is taken to have stood at its first value."""
     for at in range(len(spans)):
         column, total, near, far = out[spans[at, 0]], sums[spans[at, 1]], spans[at, 2], spans[at, 3]
@@ -84,7 +87,7 @@ def _fill(out: Floats, sums: Floats, spans: Ints, rows: Ints, first: Ints, scale
         for r in range(len(rows)):
             begin, end, start = rows[r] - far, rows[r] - near + 1, first[r]
             if begin >= start:
-                column[r] = (total[np.uint64(end)] - total[np.uint64(begin)]) * share * scale[r]
+                column[r] = (total[np.uint64(end)] - total[np.uint64(begin)]) * share
             else:
                 before = (min(end, start) - begin) * (total[start + 1] - total[start])
-                column[r] = (total[max(end, start)] - total[start] + before) * share * scale[r]
+                column[r] = (total[max(end, start)] - total[start] + before) * share

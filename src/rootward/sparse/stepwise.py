@@ -8,7 +8,9 @@ from rootward.runtime.compiled import inner, kernel
 _MOST_MOVES = 40
 
 
-def choose(moments: Floats, bounds: Ints, entry: Floats, each: Floats, whole: Bools) -> tuple[Bools, Floats]:
+def choose(
+    moments: Floats, bounds: Ints, entry: Floats, each: Floats, whole: Bools
+) -> tuple[Bools, Floats]:
     """Make the best change to one group for as long as that lowers ln(squared errors) + prices.
 
     The target is the last column of `moments`, and the columns before `bounds[0]` are always in.
@@ -58,7 +60,9 @@ def _choose(
             first, count = bounds[group], bounds[group + 1] - bounds[group]
             for i in range(count + 1):
                 for j in range(count + 1):
-                    without[i, j] = table[first + i if i < count else -1, first + j if j < count else -1]
+                    without[i, j] = table[
+                        first + i if i < count else -1, first + j if j < count else -1
+                    ]
             held = 0
             for i in range(count):
                 if inside[first + i]:

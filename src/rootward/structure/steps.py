@@ -30,7 +30,9 @@ class Held:
     ) -> Self:
         """`doubt` is the lag and standard error of a direct link that was not found."""
         rng, terms = np.random.default_rng(0), dynamics.terms
-        noise = np.hstack([rng.standard_normal((_DRAWS, len(it))) @ it.T for it in dynamics.roots])
+        noise = np.hstack(
+            [rng.standard_normal((_DRAWS, it.shape[1])) @ it.T for it in dynamics.roots]
+        )
         coefs = np.vstack([dynamics.coefs, dynamics.coefs + noise])
         if doubt:
             terms = np.column_stack([terms, [target, source, doubt[0]]])

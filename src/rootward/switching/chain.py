@@ -11,12 +11,11 @@ from rootward.runtime.compiled import kernel
 
 # Pseudo-counts of staying in a mode, and of leaving it for any other.
 STAYS, LEAVES = 50.0, 0.5
-# Modes flicker if this share of their stays are this few rows; a penalty then calms them.
-_FLICKER, _BLINK, _CALM = 0.25, 10.0, 0.1
+# Modes flicker if this share of their stays are this few rows.
+_FLICKER, _BLINK = 0.25, 10.0
 # Brief modes are believed if they last this long on average, over at least so many stays,
 # and recur within each trial.
 _SHORTEST, _JUDGED_STAYS = 8, 40
-_PENALTIES, _COLD = (0.0, *(10.0 * 2.0 ** np.arange(8))), 200.0
 
 
 class Assignment(NamedTuple):
@@ -63,57 +62,27 @@ class Independent:
 
 @dataclass(frozen=True, eq=False)
 class Sticky:
-    """A Markov chain with Dirichlet rows that favour staying. Each stretch starts in any mode.
-
-    On a real record no mode fits exactly, and a few odd rows can outweigh any prior on staying.
-    Where the modes flicker, each switch therefore also pays a switch penalty.
-    """
+    """A Markov chain with Dirichlet rows that favour staying. Each stretch starts in any mode."""
 
     transitions: Floats
     """(from, to): expected counts."""
-    penalty: float = 0.0
-    """Nats a switch."""
-    reviewing: bool = False
-    """The next assignment sets the penalty, to no less than half of what it is."""
 
     @classmethod
-    def following(cls, probability: Floats, penalty: float = 0.0) -> Self:
-        return cls(probability[:-1].T @ probability[1:], penalty, reviewing=not penalty)
-
-    @property
-    def log_transition(self) -> Floats:
-        """(from, to): the log weight of each move, its penalty included."""
-        return np.asarray(self._posterior()[0] - self.penalty * (1 - np.eye(len(self.transitions))))
-
-    def _posterior(self) -> tuple[Floats, float]:
-        staying = np.eye(len(self.transitions), dtype=bool)
-        prior = np.where(staying, STAYS, LEAVES / max(len(staying) - 1, 1))
-        return _dirichlet(self.transitions, prior)
+    def following(cls, probability: Floats) -> Self:
+        return cls(probability[:-1].T @ probability[1:])
 
     def assign(self, log_likelihood: Floats, starts: Ints) -> Assignment:
         staying = np.eye(len(self.transitions), dtype=bool)
-        log_transition, divergence = self._posterior()
-        penalties = (
-            [penalty for penalty in _PENALTIES if penalty >= self.penalty / 2]
-            if self.reviewing
-            else [self.penalty]
-        )
-        for penalty in penalties:
-            # Beyond what exp can hold, a switch penalty is paid by scaling the likelihoods down.
-            heat = max(penalty / _COLD, 1.0)
-            probability, counts, total = forward_backward(
-                log_likelihood / heat, (log_transition - penalty * ~staying) / heat, starts
-            )
-            if not self.reviewing or not flickers(probability, starts, strictly=penalty > 0):
-                break
-        return Assignment(probability, heat * total - divergence, Sticky(counts, penalty))
+        prior = np.where(staying, STAYS, LEAVES / max(len(staying) - 1, 1))
+        log_transition, divergence = _dirichlet(self.transitions, prior)
+        probability, counts, total = forward_backward(log_likelihood, log_transition, starts)
+        return Assignment(probability, total - divergence, Sticky(counts))
 
 
-def flickers(probability: Floats, starts: Ints, *, strictly: bool = False) -> bool:
+def flickers(probability: Floats, starts: Ints) -> bool:
     """Brief stays are far commoner than the modes' own durations allow, or no mode lasts.
 
-    Modes that are truly brief have durations like a Markov chain's. `strictly`, some stays are
-    brief for a record of this length.
+    Modes that are truly brief have durations like a Markov chain's.
     """
     labels = probability.argmax(axis=1)
     opens = np.concatenate([[False], labels[1:] != labels[:-1], [True]])
@@ -122,8 +91,6 @@ def flickers(probability: Floats, starts: Ints, *, strictly: bool = False) -> bo
     opens[starts] = True
     ends = np.flatnonzero(opens)
     lengths, count = ends[np.searchsorted(ends, switches) + 1] - switches, len(switches) + 4
-    if strictly:
-        return bool(np.sum(lengths < np.clip(np.sqrt(len(labels)) / 3, _BLINK, 50)) > _CALM * count)
     modes = labels[switches]
     stay = np.bincount(labels)[modes] / np.bincount(modes)[modes]
     if np.sum(lengths < _BLINK) <= _FLICKER * count and np.sum(stay < 2 * _BLINK) < 3:

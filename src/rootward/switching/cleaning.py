@@ -1,14 +1,19 @@
 """The model's judgement of spikes, for the estimators that have no model of them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rootward.data.panel import Panel
 from rootward.data.redundancy import row_blocks
-from rootward.runtime.arrays import Bools, Floats, reduced
+from rootward.runtime.arrays import Bools, Floats, Ints, reduced
 from rootward.runtime.notes import Note, note
+from rootward.runtime.parallel import parallel_map
+
+if TYPE_CHECKING:
+    from rootward.switching.search import DenseFit
 
 # Gaussian steps stay within this many times their mean size, and below this kurtosis.
 _FURTHEST, _KURTOSIS = 8.0, 4.0
@@ -23,20 +28,34 @@ def find_spikes(panel: Panel) -> tuple[Bools, Floats] | None:
     # The engine takes a while to load, and clean data never needs it.
     from rootward.switching.search import fit_modes
 
+    def fit(part: Panel) -> "DenseFit | None":
+        return fit_modes(part, (1, 2), 1, seed=0, n_jobs=1)
+
     variables = (
         np.arange(panel.n_variables) if panel.n_variables <= _TOGETHER else np.flatnonzero(wild)
     )
     spikes, values = np.zeros(panel.values.shape, dtype=bool), panel.values.copy()
-    for group in np.array_split(variables, -(-len(variables) // _TOGETHER)):
-        part = panel.among(group)
-        if len(part.modelled_rows(2)) < 10 * len(group) + 20:
-            continue
-        fit = fit_modes(part, (1, 2), 1, seed=0, n_jobs=1)
-        rows, column = fit.design.cell_rows, fit.design.column
-        cells = np.flatnonzero(fit.design.spikes[rows, column])
+    for group, found in fits_by_group(panel, variables, fit):
+        rows, column = found.design.cell_rows, found.design.column
+        cells = np.flatnonzero(found.design.spikes[rows, column])
         spikes[rows[cells], group[column[cells]]] = True
-        values[rows[cells], group[column[cells]]] = fit.cells[cells]
+        values[rows[cells], group[column[cells]]] = found.cells[cells]
     return (spikes, values) if spikes.any() else None
+
+
+def fits_by_group(
+    panel: Panel, variables: Ints, fit: Callable[[Panel], "DenseFit | None"], n_jobs: int = 1
+) -> Iterator[tuple[Ints, "DenseFit"]]:
+    """A few variables at a time, so that the cost is in proportion to their number."""
+
+    def of_group(group: Ints) -> "DenseFit | None":
+        part = panel.among(group)
+        enough = part.n_targets and len(part.modelled_rows(2)) >= 10 * len(group) + 20
+        return fit(part) if enough else None
+
+    groups = np.array_split(variables, -(-len(variables) // _TOGETHER))
+    fits = parallel_map(of_group, groups, label="Spikes and gaps", n_jobs=n_jobs, local=True)
+    return ((group, found) for group, found in zip(groups, fits, strict=True) if found)
 
 
 def without_spikes(panel: Panel) -> Panel:

@@ -1,5 +1,6 @@
 """The default fit: grow from one mode, choosing the lags, the modes and the spikes on the way."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -27,12 +28,12 @@ from rootward.switching.engine import (
 from rootward.switching.order import MOST_LAGS, choose_order, deepest_lag
 from rootward.switching.sampling import sample_rows
 from rootward.switching.scales import Scales
-from rootward.switching.starts import by_character, closest_pair, splits
-from rootward.switching.tails import Tails
+from rootward.switching.starts import closest_pair, splits
 
 DenseFit = Fit[Conjugate]
 
 MOST_MODES = 8
+# The nats that a mode must add to the bound, and the nats a reading that make flicker matter.
 _MARGIN, _WORTHWHILE = 10.0, 0.004
 _DECISIVE = 20
 _LEAST_ROWS = 25
@@ -40,12 +41,8 @@ _LEAST_ROWS = 25
 TOLERANCE = 4e-4
 _TRIAL_SWEEPS, _MOST_SWEEPS = 14, 50
 _FIRST_DOF = 10.0
-_FEW_SPIKES, _MANY_SPIKES = 5e-4, 0.05
-# Where no mode fits. The penalty is in nats a switch for each target, and longer delays than these
-# lags are found one by one, as extra terms.
-_ROUGH_PENALTY, _ROUGH_SWEEPS, _ROUGH_DOF, _ROUGH_LAGS = 8.0, 5, 4.0, 4
-_BRIEF, _FEW_MODES = 50, 5
-_UNRULY_DOF, _UNRULY_SPELLS = 5.0, 0.25
+_FEW_SPIKES = 5e-4
+_BRIEF = 50
 _PARALLEL_STARTS = 3e7, 2e9
 
 
@@ -57,10 +54,12 @@ def fit_modes(
     allowed: Bools | None = None,
     seed: int,
     n_jobs: int,
-) -> DenseFit:
+    abandon: Callable[[DenseFit], bool] = lambda _: False,
+) -> DenseFit | None:
     """Fit at `lags`, or choose them. `modes` is the most to find, or (row, mode) known shares.
 
-    The modes are numbered by first appearance.
+    The modes are numbered by first appearance. Where more would fit far better, but only by
+    flickering, `abandon` is shown the fit so far, and may end the search with None.
     """
     with stage("Finding the modes and lags", share=0.5, expected=20):
         scales = Scales.of(panel)
@@ -70,19 +69,20 @@ def fit_modes(
         terms = Terms.of(panel, (lags or range(1, deepest_lag(searched) + 1))[:2], allowed)
         design = Design.build(searched, terms, scales, spikes.suspects(searched, scales), n_jobs)
         some = modes if isinstance(modes, int) or sample is None else modes[sample]
-        fit = _search(design, lags, some, np.random.default_rng(seed))
+        if (fit := _search(design, lags, some, np.random.default_rng(seed), abandon)) is None:
+            return None
         if sample is not None:
-            fit = settle(_extended(fit, panel, modes), rounds=1 if _penalty(fit) else 3)
-        fit = fit if _is_hopeless(fit) else converge(fit, TOLERANCE, _MOST_SWEEPS)
-        # Modes can learn to flicker as they settle.
-        if (
-            isinstance(fit.chain, Sticky)
-            and not misfits(fit)
-            and flickers(fit.probability, fit.starts)
-        ):
-            fit = converge(_reopened(fit), TOLERANCE, _MOST_SWEEPS)
+            fit = settle(_extended(fit, panel, modes), rounds=3)
+        fit = converge(fit, TOLERANCE, _MOST_SWEEPS)
     fit = fit if _is_plausible(fit) else converge(_prune(fit), TOLERANCE, _MOST_SWEEPS)
     return _renumbered(fit, appearance_order(fit.probability))
+
+
+def glance(panel: Panel, n_jobs: int) -> DenseFit:
+    """One mode at two lags, fitted only as far as it takes to judge the spikes and the noise."""
+    scales, terms = Scales.of(panel), Terms.of(panel, (1, 2))
+    design = Design.build(panel, terms, scales, spikes.suspects(panel, scales), n_jobs)
+    return _revised(_open(design, np.ones((len(design.rows), 1)), known=False))[0]
 
 
 def _renumbered(fit: DenseFit, order: Ints) -> DenseFit:
@@ -101,44 +101,29 @@ def _renumbered(fit: DenseFit, order: Ints) -> DenseFit:
 
 
 def _search(
-    design: Design, lags: tuple[int, ...] | None, modes: int | Floats, rng: np.random.Generator
-) -> DenseFit:
+    design: Design,
+    lags: tuple[int, ...] | None,
+    modes: int | Floats,
+    rng: np.random.Generator,
+    abandon: Callable[[DenseFit], bool],
+) -> DenseFit | None:
     most = modes if isinstance(modes, int) else 0
     probability = np.ones((len(design.rows), 1)) if isinstance(modes, int) else modes[design.rows]
-    first = _open(design, probability, known=not most)
-    first, settled = _revised(first)
-    if most > 1 and _is_unruly(first) and (rough := _rough(first, lags, most, doubted=True)):
-        return rough
+    first, settled = _revised(_open(design, probability, known=not most))
     first = converge(first, TOLERANCE, 8) if settled else settle(first, rounds=3)
-    fit = _grow(first, most)
+    fit = _grow(first, most, abandon)
     for _ in range(2):
-        if _is_hopeless(fit):
+        if fit is None:
             break
         chosen = lags or tuple(range(1, choose_order(fit, rng) + 1))
         if chosen == fit.design.lags:
             break
         count, deeper = fit.n_modes, len(chosen) > len(fit.design.lags)
         fit = settle(_at_lags(fit, chosen), rounds=4 * _spiky(fit))
-        fit = _grow(fit, most) if deeper else _prune(fit)
-        if fit.n_modes == count:
+        fit = _grow(fit, most, abandon) if deeper else _prune(fit)
+        if fit and fit.n_modes == count:
             break
-    if not _is_hopeless(fit):
-        return fit
-    # Where the flicker leaves no lasting modes, it was only the noise's heavy tails.
-    return _rough(first, lags, most) or _search(design, lags, 1, rng)
-
-
-def _is_unruly(fit: DenseFit) -> bool:
-    """Heavy tails and noisy spells together, as on nearly every real record."""
-    spells = np.log(fit.volatility).var() > _UNRULY_SPELLS
-    return bool(
-        spells and fit.tails.dof[0] < _UNRULY_DOF and fit.design.spikes.mean() < _MANY_SPIKES
-    )
-
-
-def _is_hopeless(fit: DenseFit) -> bool:
-    """Modes flicker, and not for a flood of outliers, which a careful search gets past."""
-    return misfits(fit) and fit.design.spikes.mean() < _MANY_SPIKES
+    return fit
 
 
 def _extended(pilot: DenseFit, panel: Panel, modes: int | Floats) -> DenseFit:
@@ -191,19 +176,13 @@ def _at_lags(fit: DenseFit, lags: tuple[int, ...]) -> DenseFit:
     return expect(moved)
 
 
-def _reopened(fit: Fit[Posterior], *, penalty: bool = True) -> Fit[Posterior]:
-    """The fit with its volatility and its penalty set afresh; the bound takes both as given."""
-    volatility, chain = foretold_volatility(fit.distance, fit.probability, fit.starts), fit.chain
-    if (
-        penalty
-        and isinstance(chain, Sticky)
-        and (chain.penalty or flickers(fit.probability, fit.starts))
-    ):
-        chain = replace(chain, reviewing=True)
-    elif np.array_equal(volatility, fit.volatility):
+def _reopened(fit: Fit[Posterior]) -> Fit[Posterior]:
+    """The fit with its volatility set afresh; the bound takes that as given."""
+    volatility = foretold_volatility(fit.distance, fit.probability, fit.starts)
+    if np.array_equal(volatility, fit.volatility):
         return fit
     weights = fit.weights * (fit.volatility / volatility)[:, None]
-    return replace(fit, volatility=volatility, weights=weights, chain=chain, bounds=())
+    return replace(fit, volatility=volatility, weights=weights, bounds=())
 
 
 def _revised(fit: Fit[Posterior]) -> tuple[Fit[Posterior], bool]:
@@ -236,7 +215,7 @@ def _restart(fit: DenseFit, parents: Ints, probability: Floats) -> DenseFit:
         regression=Conjugate.fit(
             old.prior.for_modes(parents), old.grams[parents], old.counts[parents]
         ),
-        chain=Sticky.following(probability, _penalty(fit)),
+        chain=Sticky.following(probability),
         tails=fit.tails.for_modes(parents),
         volatility=volatility,
         probability=probability,
@@ -244,7 +223,7 @@ def _restart(fit: DenseFit, parents: Ints, probability: Floats) -> DenseFit:
         bounds=(),
     )
     # The first pass puts the edges right. What was set on the rough ones is then set again.
-    again = sweep(_reopened(expect(maximise(start)), penalty=not _penalty(fit)))
+    again = sweep(_reopened(expect(maximise(start))))
     return again if len(again.bounds) > 1 else sweep(again)
 
 
@@ -252,12 +231,12 @@ def _reaches(fit: DenseFit, goal: float) -> DenseFit | None:
     """The fit refined, if its bound comes to exceed `goal`. Clear cases are decided early."""
     for count in range(_TRIAL_SWEEPS):
         if len(fit.bounds) > 1:
-            if fit.bound > goal + _DECISIVE * _margin(fit) and not _penalty(fit):
+            if fit.bound > goal + _DECISIVE * _MARGIN:
                 return fit
             if fit.bound + 10 * (fit.bound - fit.bounds[-2]) < goal:
                 return None
         if count == _TRIAL_SWEEPS // 3:
-            fit = _reopened(fit, penalty=not _penalty(fit))
+            fit = _reopened(fit)
         fit = converge(fit, TOLERANCE, 1)
     return fit if fit.bound > goal else None
 
@@ -266,16 +245,6 @@ def _is_plausible(fit: DenseFit) -> bool:
     """Every mode has rows enough to learn from."""
     rows = np.bincount(fit.probability.argmax(axis=1), minlength=fit.n_modes)
     return bool(rows.min() >= _LEAST_ROWS)
-
-
-def _margin(fit: DenseFit) -> float:
-    """The nats that a mode must add to the bound, beyond the cost of its parameters.
-
-    A switch penalty shows that no mode fits exactly. Any further mode then adds a little,
-    so ask for more.
-    """
-    readings = len(fit.design.rows) * fit.design.panel.n_targets
-    return _MARGIN + (_WORTHWHILE * readings if _penalty(fit) else 0.0)
 
 
 def _spiky(fit: DenseFit) -> bool:
@@ -288,32 +257,21 @@ def is_brief(fit: DenseFit) -> bool:
     return len(switches) * _BRIEF > len(fit.probability)
 
 
-def has_converged(fit: DenseFit) -> bool:
-    """Where no mode fits exactly the bound would creep up for ever, so only the edges must rest."""
-    if not misfits(fit):
-        return fit.settled(TOLERANCE)
-    held = np.maximum(fit.regression.counts, 1)
-    return not fit.fell and np.abs(fit.probability.sum(axis=0) - held).sum() < 0.05 * held.sum()
+def _flickers(fit: DenseFit) -> bool:
+    return flickers(fit.probability, fit.starts)
 
 
-def misfits(fit: DenseFit) -> bool:
-    """No mode fits exactly, so that the modes would flicker if they could."""
-    return bool(_penalty(fit))
-
-
-def _penalty(fit: DenseFit) -> float:
-    return fit.chain.penalty if isinstance(fit.chain, Sticky) else 0.0
-
-
-def _grow(fit: DenseFit, most: int) -> DenseFit:
+def _grow(fit: DenseFit, most: int, abandon: Callable[[DenseFit], bool]) -> DenseFit | None:
     """Split modes while that pays, and merge those that have come to be alike."""
     first = fit
     for _ in range(2):
         while fit.n_modes < most and (larger := _split(fit)):
             # A record with few spikes so far is searched for them again only at the end.
-            fit = larger if _is_hopeless(larger) else settle(larger, rounds=4 * _spiky(larger))
-            if _is_hopeless(fit):
-                return fit
+            if _flickers(larger) or _flickers(larger := settle(larger, rounds=4 * _spiky(larger))):
+                if abandon(fit):
+                    return None
+                break
+            fit = larger
         pruned = _prune(fit)
         if pruned is fit:
             break
@@ -321,81 +279,9 @@ def _grow(fit: DenseFit, most: int) -> DenseFit:
     return fit if fit is first or _spiky(fit) else settle(fit)
 
 
-def _rough(
-    fit: DenseFit, lags: tuple[int, ...] | None, most: int, *, doubted: bool = False
-) -> DenseFit | None:
-    """The modes of a record that none fits exactly, all at once and in a few passes.
-
-    Splits would chase transients one by one, and more sweeps would only move the edges about.
-    """
-    design, panel = fit.design, fit.design.panel
-    values, hidden = panel.values.copy(), ~design.held
-    values[design.cell_rows[hidden], design.column[hidden]] = fit.cells[hidden]
-    filled = replace(panel, values=values, stale=np.zeros_like(panel.stale))
-    terms = Terms.of(panel, design.lags[:1], design.terms.allowed)
-    plain = replace(
-        Design.build(filled, terms, design.scales, np.zeros_like(design.spikes), design.n_jobs),
-        rows=design.rows,
-    )
-    probability = by_character(plain, most)
-    prior = Prior.vague(design.scales, len(values), terms, probability.shape[1])
-    chain = Sticky.following(probability, _ROUGH_PENALTY * panel.n_targets)
-    quick = begin(plain, prior, chain, probability, dof=_ROUGH_DOF, cells=np.empty(0))
-    for _ in range(_ROUGH_SWEEPS):
-        quick = maximise(expect(quick))
-    merged, probability = _merged(quick)
-    if probability.shape[1] == 1:
-        return None
-    # A few modes that hold steady by themselves may fit well, and deserve the careful search.
-    if doubted and probability.shape[1] <= _FEW_MODES:
-        free = Sticky(probability[:-1].T @ probability[1:])
-        loose = expect(
-            replace(
-                quick,
-                regression=merged,
-                chain=free,
-                probability=probability,
-                weights=probability,
-                tails=Tails.of(_ROUGH_DOF, probability.shape[1], panel.n_targets),
-            )
-        )
-        if not flickers(loose.probability, loose.starts):
-            return None
-    parents = np.zeros(probability.shape[1], dtype=np.int64)
-    old = fit.regression
-    start = replace(
-        fit,
-        regression=Conjugate.fit(
-            old.prior.for_modes(parents), old.grams[parents], old.counts[parents]
-        ),
-        chain=Sticky.following(probability, chain.penalty),
-        tails=Tails.of(_ROUGH_DOF, len(parents), panel.n_targets),
-        probability=probability,
-        weights=probability * (quick.weights.sum(axis=1) / quick.volatility)[:, None],
-        volatility=np.ones(len(probability)),
-    )
-    lags = lags or tuple(range(1, min(deepest_lag(panel), _ROUGH_LAGS) + 1))
-    return sweep(_reopened(sweep(_at_lags(start, lags)), penalty=False))
-
-
-def _merged(fit: DenseFit) -> tuple[Conjugate, Floats]:
-    """With the modes that are too small or too alike made one."""
-    regression, probability = fit.regression, fit.probability
-    while probability.shape[1] > 1:
-        kept, gone, loss = closest_pair(regression)
-        if loss > _margin(fit) and regression.counts.min() >= _LEAST_ROWS:
-            break
-        joining = np.eye(probability.shape[1])
-        joining[gone, kept] = 1
-        joining = np.delete(joining, gone, axis=1)
-        prior = regression.prior.for_modes(np.delete(np.arange(len(joining)), gone))
-        grams = np.tensordot(joining.T, regression.grams, 1)
-        regression = Conjugate.fit(prior, grams, regression.counts @ joining)
-        probability = probability @ joining
-    return regression, probability
-
-
 def _split(fit: DenseFit) -> DenseFit | None:
+    """The best fit with one more mode. It flickers only if no steady one is better than `fit`."""
+
     def attempt(split: tuple[int, Floats]) -> DenseFit:
         return _restart(fit, np.r_[: fit.n_modes, split[0]], split[1])
 
@@ -408,24 +294,27 @@ def _split(fit: DenseFit) -> DenseFit | None:
     ranked = sorted(
         filter(_is_plausible, attempts), key=lambda it: 2 * it.bounds[-2] - 3 * it.bound
     )
+    readings, unsteady = len(fit.design.rows) * fit.design.panel.n_targets, None
     for start in ranked:
-        larger = _reaches(start, fit.bound + max(_margin(fit), _margin(start)))
+        larger = _reaches(start, fit.bound + _MARGIN)
         if larger and _is_plausible(larger):
-            return larger
-    return None
+            if not _flickers(larger):
+                return larger
+            unsteady = larger if larger.bound > fit.bound + _WORTHWHILE * readings else unsteady
+    return unsteady
 
 
 def _prune(fit: DenseFit) -> DenseFit:
     while fit.n_modes > 1 and not isinstance(fit.chain, Given):
         kept, gone, loss = closest_pair(fit.regression)
         switches = np.count_nonzero(np.diff(fit.probability.argmax(axis=1)))
-        most_saved = _margin(fit) + switches * (_MARGIN + _penalty(fit))
+        most_saved = (switches + 1) * _MARGIN
         if loss > 1.5 * most_saved and _is_plausible(fit):
             break
         probability = fit.probability.copy()
         probability[:, kept] += probability[:, gone]
         parents = np.delete(np.arange(fit.n_modes), gone)
-        goal = fit.bound - min(_margin(fit), _MARGIN + _margin(fit) / 2)
+        goal = fit.bound - _MARGIN
         smaller = _restart(fit, parents, probability.take(parents, axis=1))
         if not (reached := _reaches(smaller, goal if _is_plausible(fit) else -np.inf)):
             break

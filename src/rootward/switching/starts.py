@@ -10,7 +10,6 @@ from scipy.ndimage import median_filter
 from rootward.linear.moments import chunks
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.switching.conjugate import Conjugate
-from rootward.switching.design import Design
 from rootward.switching.engine import Fit
 
 _MOST_PRODUCTS = 6000
@@ -29,13 +28,13 @@ def splits(fit: Fit[Conjugate]) -> Iterator[tuple[int, Floats]]:
     labels = fit.probability.argmax(axis=1)
     for mode in range(fit.n_modes):
         members = np.flatnonzero(labels == mode)
-        length = _spell_length(len(members))
+        length = spell_length(len(members))
         if len(members) < max(4 * length, 40):
             continue
         sides = np.zeros((4, len(labels)), dtype=bool)
         spell = np.minimum(np.arange(len(members)) // length, len(members) // length - 1)
         for side, features in zip(sides[:-1], _describe(fit, mode, members, length), strict=True):
-            side[members] = _cut(features)[spell]
+            side[members] = cut(features)[spell]
         sides[-1, members] = _cut_by_row(fit, members)
         for kind, (side, gain) in enumerate(zip(sides, _gains(fit, mode, sides), strict=True)):
             if side.any() and gain > found.get(kind, (-np.inf,))[0]:
@@ -55,34 +54,7 @@ def splits(fit: Fit[Conjugate]) -> Iterator[tuple[int, Floats]]:
             yield mode, probability
 
 
-def by_character(design: Design, n_modes: int) -> Floats:
-    """(row, mode): short spells clustered by each variable's level, and by how much it moves.
-
-    The widest cluster is cut in two, again and again, so that nothing is left to chance.
-    """
-    values, length = design.panel.values, _spell_length(len(design.rows))
-    starts = np.arange(0, len(design.rows) - length + 1, length)
-    moves = np.abs(values[design.rows] - values[design.rows - 1]) / design.scales.change
-    sizes = np.diff(starts, append=len(design.rows))
-    level, unrest = (
-        np.add.reduceat(it, starts) / sizes[:, None] for it in (values[design.rows], moves)
-    )
-    features = np.hstack([np.clip(level, -3, 3), np.log(unrest + 0.1)])
-    labels = np.zeros(len(starts), dtype=np.int64)
-    for count in range(1, min(n_modes, len(starts))):
-        spreads = [
-            features[labels == it].var(axis=0).sum() * np.sum(labels == it) for it in range(count)
-        ]
-        mine = np.flatnonzero(labels == np.argmax(spreads))
-        labels[mine[_cut(features[mine])]] = count
-    for _ in range(10):
-        members = (labels == np.unique(labels)[:, None]).astype(float)
-        centres = members @ features / members.sum(axis=1, keepdims=True)
-        labels = (features @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1)
-    return np.asarray(labels.repeat(sizes)[:, None] == np.unique(labels), dtype=float)
-
-
-def _spell_length(rows: int) -> int:
+def spell_length(rows: int) -> int:
     return int(np.clip(0.8 * np.sqrt(rows), min(10, rows // 2), 40))
 
 
@@ -137,7 +109,7 @@ def _describe(fit: Fit[Conjugate], mode: int, members: Ints, length: int) -> lis
     return [level / (np.abs(np.diff(level, axis=0)).mean(axis=0) + 1e-12), residual, products]
 
 
-def _cut(features: Floats) -> Bools:
+def cut(features: Floats) -> Bools:
     """Two clusters along the first principal component, with no spell counting for too much."""
     features = features - features.mean(axis=0)
     sizes = np.linalg.norm(features, axis=1) + 1e-12
@@ -161,7 +133,7 @@ def _cut_by_row(fit: Fit[Conjugate], members: Ints) -> Bools:
     levels, seen = (design.panel.values[rows] / design.scales.change), design.seen(rows)
     if not seen.all():
         levels = pd.DataFrame(levels).where(seen).ffill().bfill().fillna(0).to_numpy()
-    return np.asarray(median_filter(_cut(levels.astype(np.float32)).astype(np.uint8), 5) > 0)
+    return np.asarray(median_filter(cut(levels.astype(np.float32)).astype(np.uint8), 5) > 0)
 
 
 def _gains(fit: Fit[Conjugate], mode: int, sides: Bools) -> Floats:

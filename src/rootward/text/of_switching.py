@@ -23,6 +23,14 @@ SENTENCES: dict[str, str | Callable[[Note], str]] = {
     "narrowed": (
         "Of {searched:,} variables, the {kept} that may lie upstream of {names} were analysed."
     ),
+    "own noise": (
+        "No few modes describe this record exactly, so each tag has an equation and a noise level "
+        "of its own, and a link must hold in many stretches. Hidden causes are not looked for."
+    ),
+    "no news": (
+        "Apart from rounding, {names} hardly leave a straight line, so no link into or out of them "
+        "is tested. Export them with less compression."
+    ),
     "hidden": (
         "Something unmeasured moves {names}. The links that it would fake among them are left out."
     ),

@@ -1,0 +1,84 @@
+"""Sparse equations by lag, for the questions that are asked of the plant, and as a VAR."""
+
+import numpy as np
+
+from rootward.linear.var import Var
+from rootward.links.dynamics import Solved
+from rootward.links.systems import solved_for_present
+from rootward.runtime.arrays import Floats, Ints
+from rootward.sparse.agreement import Link, Regression
+from rootward.sparse.equation import Equation
+from rootward.sparse.rows import Rows
+from rootward.sparse.spans import Span, sources, width
+from rootward.structure.dynamics import Dynamics
+from rootward.structure.extras import Extra
+
+# A span stands in an equation as at most so many equal terms.
+_TAPS = 4
+
+
+def by_lag(
+    rows: Rows, equation: Equation, whole: Regression, links: dict[int, Link], variance: Floats
+) -> Solved:
+    """Fitted again on `links` alone. `variance` is that of the plain errors, in each scope.
+
+    The far spans of its own past only stood for drift, and are left out too.
+    """
+    target, deepest = equation.target, rows.past.ladder[-1][1]
+    by_column = [term for term in equation.terms for _ in range(width(term))]
+    kept = [
+        at
+        for at, it in enumerate(by_column)
+        if {*sources(it)} <= {target, *links} and (isinstance(it, Extra) or it.far <= deepest)
+    ]
+    found, noise = whole.only(np.array(kept)), np.zeros((len(variance), rows.design.n_variables))
+    noise[:, target] = variance * found.squares / whole.squares
+    labels, spread, bent = [], [], np.full(len(kept), -1)
+    for column, term in enumerate(by_column[at] for at in kept):
+        source = max(sources(term), key=lambda at: at != target)
+        if isinstance(term, Extra) and term.shape != "line":
+            bent[column] = source
+            continue
+        lags = _taps(term) if isinstance(term, Span) else [term.lag]
+        labels += [(target, source, lag) for lag in lags]
+        spread += [np.eye(len(kept))[column] / len(lags)] * len(lags)
+    count = np.maximum(found.counts, 1)
+    for source in np.unique(bent[bent >= 0]):
+        curve = found.coefs * (bent == source)
+        noise[:, source] += (
+            np.einsum("si,sij,sj->s", curve, found.moments[:, :-1, :-1], curve) / count
+        )
+    wider = [
+        max((links[at].inflation for at in sources(by_column[it]) if at in links), default=1)
+        for it in kept
+    ]
+    doubt = np.sqrt(np.outer(found.squares / count, wider))
+    size = np.sqrt(found.covariance.diagonal(0, 1, 2))
+    correlation = found.covariance / size[:, :, None] / size[:, None] + 1e-10 * np.eye(len(kept))
+    roots = np.linalg.cholesky(correlation) * (size * doubt)[:, :, None]
+    return Solved(
+        np.array(labels).T, found.coefs @ np.array(spread).T, np.array(spread) @ roots, noise
+    )
+
+
+def _taps(span: Span) -> list[int]:
+    length = span.far - span.near + 1
+    count = min(length, _TAPS)
+    return [span.near + (2 * at + 1) * length // (2 * count) for at in range(count)]
+
+
+def as_input(variable: int, values: Floats, scopes: int, size: int) -> Solved:
+    """A tag without an equation follows its own last value."""
+    change = np.mean(np.diff(values) ** 2)
+    memory, noise = np.clip(1 - change / 2, -0.999, 0.9999), np.zeros((scopes, size))
+    noise[:, variable] = 1 - memory**2
+    terms: Ints = np.array([[variable], [variable], [1]])
+    return Solved(terms, np.full((scopes, 1), memory), np.zeros((scopes, 1, 1)), noise)
+
+
+def as_var(dynamics: Dynamics, correlation: Floats) -> Var:
+    target, source, lag = dynamics.terms
+    coefs = np.zeros((max(lag.max(), 1) + 1, *correlation.shape))
+    np.add.at(coefs, (lag, target, source), dynamics.coefs)
+    spread = np.sqrt(dynamics.noise.sum(axis=1))
+    return solved_for_present(coefs, correlation * np.outer(spread, spread))
