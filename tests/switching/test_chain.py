@@ -2,10 +2,11 @@ from itertools import product
 
 import numpy as np
 import pytest
+from scipy.stats import nbinom
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rootward.switching.chain import Sticky, forward_backward
+from rootward.switching.chain import Sticky, flickers, lasting_probability, forward_backward
 
 
 @given(st.integers(0, 10**6), st.integers(1, 3), st.integers(1, 6), st.integers(0, 5))
@@ -30,22 +31,27 @@ def test_forward_backward_agrees_with_enumerating_every_path(seed, n_modes, leng
     assert found[2] == pytest.approx(np.log(total))
 
 
-def assign(likelihood):
-    return Sticky(np.ones((2, 2)), reviewing=True).assign(likelihood, np.array([0]))
-
-
-def test_odd_rows_do_not_make_the_modes_flicker():
+def test_odd_rows_do_not_make_lasting_modes_flicker():
     truth = np.arange(4000) // 1000 % 2
     likelihood = 3.0 * np.eye(2)[truth]
     odd = np.arange(20, 4000, 50)
-    likelihood[odd, 1 - truth[odd]] += 40
-    found = assign(likelihood)
-    assert found.chain.penalty > 0
-    assert np.count_nonzero(np.diff(found.probability.argmax(axis=1))) == 3
+    likelihood[odd, 1 - truth[odd]] += 30
+    labels = lasting_probability(likelihood, np.full(2, 1000.0), np.array([0])).argmax(axis=1)
+    assert np.count_nonzero(np.diff(labels)) == 3
+    markov = Sticky(np.ones((2, 2))).assign(likelihood, np.array([0])).probability
+    assert flickers(markov, np.array([0]))
 
 
-def test_short_clear_stays_pay_no_toll():
+def test_the_length_of_a_stay_is_negative_binomial():
+    """The first rows are known to begin a stay, and nothing else is known."""
+    likelihood = np.zeros((400, 2))
+    likelihood[:100, 1] = likelihood[100, 0] = -200
+    staying = lasting_probability(likelihood, np.array([1e9, 40.0]), np.array([0]))[100:, 1]
+    np.testing.assert_allclose(staying, nbinom.sf(np.arange(300) - 4, 4, 0.1), atol=1e-4)
+
+
+def test_short_clear_stays_are_kept():
     truth = np.arange(3000) // 15 % 2
-    found = assign(5.0 * np.eye(2)[truth])
-    assert found.chain.penalty == 0
+    found = Sticky(np.ones((2, 2))).assign(5.0 * np.eye(2)[truth], np.array([0]))
+    assert not flickers(found.probability, np.array([0]))
     assert (found.probability.argmax(axis=1) == truth).all()

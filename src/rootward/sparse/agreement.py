@@ -106,7 +106,7 @@ def _link(
     p[0] = min(tried * agreement(without.T), 1.0)
 
     lags = np.array([it.near if isinstance(it, Span) else it.lag for it in by_column])[mine]
-    bent = np.array([not isinstance(it, Span) and it.shape != "line" for it in by_column])[mine]
+    bent = np.array([not isinstance(it, Span) for it in by_column])[mine]
     lines, gain, error = (
         np.flatnonzero(~bent),
         0 * variance,

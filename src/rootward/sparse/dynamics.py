@@ -26,20 +26,17 @@ def by_lag(
     """
     target, deepest = equation.target, rows.past.ladder[-1][1]
     by_column = [term for term in equation.terms for _ in range(width(term))]
-    kept = [
-        at
-        for at, it in enumerate(by_column)
-        if {*sources(it)} <= {target, *links} and (isinstance(it, Extra) or it.far <= deepest)
-    ]
+    drift = {it for it in rows.past.spans(target, rows.past.own_ladder) if it.far > deepest}
+    kept = [at for at, it in enumerate(by_column) if {*sources(it)} <= {target, *links} and it not in drift]
     found, noise = whole.only(np.array(kept)), np.zeros((len(variance), rows.design.n_variables))
     noise[:, target] = variance * found.squares / whole.squares
     labels, spread, bent = [], [], np.full(len(kept), -1)
     for column, term in enumerate(by_column[at] for at in kept):
         source = max(sources(term), key=lambda at: at != target)
-        if isinstance(term, Extra) and term.shape != "line":
+        if isinstance(term, Extra):
             bent[column] = source
             continue
-        lags = _taps(term) if isinstance(term, Span) else [term.lag]
+        lags = _taps(term)
         labels += [(target, source, lag) for lag in lags]
         spread += [np.eye(len(kept))[column] / len(lags)] * len(lags)
     count = np.maximum(found.counts, 1)

@@ -68,7 +68,7 @@ def sparse_graph(fit: Lasting, fdr: float, *, automatic: bool) -> Graph:
     return Graph(
         overall=overall,
         by_mode=by_mode,
-        lags=tuple(range(1, _depth(fits, found) + 1)) if automatic else design.lags,
+        lags=tuple(range(1, _depth(fits, found, past) + 1)) if automatic else design.lags,
         vars=[as_var(it, correlation) for it in dynamics[-fit.n_modes :]],
         dynamics=dynamics,
         series=series,
@@ -180,17 +180,17 @@ def _solved(rows: Rows, fits: Examined, labels: Ints, n_modes: int, found: Bools
     return Equations(solved, total, np.array(variances).T, np.isin(np.arange(size), list(fits)))
 
 
-def _depth(fits: Examined, found: Bools) -> int:
+def _depth(fits: Examined, found: Bools, past: Past) -> int:
     """The furthest lag of any link's spans. Dead times lie beyond."""
     spans = [(at, it) for at, each in fits.items() for it in each[0].terms if isinstance(it, Span)]
-    return max([1, *(it.far for at, it in spans if found[at, it.source])])
+    return max([1, *(it.far for at, it in spans if found[at, it.source] and it[1:] in past.ladder)])
 
 
 def _curves(equation: Equation, regression: Regression) -> dict[Extra, Floats]:
     parts = np.split(regression.coefs[0], np.cumsum([width(it) for it in equation.terms])[:-1])
     pairs = zip(equation.terms, parts, strict=True)
     return {
-        term: coefs for term, coefs in pairs if isinstance(term, Extra) and term.shape != "line"
+        term: coefs for term, coefs in pairs if isinstance(term, Extra)
     }
 
 

@@ -119,15 +119,15 @@ class Search:
             [*[Span(at, 0, 0)] * int(at_once[target, at]), *past.spans(at)] for at in tried
         ]
         own, count = past.spans(target, past.own_ladder), int(rows.read[target].sum())
-        mine = [it for it in (*old.terms, *extras) if isinstance(it, Extra) and it.target == target]
-        groups += [[it] for it in dict.fromkeys(mine)]
-        each, size = np.full(len(groups), np.log(count) / count + _WORTH), len(squares)
+        proposed = [_as_term(it) for it in extras if it.target == target]
+        usual = {*own, *chain(*groups)}
+        others = [it for it in dict.fromkeys([*old.terms, *proposed]) if it not in usual]
+        groups += [[it] for it in others]
+        each = np.full(len(groups), np.log(count) / count + _WORTH)
         entry, whole = each.copy(), np.arange(len(groups)) >= len(tried)
         longest = screens.longest_delay(past.series.bounds)
-        entry[whole] += [
-            screens.needed(it.shape, size, longest) / count + WORTHWHILE[it.shape]
-            for it in dict.fromkeys(mine)
-        ]
+        shapes = [it.shape if isinstance(it, Extra) else "line" for it in others]
+        entry[whole] += [screens.needed(it, len(squares), longest) / count + WORTHWHILE[it] for it in shapes]
         terms = [*own, *chain(*groups)]
         bounds = np.cumsum([len(own), *(sum(map(width, it)) for it in groups)])
         part, read = rows.of_target(target)
@@ -140,3 +140,7 @@ class Search:
             rows, target, list(kept), table[at], moments[np.ix_(at, at)], old.weights[read]
         )
         return found, dict(zip(tried, gains, strict=False))
+
+
+def _as_term(extra: Extra) -> Term:
+    return Span(extra.sources[0], extra.lag, extra.lag) if extra.shape == "line" else extra

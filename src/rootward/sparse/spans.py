@@ -1,4 +1,8 @@
-"""The past of every tag as means over ever longer spans of lags, so that a long memory is cheap."""
+"""The past of every tag as means over ever longer spans of lags, so that a long memory is cheap.
+
+Every tag is taken about its own fading mean. A linear relation survives that unchanged, while tags
+that only step or drift to new operating points together lose what they had in common.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,8 +17,10 @@ from rootward.structure.extras import Extra, Series
 from rootward.structure.screens import longest_delay
 
 # The first lag of each span, for a source and for the target's own past. The far spans of
-# that follow its drift, so that what only wanders along with it is no link.
+# that follow what is left of its drift.
 _EDGES, _OWN_EDGES = (1, 2, 3, 5, 9, 17, 33), (1, 2, 3, 4, 5, 7, 9, 13, 17, 33, 65, 129, 257)
+
+_FADING_ROWS = 100
 
 Ladder = tuple[tuple[int, int], ...]
 
@@ -28,6 +34,7 @@ class Span(NamedTuple):
 
 
 Term = Span | Extra
+"""An Extra here is a curve or a product. A dead time is a span of one lag."""
 
 
 def width(term: Term) -> int:
@@ -58,7 +65,9 @@ class Past:
             for edges in (_EDGES, _OWN_EDGES)
         )
         sums = np.zeros((series.values.shape[1], len(series.values) + 1))
-        np.cumsum(series.values.T, axis=1, out=sums[:, 1:])
+        sums[:, 1:] = series.values.T
+        _less_drift(sums, series.bounds + 1)
+        np.cumsum(sums, axis=1, out=sums)
         return cls(series, ladder, own_ladder, sums)
 
     def spans(self, source: int, ladder: Ladder | None = None) -> list[Span]:
@@ -74,8 +83,22 @@ class Past:
         _fill(out, self.sums, np.array(spans, dtype=np.int64).reshape(-1, 4), rows, first)
         for term, end in zip(terms, ends, strict=True):
             if isinstance(term, Extra):
-                out[end - term.width : end] = self.series.columns(term, rows).T
+                whole = self.series.columns(term, np.arange(len(self.series.values))).T.copy()
+                _less_drift(whole, self.series.bounds)
+                out[end - term.width : end] = whole[:, rows]
         return out
+
+
+@kernel
+def _less_drift(table: Floats, bounds: Ints) -> None:
+    """In place, on each (column, row) stretch. The mean is a plain one until it starts to fade."""
+    for at in range(len(table)):
+        for stretch in range(len(bounds) - 1):
+            column = table[at, bounds[stretch] : bounds[stretch + 1]]
+            mean = column[0]
+            for r in range(len(column)):
+                column[r] -= mean
+                mean += column[r] / min(r + 1, _FADING_ROWS)
 
 
 @kernel

@@ -16,6 +16,7 @@ _FLICKER, _BLINK = 0.25, 10.0
 # Brief modes are believed if they last this long on average, over at least so many stays,
 # and recur within each trial.
 _SHORTEST, _JUDGED_STAYS = 8, 40
+_STAGES = 4
 
 
 class Assignment(NamedTuple):
@@ -77,6 +78,19 @@ class Sticky:
         log_transition, divergence = _dirichlet(self.transitions, prior)
         probability, counts, total = forward_backward(log_likelihood, log_transition, starts)
         return Assignment(probability, total - divergence, Sticky(counts))
+
+
+def lasting_probability(log_likelihood: Floats, stay: Floats, starts: Ints) -> Floats:
+    """(row, mode), where a stay passes through a few stages, and lasts `stay` rows on average.
+
+    Its length is then negative binomial. Unlike a Markov chain's, it is seldom brief.
+    """
+    size, onward = len(stay), np.minimum(_STAGES / stay, 0.5).repeat(_STAGES)
+    moves = np.eye(size * _STAGES, k=1)
+    moves[_STAGES - 1 :: _STAGES, ::_STAGES] = (1 - np.eye(size)) / max(size - 1, 1)
+    chain = np.log(moves * onward[:, None] + np.diag(1 - onward) + 1e-100)
+    by_stage = forward_backward(log_likelihood.repeat(_STAGES, axis=1), chain, starts)[0]
+    return np.asarray(by_stage.reshape(-1, size, _STAGES).sum(axis=2))
 
 
 def flickers(probability: Floats, starts: Ints) -> bool:

@@ -1,8 +1,7 @@
 """The operating modes of a record that no switching autoregression fits.
 
 A mode is then a level and a degree of restlessness for each tag. Rows near one another say much the
-same, so their evidence is counted by its long-run variance. A stay passes through a few stages in
-turn, which gives it a negative binomial length: unlike a Markov chain's, it is seldom brief.
+same, so their evidence is counted by its long-run variance.
 """
 
 from dataclasses import dataclass
@@ -13,11 +12,11 @@ import pandas as pd
 
 from rootward.data.panel import Panel
 from rootward.runtime.arrays import Floats, Ints
-from rootward.switching.chain import appearance_order, forward_backward
+from rootward.switching.chain import appearance_order, lasting_probability
 from rootward.switching.scales import Scales
 from rootward.switching.starts import cut, spell_length
 
-_STAGES, _ROUNDS = 4, 5
+_ROUNDS = 5
 # Two modes lie this many of their own spreads apart. The halves of one even ramp reach 3.5.
 _APART = 4.0
 _LEAST_ROWS, _MOST_CELLS = 25, 50_000
@@ -80,15 +79,9 @@ class _Modes:
 
     def probability(self, cells: _Cells) -> Floats:
         """(cell, mode)."""
-        pulls, size = self.centres * self.precision * cells.length, len(self.centres)
+        pulls = self.centres * self.precision * cells.length
         evidence = cells.features @ pulls.T - np.vecdot(pulls, self.centres) / 2
-        onward = np.minimum(_STAGES * cells.length / self.stay, 0.5).repeat(_STAGES)
-        moves = np.eye(size * _STAGES, k=1)
-        moves[_STAGES - 1 :: _STAGES, ::_STAGES] = (1 - np.eye(size)) / max(size - 1, 1)
-        with np.errstate(divide="ignore"):
-            chain = np.log(moves * onward[:, None] + np.diag(1 - onward))
-        by_stage = forward_backward(evidence.repeat(_STAGES, axis=1), chain, cells.starts)[0]
-        return np.asarray(by_stage.reshape(-1, size, _STAGES).sum(axis=2))
+        return lasting_probability(evidence, self.stay / cells.length, cells.starts)
 
 
 def lasting_modes(panel: Panel, scales: Scales, most: int) -> Floats:

@@ -12,7 +12,7 @@ from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.parallel import parallel_map
 from rootward.runtime.progress import stage
 from rootward.switching import spikes
-from rootward.switching.chain import Given, Sticky, appearance_order, flickers
+from rootward.switching.chain import Given, Sticky, appearance_order, flickers, lasting_probability
 from rootward.switching.conjugate import Conjugate, Prior
 from rootward.switching.design import Design
 from rootward.switching.engine import (
@@ -42,7 +42,7 @@ TOLERANCE = 4e-4
 _TRIAL_SWEEPS, _MOST_SWEEPS = 14, 50
 _FIRST_DOF = 10.0
 _FEW_SPIKES = 5e-4
-_BRIEF = 50
+_BRIEF, _STRAY = 50, 0.1
 _PARALLEL_STARTS = 3e7, 2e9
 
 
@@ -261,6 +261,16 @@ def _flickers(fit: DenseFit) -> bool:
     return flickers(fit.probability, fit.starts)
 
 
+def _steadied(fit: DenseFit) -> DenseFit:
+    """A missed spike passes for a visit to another mode. So look for spikes under lasting modes."""
+    evidence, stay = np.log(fit.probability + _STRAY), fit.probability.sum(axis=0) + 1
+    lasting = lasting_probability(evidence, stay, fit.starts)
+    weights = lasting * fit.weights.sum(axis=1, keepdims=True)
+    held = replace(fit, chain=Given(lasting), probability=lasting, weights=weights, bounds=())
+    held = settle(expect(maximise(held)))
+    return settle(replace(held, chain=Sticky.following(lasting), bounds=()))
+
+
 def _grow(fit: DenseFit, most: int, abandon: Callable[[DenseFit], bool]) -> DenseFit | None:
     """Split modes while that pays, and merge those that have come to be alike."""
     first = fit
@@ -270,7 +280,10 @@ def _grow(fit: DenseFit, most: int, abandon: Callable[[DenseFit], bool]) -> Dens
             if _flickers(larger) or _flickers(larger := settle(larger, rounds=4 * _spiky(larger))):
                 if abandon(fit):
                     return None
-                break
+                if not _spiky(fit) or _flickers(larger := _steadied(larger)):
+                    break
+                if not _is_plausible(larger):
+                    break
             fit = larger
         pruned = _prune(fit)
         if pruned is fit:
