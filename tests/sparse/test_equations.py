@@ -1,4 +1,4 @@
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 import pandas as pd
@@ -29,8 +29,9 @@ def test_no_change_to_one_group_is_better_than_what_is_chosen(seed):
         counts = np.add.reduceat(inside, bounds[:-1], dtype=int)
         return np.log(squared_errors(x, y, inside)) + entry @ (counts > 0) + each @ counts
 
-    assert inside[0] and inside[8] == inside[9]
-    for group, (first, end) in enumerate(zip(bounds, bounds[1:], strict=False)):
+    assert inside[0]
+    assert inside[8] == inside[9]
+    for group, (first, end) in enumerate(pairwise(bounds)):
         without = inside.copy()
         without[first:end] = False
         runs = [(8, 8), (8, 10)] if group == 2 else product(range(first, end + 1), repeat=2)
@@ -54,7 +55,9 @@ def test_a_span_is_a_mean_of_lags_about_the_fading_mean(seed, near, length):
         lags = range(near, near + length + 1)
         expected.append(sum(left.shift(lag).fillna(0) for lag in lags) / len(lags))
     past = Past.of(Series(values, bounds), None)
-    table = past.table([Span(0, near, near + length)], np.arange(300), np.repeat([0, 40], [40, 260]))
+    table = past.table(
+        [Span(0, near, near + length)], np.arange(300), np.repeat([0, 40], [40, 260])
+    )
     np.testing.assert_allclose(table[0], np.concatenate(expected), atol=1e-10)
 
 

@@ -2,11 +2,11 @@ from itertools import product
 
 import numpy as np
 import pytest
-from scipy.stats import nbinom
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import nbinom
 
-from rootward.switching.chain import Sticky, flickers, lasting_probability, forward_backward
+from rootward.switching.chain import Sticky, flickers, forward_backward, lasting_probability
 
 
 @given(st.integers(0, 10**6), st.integers(1, 3), st.integers(1, 6), st.integers(0, 5))

@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import lfilter
 
+import rootward as rw
 from rootward.data.panel import Panel
 from rootward.switching import spikes
 from rootward.switching.order import choose_order
 from rootward.switching.restriction import restriction
 from rootward.switching.scales import Scales
-from rootward.switching.choice import find_modes
 from rootward.switching.search import fit_modes
 
 
@@ -64,7 +64,5 @@ def test_a_plant_that_no_mode_fits_still_has_long_stays():
     level = lfilter([0.05], [1, -0.95], rng.normal(0, 8, (3, 5))[labels], axis=0)
     slugs = np.maximum(lfilter([1], [1, -1.6, 0.9], rng.normal(size=6000)), 0)[:, None] ** 2
     values = level + 0.5 * slugs * rng.normal(size=5) + 0.1 * slow(rng, 6000, 5)
-    allowed = np.ones((5, 5), dtype=bool)
-    fit = find_modes(prepare(as_record(values)), None, 8, allowed=allowed, seed=0, n_jobs=1)
-    assert fit.n_modes >= 3
-    assert np.count_nonzero(np.diff(fit.probability.argmax(axis=1))) < 6000 / 25
+    result = rw.discover(values)
+    assert result.mode_summary["visits"].tolist() == [2, 2, 2]

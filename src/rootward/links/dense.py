@@ -18,6 +18,7 @@ from rootward.links.shrinkage import weigh_links
 from rootward.links.switches import switch_links
 from rootward.links.systems import mode_vars
 from rootward.runtime.notes import Note, note
+from rootward.runtime.progress import stage
 from rootward.structure.extras import Extra, Series
 from rootward.structure.innovations import Innovations, sampled
 from rootward.structure.selection import select_extras
@@ -25,6 +26,7 @@ from rootward.switching.notes import fit_notes
 from rootward.switching.search import TOLERANCE, DenseFit
 
 
+@stage("Testing the links", share=0.45)
 def dense_graph(fit: DenseFit, fdr: float, *, automatic: bool = True) -> Graph:
     """With `automatic` lags, links may be found beyond those of the fit."""
     design, panel, refitted = fit.design, fit.design.panel, refit(fit)

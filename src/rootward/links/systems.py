@@ -36,7 +36,7 @@ def mode_vars(design: Design, links: Links) -> list[Var]:
 
 
 def solved_for_present(coefs: Floats, cov: Floats) -> Var:
-    """From (lag, target, source) coefficients that begin at lag 0, so that only the past predicts."""
+    """From (lag, target, source) coefficients from lag 0. Only the past then predicts."""
     spread = np.linalg.pinv(np.eye(len(cov)) - coefs[0])
     cov = spread @ cov @ spread.T
     return Var(spread @ coefs[1:], (cov + cov.T) / 2)

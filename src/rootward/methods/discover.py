@@ -34,7 +34,6 @@ from rootward.runtime.errors import check_count, check_share
 from rootward.runtime.notes import Note, note
 from rootward.runtime.parallel import single_threaded_blas
 from rootward.runtime.progress import stage
-from rootward.sources.any_fit import with_guard
 from rootward.sources.guard import Mixed, check_mixed
 from rootward.sparse.graph import sparse_graph
 from rootward.structure.upstream import among

@@ -1,8 +1,8 @@
 """Each link of an equation, tested by whether the stretches of the record agree about it.
 
-The score of a link is a sum over blocks of rows. Were there no link, each block's part could as well
-have the other sign, whatever its size and whatever else the model misses. So one upset, however
-large, makes no link. Satterthwaite's χ² stands for the law of the statistic under those flips.
+The score of a link is a sum over blocks of rows. Were there no link, each block's part could as
+well have the other sign, whatever its size and whatever else the model misses. So one upset,
+however large, makes no link. Satterthwaite's χ² stands for the law under those flips.
 """
 
 from typing import NamedTuple

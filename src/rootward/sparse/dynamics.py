@@ -27,7 +27,11 @@ def by_lag(
     target, deepest = equation.target, rows.past.ladder[-1][1]
     by_column = [term for term in equation.terms for _ in range(width(term))]
     drift = {it for it in rows.past.spans(target, rows.past.own_ladder) if it.far > deepest}
-    kept = [at for at, it in enumerate(by_column) if {*sources(it)} <= {target, *links} and it not in drift]
+    kept = [
+        at
+        for at, it in enumerate(by_column)
+        if {*sources(it)} <= {target, *links} and it not in drift
+    ]
     found, noise = whole.only(np.array(kept)), np.zeros((len(variance), rows.design.n_variables))
     noise[:, target] = variance * found.squares / whole.squares
     labels, spread, bent = [], [], np.full(len(kept), -1)

@@ -15,6 +15,7 @@ from rootward.links.verdict import Columns, verdicts
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.notes import note
 from rootward.runtime.parallel import parallel_map
+from rootward.runtime.progress import stage
 from rootward.sparse.agreement import Link, Regression, examined
 from rootward.sparse.dynamics import as_input, as_var, by_lag
 from rootward.sparse.equation import Equation
@@ -32,6 +33,7 @@ _SAMPLED_DEPTH = 60
 Examined = dict[int, tuple[Equation, Regression, dict[int, Link]]]
 
 
+@stage("Testing the links", share=0.6)
 def sparse_graph(fit: Lasting, fdr: float, *, automatic: bool) -> Graph:
     """With `automatic` lags, each link has its own."""
     design, panel, size = fit.design, fit.design.panel, fit.design.n_variables
@@ -51,7 +53,9 @@ def sparse_graph(fit: Lasting, fdr: float, *, automatic: bool) -> Graph:
         return equation, *examined(rows, equation, labels, fit.n_modes)
 
     equations = list(search.equations.values())
-    done = parallel_map(examine, equations, label="Testing", n_jobs=design.n_jobs, local=True)
+    done = parallel_map(
+        examine, equations, label="Testing the links", share=0.2, n_jobs=design.n_jobs, local=True
+    )
     fits = {it[0].target: it for it in done}
     tests, p_same = _tests(search, fits, fit.n_modes)
     switches = switch_links(without_spikes(design), terms, automatic=automatic)
@@ -189,9 +193,7 @@ def _depth(fits: Examined, found: Bools, past: Past) -> int:
 def _curves(equation: Equation, regression: Regression) -> dict[Extra, Floats]:
     parts = np.split(regression.coefs[0], np.cumsum([width(it) for it in equation.terms])[:-1])
     pairs = zip(equation.terms, parts, strict=True)
-    return {
-        term: coefs for term, coefs in pairs if isinstance(term, Extra)
-    }
+    return {term: coefs for term, coefs in pairs if isinstance(term, Extra)}
 
 
 def _log_likelihood(equation: Equation, regression: Regression) -> float:

@@ -42,7 +42,12 @@ class Search:
             return Equation.fitted(rows, target, past.spans(target, past.own_ladder))
 
         found = parallel_map(
-            alone, targets.tolist(), label="Own past", n_jobs=rows.design.n_jobs, local=True
+            alone,
+            targets.tolist(),
+            label="Choosing the terms",
+            share=0.1,
+            n_jobs=rows.design.n_jobs,
+            local=True,
         )
         return cls(rows, {it.target: it for it in found}, np.zeros((size, size)))
 
@@ -66,7 +71,7 @@ class Search:
         return found
 
     def revised(self, extras: list[Extra], at_once: Bools) -> "Search":
-        """With the likeliest sources and `extras` tried. Links may act `at_once`, within the row."""
+        """With the likeliest sources and `extras` tried. Some links may act `at_once`."""
         squares = self.screened()
         counts = np.maximum(self.rows.read.sum(axis=1, keepdims=True), 1)
         gains = np.where(self.gains > 0, self.gains, squares / counts)
@@ -74,7 +79,8 @@ class Search:
         found = parallel_map(
             work,
             list(self.equations.values()),
-            label="Links",
+            label="Choosing the terms",
+            share=0.2,
             n_jobs=self.rows.design.n_jobs,
             local=True,
         )
@@ -85,7 +91,7 @@ class Search:
         return Search(self.rows, equations, gains)
 
     def screened(self) -> Floats:
-        """(target, source): the largest score χ² of a source's spans and of the steps between them."""
+        """(target, source): the best score χ² of a source's level, or a step between its spans."""
         rows, past, size = self.rows, self.rows.past, self.rows.design.n_variables
         weights = np.array([it.weights for it in self.equations.values()], dtype=np.float32).T
         pulls, ones = self.pulls.astype(np.float32), np.ones(len(rows.rows))
@@ -127,7 +133,9 @@ class Search:
         entry, whole = each.copy(), np.arange(len(groups)) >= len(tried)
         longest = screens.longest_delay(past.series.bounds)
         shapes = [it.shape if isinstance(it, Extra) else "line" for it in others]
-        entry[whole] += [screens.needed(it, len(squares), longest) / count + WORTHWHILE[it] for it in shapes]
+        entry[whole] += [
+            screens.needed(it, len(squares), longest) / count + WORTHWHILE[it] for it in shapes
+        ]
         terms = [*own, *chain(*groups)]
         bounds = np.cumsum([len(own), *(sum(map(width, it)) for it in groups)])
         part, read = rows.of_target(target)

@@ -52,7 +52,7 @@ def find_modes(
     @cache
     def glances() -> list[tuple[Ints, DenseFit]]:
         every = np.arange(panel.n_variables)
-        return list(fits_by_group(panel, every, partial(glance, n_jobs=n_jobs), n_jobs))
+        return list(fits_by_group(panel, every, partial(glance, n_jobs=n_jobs), n_jobs, 0.3))
 
     @cache
     def shares() -> Floats:

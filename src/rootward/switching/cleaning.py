@@ -44,7 +44,11 @@ def find_spikes(panel: Panel) -> tuple[Bools, Floats] | None:
 
 
 def fits_by_group(
-    panel: Panel, variables: Ints, fit: Callable[[Panel], "DenseFit | None"], n_jobs: int = 1
+    panel: Panel,
+    variables: Ints,
+    fit: Callable[[Panel], "DenseFit | None"],
+    n_jobs: int = 1,
+    share: float = 0,
 ) -> Iterator[tuple[Ints, "DenseFit"]]:
     """A few variables at a time, so that the cost is in proportion to their number."""
 
@@ -54,7 +58,9 @@ def fits_by_group(
         return fit(part) if enough else None
 
     groups = np.array_split(variables, -(-len(variables) // _TOGETHER))
-    fits = parallel_map(of_group, groups, label="Spikes and gaps", n_jobs=n_jobs, local=True)
+    fits = parallel_map(
+        of_group, groups, label="Spikes and gaps", n_jobs=n_jobs, share=share, local=True
+    )
     return ((group, found) for group, found in zip(groups, fits, strict=True) if found)
 
 

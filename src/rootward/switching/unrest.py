@@ -1,4 +1,4 @@
-"""Whether each tag's noise swells and fades by itself, which one scale for a row cannot describe."""
+"""Whether each tag's noise swells and fades by itself, which no one scale for a row describes."""
 
 import numpy as np
 
