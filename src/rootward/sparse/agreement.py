@@ -13,36 +13,12 @@ from scipy.special import chdtrc
 from rootward.links.verdict import clearest_sums, first_strong_lag
 from rootward.runtime.arrays import Floats, Ints
 from rootward.sparse.equation import Equation
+from rootward.sparse.regression import BORROWED_ROWS, Modes, Regression, regressed
 from rootward.sparse.rows import Rows
 from rootward.sparse.spans import Span, Term, sources, width
 from rootward.switching.emission import inverse_root
 
 _BLOCKS, _SHORTEST_BLOCK = 100, 10
-# A mode begins from the whole record's estimates, which count as so many of its rows.
-_BORROWED_ROWS = 10
-
-
-class Regression(NamedTuple):
-    """By scope: the whole record, then each mode if there are several."""
-
-    counts: Floats
-    moments: Floats
-    coefs: Floats
-    covariance: Floats
-    """Of the coefficients, over the errors' variance."""
-    squares: Floats
-    """The sum of the squared errors."""
-
-    @classmethod
-    def of(cls, counts: Floats, moments: Floats) -> "Regression":
-        root = inverse_root(moments)
-        inner = root[:, :-1, :-1]
-        coefs = -root[:, -1, :-1] / root[:, -1, -1:]
-        return cls(counts, moments, coefs, inner.mT @ inner, root[:, -1, -1] ** -2)
-
-    def only(self, columns: Ints) -> "Regression":
-        at = np.append(columns, -1)
-        return self.of(self.counts, self.moments[:, at[:, None], at])
 
 
 class Link(NamedTuple):
@@ -59,23 +35,11 @@ class Link(NamedTuple):
     """The variance of its estimate, over that which independent errors would give."""
 
 
-def examined(
-    rows: Rows, equation: Equation, modes: Ints, n_modes: int
-) -> tuple[Regression, dict[int, Link]]:
-    """The equation in each scope, and its links by source. `modes` has one label a row."""
-    target, terms = equation.target, equation.terms
-    mine, at = rows.of_target(target)
-    weights = equation.weights[at]
-    table = mine.table(target, terms, weights)
-    moments, counts = [mine.moments(target, terms, table, len(at))], [len(at)]
-    for mode in range(n_modes if n_modes > 1 else 0):
-        members = np.flatnonzero(modes[at] == mode)
-        part, scale = table.take(members, axis=1), np.sqrt(weights[members])
-        part -= np.outer(part @ scale / (scale @ scale + 1e-300), scale)
-        own = mine.moments(target, terms, part, len(members))
-        moments.append(own + moments[0] * _BORROWED_ROWS / len(at))
-        counts.append(len(members))
-    found = Regression.of(np.array(counts, dtype=float), np.array(moments))
+def examined(rows: Rows, equation: Equation, modes: Modes) -> tuple[Regression, dict[int, Link]]:
+    """The equation in each scope, and its links by source."""
+    target, terms, at = equation.target, equation.terms, np.flatnonzero(rows.read[equation.target])
+    # No link of the whole record depends on where the modes were cut.
+    found, table = regressed(rows, target, terms, equation.weights, modes, within=False)
     length = max(len(rows.rows) // _BLOCKS, _SHORTEST_BLOCK)
     blocks = np.flatnonzero(np.diff(at // length, prepend=-1))
     by_column = [term for term in terms for _ in range(width(term))]
@@ -91,7 +55,7 @@ def _link(
 ) -> Link:
     mine = np.array([at for at, it in enumerate(by_column) if source in sources(it)])
     covariance, coefs = found.covariance[:, mine[:, None], mine], found.coefs[:, mine]
-    root, variance = inverse_root(covariance), found.squares / (found.counts + _BORROWED_ROWS)
+    root, variance = inverse_root(covariance), found.squares / (found.counts + BORROWED_ROWS)
     white = (root @ coefs[..., None])[..., 0]
     saved = np.vecdot(white, white)
     # The link's columns beyond all the others, made orthonormal.
@@ -102,7 +66,7 @@ def _link(
     )
     inflation = max(float(np.vdot(with_it, with_it) / (len(mine) * variance[0])), 1.0)
     variance = variance * inflation
-    p = np.where(found.counts > 2 * _BORROWED_ROWS, chdtrc(len(mine), saved / variance), 1.0)
+    p = np.where(found.counts > 2 * BORROWED_ROWS, chdtrc(len(mine), saved / variance), 1.0)
     p[0] = min(tried * agreement(without.T), 1.0)
 
     lags = np.array([it.near if isinstance(it, Span) else it.lag for it in by_column])[mine]

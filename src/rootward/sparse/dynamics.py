@@ -6,8 +6,9 @@ from rootward.linear.var import Var
 from rootward.links.dynamics import Solved
 from rootward.links.systems import solved_for_present
 from rootward.runtime.arrays import Floats, Ints
-from rootward.sparse.agreement import Link, Regression
+from rootward.sparse.agreement import Link
 from rootward.sparse.equation import Equation
+from rootward.sparse.regression import Modes, regressed
 from rootward.sparse.rows import Rows
 from rootward.sparse.spans import Span, sources, width
 from rootward.structure.dynamics import Dynamics
@@ -17,25 +18,20 @@ from rootward.structure.extras import Extra
 _TAPS = 4
 
 
-def by_lag(
-    rows: Rows, equation: Equation, whole: Regression, links: dict[int, Link], variance: Floats
-) -> Solved:
-    """Fitted again on `links` alone. `variance` is that of the plain errors, in each scope.
+def by_lag(rows: Rows, equation: Equation, links: dict[int, Link], modes: Modes) -> Solved:
+    """Fitted again on `links` alone, and on `rows` that keep their levels, where effects settle.
 
     The far spans of its own past only stood for drift, and are left out too.
     """
-    target, deepest = equation.target, rows.past.ladder[-1][1]
-    by_column = [term for term in equation.terms for _ in range(width(term))]
-    drift = {it for it in rows.past.spans(target, rows.past.own_ladder) if it.far > deepest}
-    kept = [
-        at
-        for at, it in enumerate(by_column)
-        if {*sources(it)} <= {target, *links} and it not in drift
-    ]
-    found, noise = whole.only(np.array(kept)), np.zeros((len(variance), rows.design.n_variables))
-    noise[:, target] = variance * found.squares / whole.squares
+    target, past = equation.target, rows.past
+    drift = {it for it in past.spans(target, past.own_ladder) if it.far > past.ladder[-1][1]}
+    terms = [it for it in equation.terms if {*sources(it)} <= {target, *links} and it not in drift]
+    found, _ = regressed(rows, target, terms, equation.weights, modes, within=True)
+    kept = [term for term in terms for _ in range(width(term))]
+    noise = np.zeros((len(found.counts), rows.design.n_variables))
+    noise[:, target] = modes.means(equation.errors**2) + rows.design.scales.noise_floor[target]
     labels, spread, bent = [], [], np.full(len(kept), -1)
-    for column, term in enumerate(by_column[at] for at in kept):
+    for column, term in enumerate(kept):
         source = max(sources(term), key=lambda at: at != target)
         if isinstance(term, Extra):
             bent[column] = source
@@ -50,8 +46,7 @@ def by_lag(
             np.einsum("si,sij,sj->s", curve, found.moments[:, :-1, :-1], curve) / count
         )
     wider = [
-        max((links[at].inflation for at in sources(by_column[it]) if at in links), default=1)
-        for it in kept
+        max((links[at].inflation for at in sources(it) if at in links), default=1) for it in kept
     ]
     doubt = np.sqrt(np.outer(found.squares / count, wider))
     size = np.sqrt(found.covariance.diagonal(0, 1, 2))

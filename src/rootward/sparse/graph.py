@@ -6,22 +6,23 @@ import numpy as np
 
 from rootward.data.terms import Terms
 from rootward.links.discoveries import probability_from
-from rootward.links.dynamics import Equations, dynamics_of
+from rootward.links.dynamics import Equations, Solved, dynamics_of
 from rootward.links.graph import Graph, without_spikes
 from rootward.links.residuals import check_residuals, partial_correlations, squares_of
 from rootward.links.same_row import same_row_of
 from rootward.links.switches import switch_links
 from rootward.links.verdict import Columns, verdicts
-from rootward.runtime.arrays import Bools, Floats, Ints
+from rootward.runtime.arrays import Bools, Floats
 from rootward.runtime.notes import note
 from rootward.runtime.parallel import parallel_map
 from rootward.runtime.progress import stage
-from rootward.sparse.agreement import Link, Regression, examined
+from rootward.sparse.agreement import Link, examined
 from rootward.sparse.dynamics import as_input, as_var, by_lag
 from rootward.sparse.equation import Equation
+from rootward.sparse.regression import Modes, Regression
 from rootward.sparse.rows import Rows, news_of
 from rootward.sparse.search import Search
-from rootward.sparse.spans import Past, Span, width
+from rootward.sparse.spans import Past, Span, sources, width
 from rootward.structure.extras import Extra, Series
 from rootward.switching.choice import Lasting
 from rootward.switching.notes import cell_notes
@@ -37,7 +38,11 @@ Examined = dict[int, tuple[Equation, Regression, dict[int, Link]]]
 def sparse_graph(fit: Lasting, fdr: float, *, automatic: bool) -> Graph:
     """With `automatic` lags, each link has its own."""
     design, panel, size = fit.design, fit.design.panel, fit.design.n_variables
-    news, series, labels = news_of(design), Series.of(design), fit.probability.argmax(axis=1)
+    news, series, modes = (
+        news_of(design),
+        Series.of(design),
+        Modes(fit.probability.argmax(axis=1), fit.n_modes),
+    )
     explained = news.any(axis=1)
     # Lines would pass for a clock, and explain whatever drifts. A set point's steps are sharp.
     blank = ~explained & (np.arange(size) < panel.n_targets) & panel.preparation.having("reading")
@@ -50,18 +55,18 @@ def sparse_graph(fit: Lasting, fdr: float, *, automatic: bool) -> Graph:
     def examine(equation: Equation) -> tuple[Equation, Regression, dict[int, Link]]:
         if search.rows is not rows:
             equation = Equation.fitted(rows, equation.target, equation.terms)
-        return equation, *examined(rows, equation, labels, fit.n_modes)
+        return equation, *examined(rows, equation, modes)
 
     equations = list(search.equations.values())
     done = parallel_map(
-        examine, equations, label="Testing the links", share=0.2, n_jobs=design.n_jobs, local=True
+        examine, equations, label="Testing the links", share=0.1, n_jobs=design.n_jobs, local=True
     )
     fits = {it[0].target: it for it in done}
     tests, p_same = _tests(search, fits, fit.n_modes)
     switches = switch_links(without_spikes(design), terms, automatic=automatic)
     overall, by_mode = verdicts(panel, tests, p_same, switches, fdr)
     found = overall["significant"]
-    solved = _solved(rows, fits, labels, fit.n_modes, found)
+    solved = _solved(rows, fits, modes, found)
     dynamics = dynamics_of(design, solved, found, None)
     sampled, errors = search.rows.rows, _standard_errors(search)
     bent = squares_of(series, sampled)
@@ -103,11 +108,13 @@ def _searched(rows: Rows, automatic: bool) -> tuple[Search, Floats]:
     if not search.equations:
         return search, _standard_errors(search)
     search = search.revised([], never)
-    search = search.revised(search.extras(far=automatic), never)
+    search = search.revised(extras := search.extras(far=automatic), never)
     errors = np.zeros((len(rows.rows), panel.n_targets))
     errors[:, search.targets] = np.array([it.errors for it in search.equations.values()]).T
     together = same_row_of(panel, design.terms, rows.past.series, rows.rows, errors, search.gains)
-    return search.revised([], together.directed), _standard_errors(search)
+    held = {(at, *sources(term)) for at, it in search.equations.items() for term in it.terms}
+    extras = [it for it in extras if (it.target, *it.sources) in held]
+    return search.revised(extras, together.directed), _standard_errors(search)
 
 
 def _standard_errors(search: Search) -> Floats:
@@ -164,24 +171,31 @@ def _tests(search: Search, fits: Examined, n_modes: int) -> tuple[list[Columns],
     return columns, p_same
 
 
-def _solved(rows: Rows, fits: Examined, labels: Ints, n_modes: int, found: Bools) -> Equations:
-    size, counts = len(found), np.bincount(labels, minlength=n_modes).astype(float)
-    members = np.vstack([np.ones(n_modes), np.eye(n_modes)[: n_modes * (n_modes > 1)]])
-    total, solved, variances = np.maximum(members @ counts, 1), [], []
-    for at, column in enumerate(rows.past.series.values.T):
+def _solved(rows: Rows, fits: Examined, modes: Modes, found: Bools) -> Equations:
+    size, counts = len(found), np.bincount(modes.labels, minlength=modes.size)
+    scopes, rows = 1 + modes.size * (modes.size > 1), replace(rows, past=rows.past.with_levels())
+
+    def solve(at: int) -> tuple[Solved, Floats]:
+        column = rows.past.series.values[:, at]
         values = column[rows.rows]
-        values = values - (np.bincount(labels, values, n_modes) / np.maximum(counts, 1))[labels]
-        variances.append(members @ np.bincount(labels, values**2, n_modes) / total)
+        variance = modes.means((values - modes.means(values)[-modes.size :][modes.labels]) ** 2)
         if at not in fits:
-            solved.append(as_input(at, column, len(total), size))
-            continue
-        equation, regression, links = fits[at]
-        noise = members @ np.bincount(labels, equation.errors**2, n_modes) / total
+            return as_input(at, column, scopes, size), variance
+        equation, _, links = fits[at]
         real = {source: it for source, it in links.items() if found[at, source]}
-        solved.append(
-            by_lag(rows, equation, regression, real, noise + rows.design.scales.noise_floor[at])
-        )
-    return Equations(solved, total, np.array(variances).T, np.isin(np.arange(size), list(fits)))
+        return by_lag(rows, equation, real, modes), variance
+
+    jobs = rows.design.n_jobs
+    solved, variances = zip(
+        *parallel_map(
+            solve, range(size), label="Testing the links", n_jobs=jobs, local=True, share=0.1
+        ),
+        strict=True,
+    )
+    total = np.r_[counts.sum(), counts][:scopes].astype(float)
+    return Equations(
+        list(solved), total, np.array(variances).T, np.isin(np.arange(size), list(fits))
+    )
 
 
 def _depth(fits: Examined, found: Bools, past: Past) -> int:

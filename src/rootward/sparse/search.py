@@ -125,17 +125,14 @@ class Search:
             [*[Span(at, 0, 0)] * int(at_once[target, at]), *past.spans(at)] for at in tried
         ]
         own, count = past.spans(target, past.own_ladder), int(rows.read[target].sum())
-        proposed = [_as_term(it) for it in extras if it.target == target]
-        usual = {*own, *chain(*groups)}
-        others = [it for it in dict.fromkeys([*old.terms, *proposed]) if it not in usual]
-        groups += [[it] for it in others]
+        others = [it for it in extras if it.target == target]
+        for it in others:
+            groups.append([*past.after(it.sources[0], it.lag)] if it.shape == "line" else [it])
         each = np.full(len(groups), np.log(count) / count + _WORTH)
-        entry, whole = each.copy(), np.arange(len(groups)) >= len(tried)
-        longest = screens.longest_delay(past.series.bounds)
-        shapes = [it.shape if isinstance(it, Extra) else "line" for it in others]
-        entry[whole] += [
-            screens.needed(it, len(squares), longest) / count + WORTHWHILE[it] for it in shapes
-        ]
+        entry, longest = each.copy(), screens.longest_delay(past.series.bounds)
+        for place, shape in enumerate((it.shape for it in others), len(tried)):
+            entry[place] += screens.needed(shape, len(squares), longest) / count + WORTHWHILE[shape]
+        whole = np.array([isinstance(it[0], Extra) for it in groups], dtype=bool)
         terms = [*own, *chain(*groups)]
         bounds = np.cumsum([len(own), *(sum(map(width, it)) for it in groups)])
         part, read = rows.of_target(target)
@@ -148,7 +145,3 @@ class Search:
             rows, target, list(kept), table[at], moments[np.ix_(at, at)], old.weights[read]
         )
         return found, dict(zip(tried, gains, strict=False))
-
-
-def _as_term(extra: Extra) -> Term:
-    return Span(extra.sources[0], extra.lag, extra.lag) if extra.shape == "line" else extra

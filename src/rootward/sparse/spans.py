@@ -5,7 +5,7 @@ that only step or drift to new operating points together lose what they had in c
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple, Self
 
@@ -20,6 +20,7 @@ from rootward.structure.screens import longest_delay
 # that follow what is left of its drift.
 _EDGES, _OWN_EDGES = (1, 2, 3, 5, 9, 17, 33), (1, 2, 3, 4, 5, 7, 9, 13, 17, 33, 65, 129, 257)
 
+_DEAD_LADDER = tuple((near, end - 1) for near, end in pairwise((1, 2, 3, 4, 5, 6, 8, 12, 20)))
 _FADING_ROWS = 100
 
 Ladder = tuple[tuple[int, int], ...]
@@ -34,7 +35,7 @@ class Span(NamedTuple):
 
 
 Term = Span | Extra
-"""An Extra here is a curve or a product. A dead time is a span of one lag."""
+"""An Extra here is a curve or a product."""
 
 
 def width(term: Term) -> int:
@@ -51,7 +52,9 @@ class Past:
     ladder: Ladder
     """The spans of a source, nearest first."""
     own_ladder: Ladder
-    sums: Floats
+    fading: bool = True
+    """Tags are taken about their fading means."""
+    sums: Floats = field(init=False)
     """(variable, row + 1): running totals."""
 
     @classmethod
@@ -64,14 +67,26 @@ class Past:
             else tuple((near, end - 1) for near, end in pairwise(edges) if end - 1 <= deepest)
             for edges in (_EDGES, _OWN_EDGES)
         )
-        sums = np.zeros((series.values.shape[1], len(series.values) + 1))
-        sums[:, 1:] = series.values.T
-        _less_drift(sums, series.bounds + 1)
-        np.cumsum(sums, axis=1, out=sums)
-        return cls(series, ladder, own_ladder, sums)
+        return cls(series, ladder, own_ladder)
+
+    def with_levels(self) -> Self:
+        return replace(self, fading=False)
+
+    def __post_init__(self) -> None:
+        sums = np.zeros((self.series.values.shape[1], len(self.series.values) + 1))
+        sums[:, 1:] = self.series.values.T
+        if self.fading:
+            _less_drift(sums, self.series.bounds + 1)
+        object.__setattr__(self, "sums", np.cumsum(sums, axis=1, out=sums))
 
     def spans(self, source: int, ladder: Ladder | None = None) -> list[Span]:
         return [Span(source, *it) for it in ladder or self.ladder]
+
+    def after(self, source: int, dead_time: int) -> list[Span]:
+        """Single lags around a dead time, and then ever longer spans."""
+        return [
+            Span(source, near + dead_time - 3, far + dead_time - 3) for near, far in _DEAD_LADDER
+        ]
 
     def table(self, terms: Sequence[Term], rows: Ints, first: Ints) -> Floats:
         """(column, row). Each row's stretch begins at `first`."""
@@ -84,7 +99,8 @@ class Past:
         for term, end in zip(terms, ends, strict=True):
             if isinstance(term, Extra):
                 whole = self.series.columns(term, np.arange(len(self.series.values))).T.copy()
-                _less_drift(whole, self.series.bounds)
+                if self.fading:
+                    _less_drift(whole, self.series.bounds)
                 out[end - term.width : end] = whole[:, rows]
         return out
 
