@@ -59,6 +59,13 @@ def test_a_changed_gain_is_found_though_it_adds_little_noise(factor, words):
     assert words in found.verdict[0]
 
 
+@pytest.mark.parametrize("seed", [1007, 1008, 1009])
+def test_a_sensor_that_drifts_outranks_the_tag_that_does_not_follow_it(seed):
+    data, sensor = faulty_plant("none", seed=seed).data, faulty_plant(seed=seed).cause
+    data[sensor] += 6 * data[sensor].std() * (np.arange(1500) - 1000).clip(0) / 500
+    assert rw.diagnose(data, event=(1000, 1500)).causes[0] == sensor
+
+
 def test_a_small_cause_outranks_its_large_effect():
     plant = faulty_plant("small", seed=1)
     found = rw.diagnose(plant.data, event=plant.event, target=plant.effect)

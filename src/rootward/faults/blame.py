@@ -10,7 +10,7 @@ from rootward.faults.breaks import Breaks
 from rootward.faults.equations import FORECAST
 from rootward.faults.propagation import response
 from rootward.faults.stoppages import RUNDOWN, standstills
-from rootward.faults.track import HABIT, OUTAGE, SOUND, Track
+from rootward.faults.track import HABIT, SOUND, Track
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.notes import Note, note
 
@@ -23,7 +23,7 @@ _MOST_SUSPECTS, _MOST_CAUSES, _BLAMED_SHARE, _BYSTANDER = 12, 5, 0.15, 1e-4
 _SOONER, _CARRIED, _LEAST_CARRIED, _LEAST_WEIGHT = 3, 2.0, 0.2, 0.003
 # Confidence is high if the evidence is so many times the limit, and no rival has this share of it.
 _CLEAR, _RIVAL, _LONGER = 3.0, 0.55, 1.5
-_SAME_SIGNAL, _FAR, _MISREAD_SHARE = 0.999, 3.0, 0.05
+_SAME_SIGNAL, _FAR = 0.999, 3.0
 # A break that was searched for must pass the limit so many times over: where tags drift, more.
 _SEARCHED, _SEARCHED_DRIFTING, _DRIFTING = 1.3, 5.0, 0.08
 _MACHINE, _NOVELTY_COST, _WIDESPREAD = 1 / 3, 0.9, 0.7
@@ -279,15 +279,12 @@ class Blame:
         return first if _LEAST_CARRIED < share < 2 else None
 
     def _misread(self, tag: int) -> int | None:
-        """A parent whose jump this tag's errors only cancel: nothing moved but its reading."""
+        """A parent whose shift this tag's errors only cancel: nothing moved but its reading."""
         breaks, parents = self.breaks, self.baseline.equations.parents(tag)
-        sooner = breaks.broken & (breaks.onset < breaks.onset[tag])
-        sooner &= breaks.weight > _MISREAD_SHARE * breaks.weight[tag]
-        parents = parents[sooner[parents]]
+        shifted = breaks.shifted > breaks.limit
+        weighty = breaks.weight > _BLAMED_SHARE * breaks.weight[tag]
+        parents = parents[shifted[tag] & (shifted & weighty)[parents]]
         for parent in parents[np.argsort(-breaks.weight[parents])].tolist():
-            opening = self.event.surprise[breaks.onset[parent] :][:OUTAGE, FORECAST, parent]
-            if not (np.abs(opening) > _FAR).any():
-                continue
             due, felt = (self._response(it)[:, tag].mean() for it in ([parent], [parent, tag]))
             if abs(felt) < EXPLAINED * abs(due):
                 return int(parent)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rootward.faults.baseline import Baseline
+from rootward.faults.equations import FORECAST
 from rootward.faults.evidence import NOISE, UP, normal_scores
 from rootward.faults.stoppages import without_rundowns
 from rootward.faults.track import FROZEN, GAIN, HABIT, SPIKE, WITHHELD, Track
@@ -14,6 +15,7 @@ from rootward.runtime.arrays import Bools, Floats, Ints
 
 # A broken habit has no size to compare. For each row, it weighs as much as this many nats.
 _HABIT_WEIGHT = 76.0
+_OPENING = 50
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -22,6 +24,8 @@ class Breaks:
 
     limit: float
     nats: Floats
+    shifted: Floats
+    """The nats for a shift from its forecast alone."""
     weight: Floats
     """The evidence times how far the tag moved. Alone, the first favours any precise sensor."""
     onset: Ints
@@ -66,6 +70,7 @@ class Breaks:
         return cls(
             limit=limit,
             nats=nats[strongest, tags],
+            shifted=runs.nats[FORECAST, :NOISE].max(axis=0),
             weight=np.maximum(by_equation, by_habit),
             onset=onsets,
             alarm=np.where(onsets < 0, -1, alarm[first, tags]),
@@ -112,9 +117,11 @@ def _manner(surprises: NDArray[np.float32], kind: int) -> str:
     if kind != NOISE:
         return "up" if kind == UP else "down"
     u = normal_scores(np.nan_to_num(surprises).astype(float))
-    if abs(u.sum()) < 0.6 * np.abs(u).sum():
-        return "erratic"
-    return "up" if u.sum() > 0 else "down"
+    # A tag that plainly began one way may later be swung the other by its controller.
+    for part in (u, u[:_OPENING]):
+        if abs(part.sum()) >= 0.6 * np.abs(part).sum():
+            return "up" if part.sum() > 0 else "down"
+    return "erratic"
 
 
 def _held_back(cells: NDArray[np.int8], onset: int, baseline: Baseline) -> int:
