@@ -3,8 +3,8 @@
     python benchmarks/eeg.py [JOB ...] [--trials 100 1000] [--peer]
 
 Times are processor seconds of one call, after another that compiles. `--peer` times
-mne-connectivity in place of the commands. Where it is too slow for every pair, it runs on some
-pairs and on twice as many, and the line is extended.
+mne-connectivity in place of the commands. Where it is too slow for every pair, it runs on a
+few, and the time is scaled up.
 """
 
 import argparse
@@ -82,8 +82,8 @@ def seconds(call: Callable[[], object]) -> float:
 class Peer:
     groups: list[list[int]]
     methods: list[str]
-    most_pairs: int
     options: dict[str, Any] = field(default_factory=dict)
+    most_pairs: int | None = None
 
     def seconds(self, data: Any) -> tuple[float, str]:
         pairs = list(permutations(self.groups, 2))
@@ -93,12 +93,10 @@ class Peer:
             run = partial(spectral_connectivity_epochs, data, method=self.methods, indices=indices)
             return seconds(partial(run, fmin=4, fmax=40, gc_n_lags=15, **self.options))
 
-        if len(pairs) <= self.most_pairs:
-            return timed(len(pairs)), "measured"
-        half = self.most_pairs // 2
-        few, more = timed(half), timed(2 * half)
-        whole = few + (more - few) * (len(pairs) - half) / half
-        return whole, f"from {half} pairs in {few:.3g} s and {2 * half} in {more:.3g} s"
+        count = min(self.most_pairs or len(pairs), len(pairs))
+        taken = timed(count)
+        how = "measured" if count == len(pairs) else f"from {count} pairs in {taken:.3g} s"
+        return taken * len(pairs) / count, how
 
 
 @dataclass(frozen=True)
@@ -130,17 +128,17 @@ WAVELETS = {"mode": "cwt_morlet", "cwt_freqs": FREQS, "cwt_n_cycles": FREQS / 2}
 in_windows = partial(rw.granger, window=100, step=50)
 JOBS = {
     "state-space": Job(rw.state_space_granger, f"{DISCOVER} state-space"),
-    "bands": Job(by_band, BY_BAND, Peer(CHANNELS, BOTH_WAYS, 1008)),
+    "bands": Job(by_band, BY_BAND, Peer(CHANNELS, BOTH_WAYS)),
     "regions": Job(
         partial(by_band, regions=REGIONS),
         f"{BY_BAND} --regions regions.json",
-        Peer(GROUPS, BOTH_WAYS, 56, {"rank": None}),
+        Peer(GROUPS, BOTH_WAYS, {"rank": None}),
     ),
     "sources": Job(partial(by_band, forward=LEAD), f"{BY_BAND} --forward lead.npy"),
     "windows": Job(
         lambda data: in_windows(data).over_time(freqs=FREQS),
         f"{DISCOVER} var --window 100 --step 50",
-        Peer(CHANNELS, ["gc"], 32, WAVELETS),
+        Peer(CHANNELS, ["gc"], WAVELETS, 16),
     ),
     "subjects": Job(between_subjects, f"compare subjects.csv {IN_BANDS}"),
     "trials": Job(lambda data: rw.compare(data, design(len(data))["label"]), "compare trials.csv"),
@@ -162,7 +160,7 @@ def row(job: Job, trials: int, folder: Path, *, peer: bool) -> str:
     ours = seconds(partial(job.call, given(job.fit, trials)))
     if peer and job.peer:
         theirs, how = job.peer.seconds(epochs(trials))
-        return f"{ours:.2g} | {theirs:.3g}, {theirs / ours:.0f} times as long, {how}"
+        return f"{ours:.2g} | {theirs:,.0f}, {theirs / ours:.0f} times as long, {how}"
     if peer or not job.command:
         return f"{ours:.2g} |"
     command = [sys.executable, "-m", "rootward", *job.command.split()]

@@ -22,7 +22,7 @@ from rootward.data.stretches import places
 from rootward.runtime.arrays import Floats, Ints
 from rootward.runtime.notes import Note, note
 
-_LONGEST, _SEGMENTS = 1024, 64
+_LONGEST, _SEGMENTS, _SEED_ROWS = 1024, 64, 130
 _WHOLE_ENOUGH, _BRIDGED_ROWS = 0.995, 30_000
 # A sum over no more variables than this is a balance or a total, and one of them is set aside.
 _MANY_CHANNELS = 8
@@ -74,7 +74,8 @@ def with_full_band(panel: Panel, band: Passband) -> Panel:
         bottom = np.interp(np.linspace(1, 1.3, 16) * band.low, freqs, own).mean()
         wanted = np.where(kept > whole_to(high), top, np.where(kept < band.low, bottom, 0))
         lacking = np.maximum(wanted - own[: len(kept)], 0) / band.step
-        thin.values[:, at] += _noise(thin.values[:, at], kept * band.step, lacking)
+        noise = _coloured(_white_beside(thin.values[:, at]), kept * band.step, lacking)
+        thin.values[:, at] += noise[: len(rows)]
     return thin
 
 
@@ -109,29 +110,40 @@ def _montage_note(panel: Panel) -> Note | None:
 def _with_full_rank(record: Record, panel: Panel, montage: Note) -> Record:
     """Each lost direction gets noise with the size and the spectrum of a typical one."""
     columns = [record.names.index(name) for name in montage.variables]
-    channels = record.values[:, columns]
-    whole = channels[~np.isnan(channels).any(axis=1)]
-    sizes, directions = np.linalg.eigh(np.corrcoef(whole.T))
+    channels = record.values.take(columns, axis=1)
+    gaps = np.isnan(channels).any(axis=1)
+    cov = np.cov((channels[~gaps] if gaps.any() else channels).T, bias=True)
+    sizes, directions = np.linalg.eigh(cov / np.sqrt(np.outer(np.diag(cov), np.diag(cov))))
     lacking = len(columns) - montage.numbers["rank"]
     power = spectrum(*_bridged(panel), _LONGEST, _SEGMENTS)
     shape = np.ones(2) if power is None else np.median(power / power.mean(axis=0), axis=1)
     shape *= np.median(sizes[lacking:]) / shape.mean()
     freqs = np.linspace(0, 0.5, len(shape))
-    noise = np.column_stack([_noise(each, freqs, shape) for each in channels.T])
-    lost, values = directions[:, :lacking], record.values.copy()
-    values[:, columns] += noise @ lost @ (lost.T * whole.std(axis=0))
+    lost, loading = directions[:, :lacking], np.zeros((lacking, len(record.names)))
+    loading[:, columns] = lost.T * np.sqrt(np.diag(cov))
+    white = lost.T @ np.array([_white_beside(record.values[:, at]) for at in columns])
+    values = _coloured(white, freqs, shape)[:, : len(record.values)].T @ loading
+    values += record.values
     return replace(record, values=values)
 
 
-def _noise(beside: Floats, freqs: Floats, power: Floats) -> Floats:
-    """Gaussian noise with this spectrum, as long as the series that it will stand `beside`.
+def _white_beside(series: Floats) -> Floats:
+    """Gaussian noise, at least as long as the series.
 
     That series gives the seed, so its units, sign and column change nothing, and no two batches of
     trials get the same noise.
     """
-    steps = np.diff(beside[~np.isnan(beside)][:130])
+    opening = series[:_SEED_ROWS]
+    steps = np.diff(
+        (series[~np.isnan(series)] if np.isnan(opening).any() else opening)[:_SEED_ROWS]
+    )
     rng = np.random.default_rng([0, *np.packbits(np.abs(steps[1:]) > np.abs(steps[:-1]))])
-    length = fft.next_fast_len(len(beside), real=True)
+    white: Floats = rng.standard_normal(fft.next_fast_len(len(series), real=True))
+    return white if steps.sum() >= 0 else -white
+
+
+def _coloured(white: Floats, freqs: Floats, power: Floats) -> Floats:
+    """With this spectrum along its last axis."""
+    length = white.shape[-1]
     gain = np.sqrt(np.interp(fft.rfftfreq(length), freqs, power))
-    noise = fft.irfft(fft.rfft(rng.standard_normal(length)) * gain, length)[: len(beside)]
-    return np.asarray(np.copysign(1, steps.sum()) * noise)
+    return np.asarray(fft.irfft(fft.rfft(white) * gain, length))

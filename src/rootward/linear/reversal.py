@@ -88,7 +88,7 @@ def whittle(sums: Floats) -> tuple[tuple[Floats, Floats], tuple[Floats, Floats]]
     """
     order = len(sums) - 1
     if sums.shape[1] > _SMALL:
-        sums = np.moveaxis(np.moveaxis(sums, -1, 1).copy(), 1, -1)
+        sums = sums.swapaxes(-1, -3).copy().swapaxes(-1, -3)
     ahead, behind = np.zeros_like(sums[1:]), np.zeros_like(sums[1:])
     V = U = sums[0] * (1 + _RIDGE * np.eye(sums.shape[1])[..., None]) + 1e-200
     for k in range(order):
@@ -106,24 +106,24 @@ def _lead(coefs: Floats, cov: Floats, split: int, omega: Floats | None) -> Float
     """(band, batch): F(x → y) − F(y → x), up to a term that is the same in reversed time.
 
     That is ln det I_x − ln det I_y, where I is a group's own part: V_xx in time, and
-    (H V)_xx V_xx⁻¹ (H V)_xx* in frequency. x is the first `split` variables.
+    (H V)_xx V_xx⁻¹ (H V)_xx* in frequency. x is the first `split` variables. H V is the inverse of
+    M = V⁻¹ (I − Σ A_l z^l), so det (H V)_xx = det M_yy / det M, and H is never needed.
     """
-
-    def contrast(matrix: Any) -> Floats:
-        return _log_size(matrix[:split, :split]) - _log_size(matrix[split:, split:])
-
+    x, y = slice(split), slice(split, None)
+    in_time = _log_size(cov[x, x]) - _log_size(cov[y, y])
     if omega is None:
-        return contrast(cov)[None]
-    angles = np.outer(omega, np.arange(1, len(coefs) + 1))
-    cosine, sine = (np.tensordot(wave(angles), coefs, axes=1) for wave in (np.cos, np.sin))
-    whitener = np.moveaxis(np.eye(len(cov))[..., None] - cosine + 1j * sine, 0, 2)
-    own = contrast(np.moveaxis(_times(np.moveaxis(_inverted(whitener), 2, 0), cov), 0, 2))
-    return np.asarray(2 * own.reshape(*omega.shape, -1).mean(axis=1) - contrast(cov))
+        return in_time[None]
+    precision = _inverted(cov)
+    by_lag = np.concatenate([precision[None], -_times(precision, coefs)])
+    waves = np.exp(-1j * np.outer(np.arange(len(by_lag)), omega))
+    other, own = (_log_size(np.tensordot(by_lag[:, it, it], waves, (0, 0))) for it in (y, x))
+    return np.asarray(2 * (other - own).reshape(-1, *omega.shape).mean(axis=2).T - in_time)
 
 
 def _times(left: Floats, right: Floats) -> Floats:
     if left.shape[-2] > _SMALL:
-        return np.moveaxis(np.moveaxis(left, -1, -3) @ np.moveaxis(right, -1, -3), -3, -1)
+        # Swapping the ends also transposes each matrix.
+        return (right.swapaxes(-1, -3) @ left.swapaxes(-1, -3)).swapaxes(-1, -3)
     return np.asarray(np.einsum("...abz,...bcz->...acz", left, right))
 
 
@@ -131,13 +131,13 @@ def _log_size(matrix: Any) -> Floats:
     """ln |det| of (m, m, ...) matrices."""
     if len(matrix) == 1:
         return np.asarray(np.log(np.abs(matrix[0, 0])))
-    return np.asarray(np.linalg.slogdet(np.moveaxis(matrix, (0, 1), (-2, -1)))[1])
+    return np.asarray(np.linalg.slogdet(matrix.T)[1].T)
 
 
 def _inverted(matrix: Any) -> Any:
     """Of (m, m, ...) matrices; for small ones, by Gauss-Jordan elimination on them all at once."""
     if len(matrix) > _SMALL:
-        return np.moveaxis(np.linalg.inv(np.moveaxis(matrix, (0, 1), (-2, -1))), (-2, -1), (0, 1))
+        return np.linalg.inv(matrix.T).T
     work = matrix.copy()
     for k in range(len(work)):
         pivot, column = work[k, k].copy(), work[:, k].copy()
