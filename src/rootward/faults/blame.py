@@ -10,7 +10,7 @@ from rootward.faults.breaks import Breaks
 from rootward.faults.equations import FORECAST
 from rootward.faults.propagation import response
 from rootward.faults.stoppages import RUNDOWN, standstills
-from rootward.faults.track import HABIT, SOUND, Track
+from rootward.faults.track import HABIT, OUTAGE, SOUND, Track
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.notes import Note, note
 
@@ -271,6 +271,11 @@ class Blame:
         if (sensor := self._misread(strongest)) is not None:
             return sensor
         first = int(np.where(breaks.broken, breaks.alarm, len(self.departure)).argmin())
+        # Spikes can hide a tag's first rows, so its child may alarm first though it began later.
+        parents = self.baseline.equations.parents(first)
+        lead = breaks.onset[first] - breaks.onset[parents]
+        if len(parents := parents[breaks.broken[parents] & (lead > 0) & (lead <= OUTAGE)]):
+            first = int(parents[breaks.weight[parents].argmax()])
         rows = np.arange(breaks.alarm[first] + _SOONER - 1, breaks.alarm[strongest])
         rows = rows[np.abs(self.departure[rows, strongest]) > _CARRIED][: LEAD // 3]
         if not len(rows) or breaks.weight[first] < _LEAST_WEIGHT * breaks.weight[strongest]:
