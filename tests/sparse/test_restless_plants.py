@@ -128,3 +128,20 @@ def test_the_lines_that_a_historian_draws_neither_hide_links_nor_make_them():
     result = rw.discover(data.round(5))
     assert found(result) == LINKS
     assert [it.variables for it in result.note_data if it.kind == "no news"] == [("spare2",)]
+
+
+def test_the_system_has_the_gains_in_the_users_units(result):
+    system = result.system(0)
+    assert system.names == tuple(result.variables)
+    assert system.coefs[0, 2, 0] == pytest.approx(0.3, abs=0.05)
+    assert system.coefs[119, 4, 0] == pytest.approx(0.5, abs=0.05)
+
+
+def test_modes_that_differ_much_in_noise_are_not_taken_for_unrest():
+    rng, point = np.random.default_rng(0), np.arange(3000) // 300 % 2
+    noise = rng.normal(size=(3000, 4)) * np.array([[0.3, 3, 1, 2], [3, 0.4, 2, 0.5]])[point]
+    data = lfilter([1], [1, -0.6], noise, axis=0)
+    data[1:, 1] += lag(np.where(point[1:], 0.4, -0.4) * data[:-1, 0], 0.6)
+    result = rw.discover(data)
+    assert result.systems
+    assert found(result) == {("x0", "x1")}

@@ -27,7 +27,7 @@ class Graph:
     by_mode: list[Columns]
     lags: tuple[int, ...]
     vars: list[Var]
-    """Each mode's VAR, without the absent links."""
+    """Each mode's VAR, without the absent links. None is kept beside sparse equations."""
     dynamics: tuple[Dynamics, ...]
     series: Series
     curves: dict[Extra, Floats]

@@ -55,6 +55,10 @@ class Result(Finding):
             columns=names.rename("source"),
         )
 
+    @property
+    def n_systems(self) -> int:
+        return len(self.systems)
+
     def system(self, mode: int = 0) -> "LinearSystem":
         """The fitted linear model of one mode."""
         if not self.systems:
@@ -86,7 +90,7 @@ class Result(Finding):
         """(variable, mode): the strength of its significant links out; if `net`, less those in."""
         check_flags(net=net)
         flows = {}
-        for mode in range(max(len(self.systems), 1)):
+        for mode in range(max(self.n_systems, 1)):
             links = self.significant_links(mode)
             out, back = (links.groupby(end)["strength"].sum() for end in ("source", "target"))
             flows[mode] = out.sub(back, fill_value=0) if net else out
@@ -127,7 +131,7 @@ class Result(Finding):
         return self.links
 
     def _check_mode(self, mode: int) -> None:
-        count = max(len(self.systems), 1)
+        count = max(self.n_systems, 1)
         if not isinstance(mode, Real) or mode not in range(count):
             raise DataError(f"There is no mode {mode!r}. Use a number from 0 to {count - 1}.")
 

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 from rootward.data.record import Name, unknown_name
+from rootward.linear.system import LinearSystem
+from rootward.links.systems import solved_for_present
 from rootward.links.verdict import INTERVAL
 from rootward.runtime.errors import DataError
 from rootward.structure.dynamics import Dynamics
@@ -100,3 +102,26 @@ def effect_table(
         "dead_time": None if doubt else int(dead_time),
     }
     return table
+
+
+def as_system(
+    dynamics: Dynamics, variables: tuple[Name, ...], interval: float | None
+) -> LinearSystem:
+    """In the user's units and column order. Its errors are tied only by links within the row."""
+    names = [it for it in variables if it in dynamics.names]
+    place = np.array([names.index(it) for it in dynamics.names])
+    (target, source, lag), scale = dynamics.terms, dynamics.scale
+    size, scale = len(names), scale[np.argsort(place)]
+    coefs, noise = np.zeros((lag.max() + 1, size, size)), np.zeros((size, size))
+    np.add.at(coefs, (lag, place[target], place[source]), dynamics.coefs)
+    noise[place, place] = dynamics.noise.sum(axis=1)
+    var = solved_for_present(coefs, noise)
+    rate = (
+        None if interval is None and dynamics.step == 1 else 1 / (dynamics.step * (interval or 1))
+    )
+    return LinearSystem.from_var(
+        var.coefs * (scale[:, None] / scale),
+        var.cov * np.outer(scale, scale),
+        names=names,
+        rate=rate,
+    )

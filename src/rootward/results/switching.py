@@ -14,6 +14,8 @@ from rootward.structure.dynamics import Dynamics
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from rootward.linear.system import LinearSystem
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class SwitchingResult(Result):
@@ -81,6 +83,17 @@ class SwitchingResult(Result):
         from rootward import views
 
         return views.plot_effect(self, self.effect(source, target, change, mode))
+
+    @property
+    def n_systems(self) -> int:
+        return self.n_modes
+
+    def system(self, mode: int = 0) -> "LinearSystem":
+        """The fitted linear model of one mode."""
+        if self.systems:
+            return super().system(mode)
+        # Sparse equations would fill a large array with zeros, so that is done only on request.
+        return questions.as_system(self._dynamics_in(mode), self.variables, self.interval)
 
     def _dynamics_in(self, mode: int | None) -> Dynamics:
         if not self.dynamics:

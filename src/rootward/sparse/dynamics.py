@@ -1,17 +1,14 @@
-"""Sparse equations by lag, for the questions that are asked of the plant, and as a VAR."""
+"""Sparse equations by lag, for the questions that are asked of the plant."""
 
 import numpy as np
 
-from rootward.linear.var import Var
 from rootward.links.dynamics import Solved
-from rootward.links.systems import solved_for_present
 from rootward.runtime.arrays import Floats, Ints
 from rootward.sparse.agreement import Link
 from rootward.sparse.equation import Equation
 from rootward.sparse.regression import Modes, regressed
 from rootward.sparse.rows import Rows
 from rootward.sparse.spans import Span, sources, width
-from rootward.structure.dynamics import Dynamics
 from rootward.structure.extras import Extra
 
 # A span stands in an equation as at most so many equal terms.
@@ -70,11 +67,3 @@ def as_input(variable: int, values: Floats, scopes: int, size: int) -> Solved:
     noise[:, variable] = 1 - memory**2
     terms: Ints = np.array([[variable], [variable], [1]])
     return Solved(terms, np.full((scopes, 1), memory), np.zeros((scopes, 1, 1)), noise)
-
-
-def as_var(dynamics: Dynamics, correlation: Floats) -> Var:
-    target, source, lag = dynamics.terms
-    coefs = np.zeros((max(lag.max(), 1) + 1, *correlation.shape))
-    np.add.at(coefs, (lag, target, source), dynamics.coefs)
-    spread = np.sqrt(dynamics.noise.sum(axis=1))
-    return solved_for_present(coefs, correlation * np.outer(spread, spread))

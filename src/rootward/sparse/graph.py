@@ -17,7 +17,7 @@ from rootward.runtime.notes import note
 from rootward.runtime.parallel import parallel_map
 from rootward.runtime.progress import stage
 from rootward.sparse.agreement import Link, examined
-from rootward.sparse.dynamics import as_input, as_var, by_lag
+from rootward.sparse.dynamics import as_input, by_lag
 from rootward.sparse.equation import Equation
 from rootward.sparse.regression import Modes, Regression
 from rootward.sparse.rows import Rows, news_of
@@ -67,19 +67,16 @@ def sparse_graph(fit: Lasting, fdr: float, *, automatic: bool) -> Graph:
     overall, by_mode = verdicts(panel, tests, p_same, switches, fdr)
     found = overall["significant"]
     solved = _solved(rows, fits, modes, found)
-    dynamics = dynamics_of(design, solved, found, None)
     sampled, errors = search.rows.rows, _standard_errors(search)
     bent = squares_of(series, sampled)
-    correlation = np.eye(size)
-    correlation[: panel.n_targets, : panel.n_targets] = _correlation(errors)
     left = np.array([it.noise[0, at] for at, it in enumerate(solved.solved)])
     share = (explained * (1 - left / (solved.variance[0] + 1e-300)))[: panel.n_targets]
     return Graph(
         overall=overall,
         by_mode=by_mode,
         lags=tuple(range(1, _depth(fits, found, past) + 1)) if automatic else design.lags,
-        vars=[as_var(it, correlation) for it in dynamics[-fit.n_modes :]],
-        dynamics=dynamics,
+        vars=[],
+        dynamics=dynamics_of(design, solved, found, None),
         series=series,
         curves={key: it for each in fits.values() for key, it in _curves(*each[:2]).items()},
         plant=None,
@@ -126,15 +123,12 @@ def _standard_errors(search: Search) -> Floats:
     return np.asarray(errors.T / np.sqrt(variance + 1e-300))
 
 
-def _correlation(errors: Floats) -> Floats:
-    moments = errors.T @ errors + np.eye(errors.shape[1])
-    return np.asarray(moments / np.sqrt(np.outer(moments.diagonal(), moments.diagonal())))
-
-
 def _same_row(errors: Floats) -> tuple[Floats, Floats]:
     read, one = (errors != 0).astype(np.float32), np.ones(1)
     dof = read.T @ read - errors.shape[1] - 2.0
-    return partial_correlations(_correlation(errors)[None], one, dof[None], one)
+    return partial_correlations(
+        (errors.T @ errors + np.eye(errors.shape[1]))[None], one, dof[None], one
+    )
 
 
 def _tests(search: Search, fits: Examined, n_modes: int) -> tuple[list[Columns], Floats]:

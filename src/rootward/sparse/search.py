@@ -105,9 +105,8 @@ class Search:
             np.subtract(table[:, :-1], table[:, 1:], out=steps[:, 1:], casting="same_kind")
             steps[:, 0] = table[:, 0]
             flat = steps.reshape(len(spans), -1)
-            score, sums = flat @ pulls, flat @ weights
-            energy = np.square(flat, out=flat) @ weights
-            energy = np.maximum(energy - sums**2 / total, 1e-4 * energy) + 1e-20
+            score = flat @ pulls
+            energy = np.square(flat, out=flat) @ weights + 1e-20
             each = (score**2 / energy * total / (variance + 1e-30)).reshape(
                 len(some), -1, len(total)
             )

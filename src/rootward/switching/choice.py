@@ -18,7 +18,7 @@ from rootward.switching.unrest import own_unrest
 
 # The variances of the log noise level that matter: each tag's own, and the one that they share.
 _OWN_UNREST, _SHARED_UNREST = 0.03, 0.25
-_HEAVY_TAILS = 5.0
+_HEAVY_TAILS, _WIDE = 6.0, 12
 # With more spikes than this, the unrest is theirs, and the full search gets past it.
 _FLOOD = 0.05
 
@@ -47,7 +47,7 @@ def find_modes(
     n_jobs: int,
 ) -> DenseFit | Lasting:
     """`modes` is the most to find, or (row, mode) known shares."""
-    scales = cache(partial(Scales.of, panel))
+    scales, restless = cache(partial(Scales.of, panel)), own_unrest(panel) > _OWN_UNREST
 
     @cache
     def glances() -> list[tuple[Ints, DenseFit]]:
@@ -58,19 +58,28 @@ def find_modes(
     def shares() -> Floats:
         return lasting_modes(panel, scales(), modes) if isinstance(modes, int) else modes
 
+    def stays_restless(fit: DenseFit) -> bool:
+        """The modes that were found leave each tag's noisy spells unexplained."""
+        part, labels = fit.design.panel, fit.probability.argmax(axis=1)
+        following = np.searchsorted(fit.design.rows[:-1], np.arange(len(part.values)))
+        return (
+            restless and not _is_flooded(fit) and own_unrest(part, labels[following]) > _OWN_UNREST
+        )
+
     def is_misfit(fit: DenseFit) -> bool:
         """Flicker with neither noisy spells nor lasting modes behind it is only heavy tails."""
-        more = _has_spells(fit) or shares().shape[1] > fit.n_modes
-        return bool(more and fit.design.spikes.mean() < _FLOOD)
+        spells = np.log(fit.volatility).var() > _SHARED_UNREST
+        return not _is_flooded(fit) and bool(
+            spells or stays_restless(fit) or shares().shape[1] > fit.n_modes
+        )
 
-    # Most real plants show at a glance what the search would take long to find.
-    unruly = [_is_unruly(fit) for _, fit in glances()] if own_unrest(panel) > _OWN_UNREST else []
-    if 2 * sum(unruly) <= len(unruly) and (
-        fit := fit_modes(
+    # A wide plant shows at a glance what the search would take long to find.
+    if not (restless and panel.n_targets >= _WIDE and _is_unruly([it for _, it in glances()])):
+        fit = fit_modes(
             panel, lags, modes, allowed=allowed, seed=seed, n_jobs=n_jobs, abandon=is_misfit
         )
-    ):
-        return fit
+        if fit and not stays_restless(fit):
+            return fit
     spikes, values = np.zeros((len(panel.values), panel.n_targets), dtype=bool), panel.filled.copy()
     for group, found in glances():
         spikes[:, group[: found.design.panel.n_targets]] = found.design.spikes
@@ -82,10 +91,10 @@ def find_modes(
     )
 
 
-def _has_spells(fit: DenseFit) -> bool:
-    return bool(np.log(fit.volatility).var() > _SHARED_UNREST)
+def _is_unruly(glances: list[DenseFit]) -> bool:
+    heavy = [it.tails.dof[0] < _HEAVY_TAILS and not _is_flooded(it) for it in glances]
+    return 2 * sum(heavy) > len(heavy)
 
 
-def _is_unruly(fit: DenseFit) -> bool:
-    heavy = fit.tails.dof[0] < _HEAVY_TAILS
-    return bool(heavy and _has_spells(fit) and fit.design.spikes.mean() < _FLOOD)
+def _is_flooded(fit: DenseFit) -> bool:
+    return bool(fit.design.spikes.mean() > _FLOOD)

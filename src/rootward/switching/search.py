@@ -277,7 +277,8 @@ def _grow(fit: DenseFit, most: int, abandon: Callable[[DenseFit], bool]) -> Dens
     for _ in range(2):
         while fit.n_modes < most and (larger := _split(fit)):
             # A record with few spikes so far is searched for them again only at the end.
-            if _flickers(larger) or _flickers(larger := settle(larger, rounds=4 * _spiky(larger))):
+            larger = larger if _flickers(larger) else settle(larger, rounds=4 * _spiky(larger))
+            if _flickers(larger):
                 if abandon(fit):
                     return None
                 if not _spiky(fit) or _flickers(larger := _steadied(larger)):

@@ -3,12 +3,13 @@
 import numpy as np
 
 from rootward.data.panel import Panel
+from rootward.runtime.arrays import Ints
 
 _HALF, _LEAST_READ, _MOST_SPELLS = 20, 5, 300
 
 
-def own_unrest(panel: Panel) -> float:
-    """The usual tag's variance of its log noise level, beyond what the tags share.
+def own_unrest(panel: Panel, modes: Ints | None = None) -> float:
+    """The usual tag's variance of its log noise level, beyond what the tags share and `modes` give.
 
     It is the covariance between the two halves of short spells, which chance leaves at zero.
     """
@@ -23,6 +24,10 @@ def own_unrest(panel: Panel) -> float:
     memory = np.sin(np.pi / 2 * np.sign(steps[:, 1:] * steps[:, :-1]).sum(axis=(0, 1)) / total)
     sizes = np.abs(steps[:, 1:] - memory * steps[:, :-1]) * read
     logs = np.log(sizes * total / (sizes.sum(axis=(0, 1)) + 1e-30) + 0.1) * read
+    labels = 0 * rows[:, 2:, None] if modes is None else modes[rows[:, 2:], None]
+    for mode in np.unique(labels):
+        mine = read & (labels == mode)
+        logs -= mine * (logs * mine).sum(axis=(0, 1)) / np.maximum(mine.sum(axis=(0, 1)), 1)
     sums, counts = (it.reshape(len(firsts), 2, _HALF, size).sum(axis=2) for it in (logs, read))
     known = (counts >= _LEAST_READ).all(axis=1, keepdims=True).repeat(2, axis=1)
     if not known.any():

@@ -43,7 +43,7 @@ def available(finding: Finding) -> dict[str, Draw]:
     found["graph"] = links.draw_graph
     if isinstance(finding, Result):
         found["matrix"] = links.draw_matrix
-        if len(finding.systems) == 1 and len(finding.significant_links()):
+        if finding.n_systems == 1 and len(finding.significant_links()):
             found["spectra"] = spectra.draw_spectra
     if isinstance(finding, SwitchingResult):
         found |= {"trends": trends.draw_by_mode, "modes": drawing(charts.modes)}
@@ -65,7 +65,7 @@ def for_papers(finding: Finding) -> dict[str, Draw]:
     found: dict[str, Draw] = {"scalp": heads.draw_scalp, "circle": heads.draw_circle}
     if "difference" not in finding.links:
         found["outflow"] = heads.draw_outflow
-    if len(finding.systems) == 1:
+    if finding.n_systems == 1:
         found["spectra"] = spectra.draw_spectra
     if isinstance(finding, WindowedResult):
         found["time-frequency"] = spectra.draw_time_frequency

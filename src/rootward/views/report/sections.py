@@ -48,7 +48,7 @@ class Gallery:
             if has_curves(result):
                 self._add("responses", charts.responses(result, _MOST_CHARTED), "Its curve")
         # A plant's links are read in time, so only other results have spectra.
-        elif len(result.systems) == 1 and self.pairs:
+        elif result.n_systems == 1 and self.pairs:
             try:
                 self._add("spectra", charts.spectra(result, list(self.pairs)), "By frequency")
             except DataError as reason:
