@@ -3,7 +3,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 FLOORS := $(VENV)/floors
 # Compiling every module of every package takes longer than installing them, and few are imported.
+# Those are compiled once, on import.
 INSTALL := install --quiet --no-compile
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo compiled test lint floors benchmarks
 
