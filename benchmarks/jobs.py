@@ -58,7 +58,7 @@ def estimator(name: str, **options: Any) -> Callable[[pd.DataFrame, Path], Call]
 
 def measure(name: str) -> Job:
     def prepare(data: pd.DataFrame, _: Path) -> Call:
-        system = rw.granger(data, lags=2).system()
+        system = rw.granger(data.drop(columns="time"), lags=2).system()
         return partial(getattr(system, name), *[np.linspace(0, 0.5, 129)] * (name != "granger"))
 
     return Job(prepare, trials=False, compressed=False)

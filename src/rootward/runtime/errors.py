@@ -1,13 +1,9 @@
 """The errors that users see, and the checks of options that raise them."""
 
-import re
-import warnings
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection
 from importlib import import_module
 from numbers import Integral, Real
 from types import ModuleType
-from typing import cast
 
 
 class DataError(ValueError):
@@ -27,23 +23,6 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
             f"{purpose} needs the '{extra}' extra. "
             f"In a clone of rootward, run: pip install '.[{extra}]'"
         ) from error
-
-
-@contextmanager
-def ignoring(message: str) -> Iterator[None]:
-    """Hide the warnings that start so, and then take out that one filter.
-
-    `catch_warnings` puts back all the filters that it found, which may be another thread's.
-    """
-    rule = ("ignore", re.compile(message), Warning, None, 0)
-    filters = cast(list[object], warnings.filters)
-    filters.insert(0, rule)
-    try:
-        yield
-    finally:
-        for each in (filters, cast(list[object], warnings.filters)):
-            with suppress(ValueError):
-                each.remove(rule)
 
 
 def check_choice(option: str, value: object, choices: Collection[str]) -> None:
