@@ -9,6 +9,7 @@ structural equation models".
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 from scipy.special import chdtrc
 
 from rootward.data.loops import loops_of
@@ -24,6 +25,7 @@ _FACTOR_STEPS, _LEAST_UNIQUE = 15, 0.02
 _BY_CHANCE = 5.0
 _BLOCKS, _PLAIN, _ALONE = 16, 0.02, 1e-5
 _WILDEST, _HEAVY, _LIKELY = 12.0, 0.1, 1.0
+_GATHERED, _CLEARER = (2, 4, 8), 1.2
 _FAINT = 0.003
 _LEAST_READ, _FEWEST_MOVES = 0.3, 3.0
 
@@ -86,7 +88,8 @@ def pairs_and_directions(
     errors = _standard(np.clip(_standard(errors), -_WILDEST, _WILDEST))
     pairs = _pairs_beyond_factors(errors)
     ends = np.argwhere(np.triu(pairs & (allowed | allowed.T)))
-    leanings = np.array([_leaning(errors[:, it][read[:, it].all(axis=1)]) for it in ends])
+    shocks = _gathered(errors) if len(ends) else errors
+    leanings = np.array([_leaning(shocks[:, it][read[:, it].all(axis=1)]) for it in ends])
     q, directed = q_values(chdtrc(1, leanings**2)), np.zeros_like(pairs)
     # Where many pairs plainly have a direction, the question for the rest is only which.
     many = 3 * np.count_nonzero(q < _PLAIN) > max(len(q), 3)
@@ -98,6 +101,24 @@ def pairs_and_directions(
     source, target = np.where(leanings > 0, ends.T, ends.T[::-1])[:, settled]
     directed[target, source] = True
     return pairs, directed & allowed
+
+
+def _gathered(errors: Floats) -> Floats:
+    """A slow or noisy sensor spreads one shock over several rows, which hides its shape.
+
+    So errors are summed over the number of rows that leaves them least Gaussian.
+    """
+
+    def shape(values: Floats) -> float:
+        return float(_negentropies(values.T[:, None].astype(np.float32))[0].mean())
+
+    best, most = errors, shape(errors)
+    for rows in _GATHERED:
+        summed = _standard(uniform_filter1d(errors, rows, axis=0))
+        if shape(summed) < _CLEARER * most + _BY_CHANCE / len(errors):
+            break
+        best, most = summed, shape(summed)
+    return best
 
 
 def _standard(values: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """The default method: one causal graph across operating modes."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Literal
 
@@ -16,7 +17,7 @@ from rootward.data.periodic import with_plateaus
 from rootward.data.record import Name
 from rootward.io.intake import Data, Tags, as_record
 from rootward.links.dense import dense_graph
-from rootward.links.graph import Graph, allowed_links, upstream
+from rootward.links.graph import allowed_links, upstream
 from rootward.links.narrowing import narrowed
 from rootward.links.residuals import residual_notes
 from rootward.results.finding import provenance
@@ -34,14 +35,14 @@ from rootward.runtime.errors import check_count, check_share
 from rootward.runtime.notes import Note, note
 from rootward.runtime.parallel import single_threaded_blas
 from rootward.runtime.progress import stage
+from rootward.sources.any_fit import with_guard
 from rootward.sources.guard import Mixed, check_mixed
 from rootward.sparse.graph import sparse_graph
 from rootward.structure.upstream import among
 from rootward.switching.chain import appearance_order
 from rootward.switching.choice import Lasting, find_modes
-from rootward.switching.engine import Fit
 from rootward.switching.limits import check_size, check_work
-from rootward.switching.search import MOST_MODES, DenseFit, is_brief
+from rootward.switching.search import MOST_MODES
 
 
 @single_threaded_blas()
@@ -104,16 +105,14 @@ def discover(
         wanted = 1
     check_size(panel, used_lags or (1,))
 
-    def analysed(modes: int | Floats) -> tuple[DenseFit | Lasting, Graph]:
-        fit = find_modes(panel, used_lags, modes, allowed=allowed, seed=seed, n_jobs=n_jobs)
-        if isinstance(fit, Lasting):
-            return fit, sparse_graph(fit, fdr, automatic=given_lags is None)
-        return fit, dense_graph(fit, fdr, automatic=given_lags is None)
-
-    fit, graph = analysed(wanted)
-    # Brief modes can imitate the two sides of a curve. Where curves are needed anyway, they go.
-    if asked == "auto" and isinstance(fit, Fit) and is_brief(fit) and graph.overall["curved"].any():
-        fit, graph = analysed(1)
+    fit = find_modes(panel, used_lags, wanted, allowed=allowed, seed=seed, n_jobs=n_jobs)
+    if isinstance(fit, Lasting):
+        graph = sparse_graph(fit, fdr, automatic=given_lags is None)
+    else:
+        graph = dense_graph(fit, fdr, automatic=given_lags is None)
+    stays = fit.design.rows, fit.probability
+    overall, by_mode, told = with_guard(panel, mixed, fdr, graph.overall, graph.by_mode, stays)
+    graph = replace(graph, overall=overall, by_mode=by_mode, notes=(*graph.notes, *told))
     described = mode_fields(fit.design, fit.cells, fit.probability)
     if labels is not None:
         order = appearance_order(np.asarray(wanted)[fit.design.rows])

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import entr
 
 from rootward.data.panel import Panel
 from rootward.data.terms import Terms
@@ -42,7 +43,7 @@ TOLERANCE = 4e-4
 _TRIAL_SWEEPS, _MOST_SWEEPS = 14, 50
 _FIRST_DOF = 10.0
 _FEW_SPIKES = 5e-4
-_BRIEF, _STRAY = 50, 0.1
+_DOUBT, _STRAY = 2 / 3, 0.1
 _PARALLEL_STARTS = 3e7, 2e9
 
 
@@ -251,10 +252,13 @@ def _spiky(fit: DenseFit) -> bool:
     return bool(fit.design.spikes.mean() > _FEW_SPIKES)
 
 
-def is_brief(fit: DenseFit) -> bool:
-    """Its modes last only a few dozen rows."""
-    switches = np.setdiff1d(np.flatnonzero(np.diff(fit.probability.argmax(axis=1))) + 1, fit.starts)
-    return len(switches) * _BRIEF > len(fit.probability)
+def _worth(fit: DenseFit) -> float:
+    """The bound, less part of the doubt about each row's mode.
+
+    Modes that overlap only imitate a curve, or noise that is not Gaussian. The charge is that of
+    Biernacki, Celeux and Govaert's integrated completed likelihood; rows share much of their doubt.
+    """
+    return fit.bound - _DOUBT * float(entr(fit.probability).sum())
 
 
 def _flickers(fit: DenseFit) -> bool:
@@ -311,10 +315,12 @@ def _split(fit: DenseFit) -> DenseFit | None:
     readings, unsteady = len(fit.design.rows) * fit.design.panel.n_targets, None
     for start in ranked:
         larger = _reaches(start, fit.bound + _MARGIN)
-        if larger and _is_plausible(larger):
-            if not _flickers(larger):
-                return larger
+        if not larger or not _is_plausible(larger):
+            continue
+        if _flickers(larger):
             unsteady = larger if larger.bound > fit.bound + _WORTHWHILE * readings else unsteady
+        elif _worth(larger) > _worth(fit):
+            return larger
     return unsteady
 
 
