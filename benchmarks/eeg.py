@@ -2,7 +2,7 @@
 
     python benchmarks/eeg.py [JOB ...] [--trials 100 1000] [--peer]
 
-Times are processor seconds of one call, after another that compiles. `--peer` times
+Times are processor seconds of a first call, after a small one that compiles. `--peer` times
 mne-connectivity in place of the commands. Where it is too slow for every pair, it runs on a
 few, and the time is scaled up.
 """
