@@ -315,12 +315,10 @@ def _split(fit: DenseFit) -> DenseFit | None:
     readings, unsteady = len(fit.design.rows) * fit.design.panel.n_targets, None
     for start in ranked:
         larger = _reaches(start, fit.bound + _MARGIN)
-        if not larger or not _is_plausible(larger):
-            continue
-        if _flickers(larger):
-            unsteady = larger if larger.bound > fit.bound + _WORTHWHILE * readings else unsteady
-        elif _worth(larger) > _worth(fit):
-            return larger
+        if larger and _is_plausible(larger) and (gain := _worth(larger) - _worth(fit)) > 0:
+            if not _flickers(larger):
+                return larger
+            unsteady = larger if gain > _WORTHWHILE * readings else unsteady
     return unsteady
 
 
