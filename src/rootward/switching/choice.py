@@ -13,7 +13,7 @@ from rootward.switching.cleaning import fits_by_group
 from rootward.switching.design import Design
 from rootward.switching.lasting import lasting_modes
 from rootward.switching.scales import Scales
-from rootward.switching.search import DenseFit, fit_modes, glance
+from rootward.switching.search import DenseFit, Sign, fit_modes, glance
 from rootward.switching.unrest import own_unrest
 
 # The variances of the log noise level that matter: each tag's own, and the one that they share.
@@ -66,12 +66,13 @@ def find_modes(
             restless and not _is_flooded(fit) and own_unrest(part, labels[following]) > _OWN_UNREST
         )
 
-    def is_misfit(fit: DenseFit) -> bool:
-        """Flicker with neither noisy spells nor lasting modes behind it is only heavy tails."""
-        spells = np.log(fit.volatility).var() > _SHARED_UNREST
-        return not _is_flooded(fit) and bool(
-            spells or stays_restless(fit) or shares().shape[1] > fit.n_modes
-        )
+    def is_misfit(fit: DenseFit, sign: Sign) -> bool:
+        """Heavy tails alone can flicker, and a filter alone has a long memory."""
+        if _is_flooded(fit):
+            return False
+        if np.log(fit.volatility).var() > _SHARED_UNREST or stays_restless(fit):
+            return True
+        return sign == "flicker" and shares().shape[1] > fit.n_modes
 
     # A wide plant shows at a glance what the search would take long to find.
     if not (restless and panel.n_targets >= _WIDE and _is_unruly([it for _, it in glances()])):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 from scipy.special import entr
@@ -32,6 +33,8 @@ from rootward.switching.scales import Scales
 from rootward.switching.starts import closest_pair, splits
 
 DenseFit = Fit[Conjugate]
+Sign = Literal["flicker", "long memory"]
+Abandon = Callable[[DenseFit, Sign], bool]
 
 MOST_MODES = 8
 # The nats that a mode must add to the bound, and the nats a reading that make flicker matter.
@@ -41,7 +44,7 @@ _LEAST_ROWS = 25
 # A fit has settled when a sweep adds less than this to the bound, in nats a reading.
 TOLERANCE = 4e-4
 _TRIAL_SWEEPS, _MOST_SWEEPS = 14, 50
-_FIRST_DOF = 10.0
+_FIRST_DOF, _LONG = 10.0, 8
 _FEW_SPIKES = 5e-4
 _DOUBT, _STRAY = 2 / 3, 0.1
 _PARALLEL_STARTS = 3e7, 2e9
@@ -55,12 +58,12 @@ def fit_modes(
     allowed: Bools | None = None,
     seed: int,
     n_jobs: int,
-    abandon: Callable[[DenseFit], bool] = lambda _: False,
+    abandon: Abandon = lambda _fit, _sign: False,
 ) -> DenseFit | None:
     """Fit at `lags`, or choose them. `modes` is the most to find, or (row, mode) known shares.
 
-    The modes are numbered by first appearance. Where more would fit far better, but only by
-    flickering, `abandon` is shown the fit so far, and may end the search with None.
+    The modes are numbered by first appearance. At a sign that no such model fits, `abandon` is
+    shown the fit so far, and may end the search with None.
     """
     with stage("Finding the modes and lags", share=0.5, expected=20):
         scales = Scales.of(panel)
@@ -106,7 +109,7 @@ def _search(
     lags: tuple[int, ...] | None,
     modes: int | Floats,
     rng: np.random.Generator,
-    abandon: Callable[[DenseFit], bool],
+    abandon: Abandon,
 ) -> DenseFit | None:
     most = modes if isinstance(modes, int) else 0
     probability = np.ones((len(design.rows), 1)) if isinstance(modes, int) else modes[design.rows]
@@ -119,6 +122,8 @@ def _search(
         chosen = lags or tuple(range(1, choose_order(fit, rng) + 1))
         if chosen == fit.design.lags:
             break
+        if not lags and len(chosen) > _LONG and abandon(fit, "long memory"):
+            return None
         count, deeper = fit.n_modes, len(chosen) > len(fit.design.lags)
         fit = settle(_at_lags(fit, chosen), rounds=4 * _spiky(fit))
         fit = _grow(fit, most, abandon) if deeper else _prune(fit)
@@ -275,7 +280,7 @@ def _steadied(fit: DenseFit) -> DenseFit:
     return settle(replace(held, chain=Sticky.following(lasting), bounds=()))
 
 
-def _grow(fit: DenseFit, most: int, abandon: Callable[[DenseFit], bool]) -> DenseFit | None:
+def _grow(fit: DenseFit, most: int, abandon: Abandon) -> DenseFit | None:
     """Split modes while that pays, and merge those that have come to be alike."""
     first = fit
     for _ in range(2):
@@ -283,7 +288,7 @@ def _grow(fit: DenseFit, most: int, abandon: Callable[[DenseFit], bool]) -> Dens
             # A record with few spikes so far is searched for them again only at the end.
             larger = larger if _flickers(larger) else settle(larger, rounds=4 * _spiky(larger))
             if _flickers(larger):
-                if abandon(fit):
+                if abandon(fit, "flicker"):
                     return None
                 if not _spiky(fit) or _flickers(larger := _steadied(larger)):
                     break
