@@ -33,7 +33,7 @@ class Trigger(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Past:
     panel: Panel
-    values: Floats
+    values: Reals
     """(row, variable), each gap holding the last reading."""
     features: list[Feature]
     triggers: list[Trigger]
@@ -48,7 +48,9 @@ class Past:
         depth, preparation = places(panel.bounds), panel.preparation
         longer = (lag for lag in AUTOMATIC_LAGS if automatic and lag < depth.max() / 4)
         lags, switched = sorted({*terms.lags, *longer}), preparation.having("on/off")
-        values = pd.DataFrame(panel.values).ffill().fillna(0.0).to_numpy(copy=True)
+        values = np.empty(panel.values.shape, dtype=np.float32)
+        for at, column in enumerate(panel.values.T):
+            values[:, at] = pd.Series(column).ffill().fillna(0.0)
         features = [Feature(at, lag) for at in np.flatnonzero(~switched).tolist() for lag in lags]
         changed, on, triggers = {}, {}, []
         for at in np.flatnonzero(preparation.having("on/off", "set point")).tolist():
@@ -75,7 +77,9 @@ class Past:
 
     def table(self, rows: Ints) -> Floats:
         """(feature, row)."""
-        lagged = {lag: self.values[rows - lag].T for lag in {it.lag for it in self.features}}
+        lagged = {
+            lag: self.values[rows - lag].T.astype(float) for lag in {it.lag for it in self.features}
+        }
         return np.array([lagged[lag][source] for source, lag in self.features]).reshape(
             -1, len(rows)
         )

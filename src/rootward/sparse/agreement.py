@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from rootward.links.verdict import clearest_sums, first_strong_lag
-from rootward.runtime.arrays import Floats, Ints
+from rootward.runtime.arrays import Floats, Ints, Reals
 from rootward.sparse.equation import Equation
 from rootward.sparse.regression import BORROWED_ROWS, Modes, Regression, regressed
 from rootward.sparse.rows import Rows
@@ -35,19 +35,40 @@ class Link(NamedTuple):
     """The variance of its estimate, over that which independent errors would give."""
 
 
-def examined(rows: Rows, equation: Equation, modes: Modes) -> tuple[Regression, dict[int, Link]]:
-    """The equation in each scope, and its links by source."""
+class Examined(NamedTuple):
+    """An equation on every row, with no more than is needed later."""
+
+    target: int
+    terms: tuple[Term, ...]
+    weights: Reals
+    regression: Regression
+    links: dict[int, Link]
+    """By source."""
+    noise: Floats
+    """(scope,): the variance of the plain errors."""
+    log_likelihood: float
+
+
+def examined(rows: Rows, equation: Equation, modes: Modes) -> Examined:
     target, terms, at = equation.target, equation.terms, np.flatnonzero(rows.read[equation.target])
     # No link of the whole record depends on where the modes were cut.
     found, table = regressed(rows, target, terms, equation.weights, modes, within=False)
     length = max(len(rows.rows) // _BLOCKS, _SHORTEST_BLOCK)
     blocks = np.flatnonzero(np.diff(at // length, prepend=-1))
     by_column = [term for term in terms for _ in range(width(term))]
-    tried = len(rows.past.ladder)
-    return found, {
-        source: _link(found, table, blocks, by_column, source, tried)
-        for source in {at for it in terms for at in sources(it)} - {target}
-    }
+    variances = found.squares[0] / len(at) / equation.weights[at]
+    return Examined(
+        target=target,
+        terms=terms,
+        weights=equation.weights.astype(np.float32),
+        regression=found,
+        links={
+            source: _link(found, table, blocks, by_column, source, len(rows.past.ladder))
+            for source in sorted({each for it in terms for each in sources(it)} - {target})
+        },
+        noise=modes.means(equation.errors**2) + rows.design.scales.noise_floor[target],
+        log_likelihood=-float(np.log(2 * np.pi * np.e * variances).sum()) / 2,
+    )
 
 
 def _link(

@@ -3,9 +3,8 @@
 import numpy as np
 
 from rootward.links.dynamics import Solved
-from rootward.runtime.arrays import Floats, Ints
-from rootward.sparse.agreement import Link
-from rootward.sparse.equation import Equation
+from rootward.runtime.arrays import Bools, Floats, Ints
+from rootward.sparse.agreement import Examined
 from rootward.sparse.regression import Modes, regressed
 from rootward.sparse.rows import Rows
 from rootward.sparse.spans import Span, sources, width
@@ -15,18 +14,19 @@ from rootward.structure.extras import Extra
 _TAPS = 4
 
 
-def by_lag(rows: Rows, equation: Equation, links: dict[int, Link], modes: Modes) -> Solved:
-    """Fitted again on `links` alone, and on `rows` that keep their levels, where effects settle.
+def by_lag(rows: Rows, equation: Examined, real: Bools, modes: Modes) -> Solved:
+    """Fitted again on the `real` sources, and on `rows` with their levels, where effects settle.
 
     The far spans of its own past only stood for drift, and are left out too.
     """
     target, past = equation.target, rows.past
+    links = {source: it for source, it in equation.links.items() if real[source]}
     drift = {it for it in past.spans(target, past.own_ladder) if it.far > past.ladder[-1][1]}
     terms = [it for it in equation.terms if {*sources(it)} <= {target, *links} and it not in drift]
-    found, _ = regressed(rows, target, terms, equation.weights, modes, within=True)
+    found, _ = regressed(rows, target, terms, equation.weights.astype(float), modes, within=True)
     kept = [term for term in terms for _ in range(width(term))]
     noise = np.zeros((len(found.counts), rows.design.n_variables))
-    noise[:, target] = modes.means(equation.errors**2) + rows.design.scales.noise_floor[target]
+    noise[:, target] = equation.noise
     labels, spread, bent = [], [], np.full(len(kept), -1)
     for column, term in enumerate(kept):
         source = max(sources(term), key=lambda at: at != target)

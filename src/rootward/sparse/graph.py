@@ -1,6 +1,7 @@
 """The graph of a record that no switching model fits, from one sparse equation for each tag."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,77 +13,70 @@ from rootward.links.residuals import check_residuals, partial_correlations, squa
 from rootward.links.same_row import same_row_of
 from rootward.links.switches import switch_links
 from rootward.links.verdict import Columns, verdicts
-from rootward.runtime.arrays import Bools, Floats
+from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.notes import note
-from rootward.runtime.parallel import parallel_map
 from rootward.runtime.progress import stage
-from rootward.sparse.agreement import Link, examined
+from rootward.sparse.agreement import Examined, examined
 from rootward.sparse.dynamics import as_input, by_lag
 from rootward.sparse.equation import Equation
-from rootward.sparse.regression import Modes, Regression
-from rootward.sparse.rows import Rows, news_of
+from rootward.sparse.regression import Modes
+from rootward.sparse.rows import Rows, each_target, news_of
 from rootward.sparse.search import Search
 from rootward.sparse.spans import Past, Span, sources, width
 from rootward.structure.extras import Extra, Series
 from rootward.switching.choice import Lasting
+from rootward.switching.design import Design
 from rootward.switching.notes import cell_notes
 from rootward.switching.sampling import sample_rows
 
 # The spells of a long record, on which terms are chosen, suit this many lags.
 _SAMPLED_DEPTH = 60
 
-Examined = dict[int, tuple[Equation, Regression, dict[int, Link]]]
+
+class _Found(NamedTuple):
+    equations: dict[int, Examined]
+    gains: Floats
+    """(target, source): the strength that each would have, if it is in no equation."""
+    rows: Ints
+    """Those that the search used."""
+    errors: Floats
+    """(row, target), over each one's noise level."""
+    same_row: tuple[Floats, Floats]
 
 
 @stage("Testing the links", share=0.6)
 def sparse_graph(fit: Lasting, fdr: float, *, automatic: bool) -> Graph:
     """With `automatic` lags, each link has its own."""
     design, panel, size = fit.design, fit.design.panel, fit.design.n_variables
-    news, series, modes = (
-        news_of(design),
-        Series.of(design),
-        Modes(fit.probability.argmax(axis=1), fit.n_modes),
-    )
+    news, modes = news_of(design), Modes(fit.probability.argmax(axis=1), fit.n_modes)
     explained = news.any(axis=1)
     # Lines would pass for a clock, and explain whatever drifts. A set point's steps are sharp.
     blank = ~explained & (np.arange(size) < panel.n_targets) & panel.preparation.having("reading")
-    terms = Terms.of(panel, design.lags, design.terms.allowed & ~blank)
-    design = replace(design, terms=terms)
-    past = Past.of(series, None if automatic else design.lags)
-    rows = Rows(design, past, design.rows, news[:, design.rows])
-    search, reduced = _searched(rows, automatic)
+    design = replace(design, terms=Terms.of(panel, design.lags, design.terms.allowed & ~blank))
+    switches = switch_links(without_spikes(design), design.terms, automatic=automatic)
+    series, lags = Series.of(design), None if automatic else design.lags
 
-    def examine(equation: Equation) -> tuple[Equation, Regression, dict[int, Link]]:
-        if search.rows is not rows:
-            equation = Equation.fitted(rows, equation.target, equation.terms)
-        return equation, *examined(rows, equation, modes)
+    def rows(*, fading: bool) -> Rows:
+        return Rows(design, Past.of(series, lags, fading=fading), design.rows, news[:, design.rows])
 
-    equations = list(search.equations.values())
-    done = parallel_map(
-        examine, equations, label="Testing the links", share=0.1, n_jobs=design.n_jobs, local=True
-    )
-    fits = {it[0].target: it for it in done}
-    tests, p_same = _tests(search, fits, fit.n_modes)
-    switches = switch_links(without_spikes(design), terms, automatic=automatic)
-    overall, by_mode = verdicts(panel, tests, p_same, switches, fdr)
-    found = overall["significant"]
-    solved = _solved(rows, fits, modes, found)
-    sampled, errors = search.rows.rows, _standard_errors(search)
-    bent = squares_of(series, sampled)
+    found = _found(rows(fading=True), modes, automatic)
+    overall, by_mode = verdicts(panel, *_tests(design, found, fit.n_modes), switches, fdr)
+    real, fits, levelled = overall["significant"], found.equations, rows(fading=False)
+    solved, bent = _solved(levelled, fits, modes, real), squares_of(series, found.rows)
     left = np.array([it.noise[0, at] for at, it in enumerate(solved.solved)])
     share = (explained * (1 - left / (solved.variance[0] + 1e-300)))[: panel.n_targets]
     return Graph(
         overall=overall,
         by_mode=by_mode,
-        lags=tuple(range(1, _depth(fits, found, past) + 1)) if automatic else design.lags,
+        lags=lags or tuple(range(1, _depth(fits, real, levelled.past) + 1)),
         vars=[],
-        dynamics=dynamics_of(design, solved, found, None),
+        dynamics=dynamics_of(design, solved, real, None),
         series=series,
-        curves={key: it for each in fits.values() for key, it in _curves(*each[:2]).items()},
+        curves={key: it for each in fits.values() for key, it in _curves(each).items()},
         plant=None,
-        same_row=_same_row(reduced),
-        checks=check_residuals(errors, bent - bent.mean(axis=0), share),
-        bound=sum(_log_likelihood(*it[:2]) for it in fits.values()),
+        same_row=found.same_row,
+        checks=check_residuals(found.errors, bent - bent.mean(axis=0), share),
+        bound=sum(it.log_likelihood for it in fits.values()),
         converged=True,
         notes=(
             *cell_notes(design),
@@ -92,8 +86,21 @@ def sparse_graph(fit: Lasting, fdr: float, *, automatic: bool) -> Graph:
     )
 
 
-def _searched(rows: Rows, automatic: bool) -> tuple[Search, Floats]:
-    """The terms, chosen on spells of a long record, and the errors before same-row links."""
+def _found(rows: Rows, modes: Modes, automatic: bool) -> _Found:
+    search, same_row = _searched(rows, automatic)
+
+    def examine(equation: Equation) -> Examined:
+        if search.rows is not rows:
+            equation = Equation.fitted(rows, equation.target, equation.terms)
+        return examined(rows, equation, modes)
+
+    done = each_target(rows, examine, list(search.equations.values()), "Testing the links", 0.1)
+    errors = _standard_errors(search)
+    return _Found({it.target: it for it in done}, search.gains, search.rows.rows, errors, same_row)
+
+
+def _searched(rows: Rows, automatic: bool) -> tuple[Search, tuple[Floats, Floats]]:
+    """The terms, chosen on spells of a long record, and the errors' partial correlations."""
     design, panel = rows.design, rows.design.panel
     if (sample := sample_rows(panel, design.scales, _SAMPLED_DEPTH)) is not None:
         # A tag that seldom has news keeps enough of it.
@@ -103,7 +110,7 @@ def _searched(rows: Rows, automatic: bool) -> tuple[Search, Floats]:
         rows = Rows(design, rows.past, rows.rows[chosen], rows.read[:, chosen])
     search, never = Search.begun(rows), np.zeros_like(design.terms.allowed)
     if not search.equations:
-        return search, _standard_errors(search)
+        return search, _same_row(search)
     search = search.revised([], never)
     search = search.revised(extras := search.extras(far=automatic), never)
     errors = np.zeros((len(rows.rows), panel.n_targets))
@@ -111,7 +118,7 @@ def _searched(rows: Rows, automatic: bool) -> tuple[Search, Floats]:
     together = same_row_of(panel, design.terms, rows.past.series, rows.rows, errors, search.gains)
     held = {(at, *sources(term)) for at, it in search.equations.items() for term in it.terms}
     extras = [it for it in extras if (it.target, *it.sources) in held]
-    return search.revised(extras, together.directed), _standard_errors(search)
+    return search.revised(extras, together.directed), _same_row(search)
 
 
 def _standard_errors(search: Search) -> Floats:
@@ -123,7 +130,8 @@ def _standard_errors(search: Search) -> Floats:
     return np.asarray(errors.T / np.sqrt(variance + 1e-300))
 
 
-def _same_row(errors: Floats) -> tuple[Floats, Floats]:
+def _same_row(search: Search) -> tuple[Floats, Floats]:
+    errors = _standard_errors(search)
     read, one = (errors != 0).astype(np.float32), np.ones(1)
     dof = read.T @ read - errors.shape[1] - 2.0
     return partial_correlations(
@@ -131,24 +139,25 @@ def _same_row(errors: Floats) -> tuple[Floats, Floats]:
     )
 
 
-def _tests(search: Search, fits: Examined, n_modes: int) -> tuple[list[Columns], Floats]:
+def _tests(design: Design, found: _Found, n_modes: int) -> tuple[list[Columns], Floats]:
     """A source that is not in the equation has a p-value of 1, and the strength it would have."""
-    design, shape = search.rows.design, (n_modes + 1, *search.gains.shape)
+    shape = (n_modes + 1, *found.gains.shape)
     strength, gain, error = np.zeros((3, *shape))
     p, p_same = np.ones(shape), np.ones(shape[1:])
     delay, curved = np.ones(shape[1:], dtype=np.int64), np.zeros(shape[1:], dtype=bool)
-    strength[:] = search.gains
-    for target, (_, regression, links) in fits.items():
+    strength[:] = found.gains
+    for target, equation in found.equations.items():
+        regression = equation.regression
         count = np.maximum(regression.counts, 1)
         error[:, target] = np.sqrt(regression.squares[:, None]) / np.outer(
             count, design.scales.change
         )
-        for source, link in links.items():
+        for source, link in equation.links.items():
             at = target, source
             strength[:, *at], p[:, *at] = link.strength, link.p
             gain[:, *at], error[:, *at] = link.gain, link.error
             delay[at], curved[at], p_same[at] = link.delay, link.curved, link.p_same
-    tested = design.terms.links & (np.arange(len(delay)) < design.panel.n_targets)[:, None]
+    tested = design.terms.links & np.isin(np.arange(len(delay)), list(found.equations))[:, None]
     p[:, ~tested] = np.nan
     columns = [
         {
@@ -165,9 +174,9 @@ def _tests(search: Search, fits: Examined, n_modes: int) -> tuple[list[Columns],
     return columns, p_same
 
 
-def _solved(rows: Rows, fits: Examined, modes: Modes, found: Bools) -> Equations:
+def _solved(rows: Rows, fits: dict[int, Examined], modes: Modes, found: Bools) -> Equations:
     size, counts = len(found), np.bincount(modes.labels, minlength=modes.size)
-    scopes, rows = 1 + modes.size * (modes.size > 1), replace(rows, past=rows.past.with_levels())
+    scopes = 1 + modes.size * (modes.size > 1)
 
     def solve(at: int) -> tuple[Solved, Floats]:
         column = rows.past.series.values[:, at]
@@ -175,16 +184,10 @@ def _solved(rows: Rows, fits: Examined, modes: Modes, found: Bools) -> Equations
         variance = modes.means((values - modes.means(values)[-modes.size :][modes.labels]) ** 2)
         if at not in fits:
             return as_input(at, column, scopes, size), variance
-        equation, _, links = fits[at]
-        real = {source: it for source, it in links.items() if found[at, source]}
-        return by_lag(rows, equation, real, modes), variance
+        return by_lag(rows, fits[at], found[at], modes), variance
 
-    jobs = rows.design.n_jobs
     solved, variances = zip(
-        *parallel_map(
-            solve, range(size), label="Testing the links", n_jobs=jobs, local=True, share=0.1
-        ),
-        strict=True,
+        *each_target(rows, solve, range(size), "Testing the links", 0.1), strict=True
     )
     total = np.r_[counts.sum(), counts][:scopes].astype(float)
     return Equations(
@@ -192,23 +195,13 @@ def _solved(rows: Rows, fits: Examined, modes: Modes, found: Bools) -> Equations
     )
 
 
-def _depth(fits: Examined, found: Bools, past: Past) -> int:
+def _depth(fits: dict[int, Examined], found: Bools, past: Past) -> int:
     """The furthest lag of any link's spans. Dead times lie beyond."""
-    spans = [(at, it) for at, each in fits.items() for it in each[0].terms if isinstance(it, Span)]
+    spans = [(at, it) for at, each in fits.items() for it in each.terms if isinstance(it, Span)]
     return max([1, *(it.far for at, it in spans if found[at, it.source] and it[1:] in past.ladder)])
 
 
-def _curves(equation: Equation, regression: Regression) -> dict[Extra, Floats]:
-    parts = np.split(regression.coefs[0], np.cumsum([width(it) for it in equation.terms])[:-1])
-    pairs = zip(equation.terms, parts, strict=True)
+def _curves(equation: Examined) -> dict[Extra, Floats]:
+    ends = np.cumsum([width(it) for it in equation.terms])
+    pairs = zip(equation.terms, np.split(equation.regression.coefs[0], ends[:-1]), strict=True)
     return {term: coefs for term, coefs in pairs if isinstance(term, Extra)}
-
-
-def _log_likelihood(equation: Equation, regression: Regression) -> float:
-    count, weights = regression.counts[0], equation.weights[equation.weights > 0]
-    return (
-        float(
-            np.log(weights).sum() - count * np.log(2 * np.pi * np.e * regression.squares[0] / count)
-        )
-        / 2
-    )

@@ -1,6 +1,6 @@
 """The rows on which equations are fitted, and which of them bring news of each tag."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from rootward.data.interpolation import find_interpolation
 from rootward.data.resolution import resolution
 from rootward.runtime.arrays import Bools, Floats, Ints
 from rootward.runtime.compiled import kernel
+from rootward.runtime.parallel import Item, Outcome, parallel_map
 from rootward.sparse.spans import Past, Span, Term, width
 from rootward.switching.design import Design
 
@@ -85,6 +86,13 @@ class Rows:
         """Only the rows with news of one tag, and where they stand among these."""
         at = np.flatnonzero(self.read[target])
         return Rows(self.design, self.past, self.rows[at], self.read[:0]), at
+
+
+def each_target(
+    rows: Rows, work: Callable[[Item], Outcome], items: Sequence[Item], label: str, share: float
+) -> list[Outcome]:
+    jobs = rows.design.n_jobs
+    return list(parallel_map(work, items, label=label, share=share, n_jobs=jobs, local=True))
 
 
 @kernel

@@ -7,19 +7,19 @@ from itertools import chain, compress
 import numpy as np
 
 from rootward.runtime.arrays import Bools, Floats, Ints
-from rootward.runtime.parallel import parallel_map
 from rootward.sparse.equation import Equation
-from rootward.sparse.rows import Rows
+from rootward.sparse.rows import Rows, each_target
 from rootward.sparse.spans import Span, Term, sources, width
 from rootward.sparse.stepwise import choose
 from rootward.structure import screens
 from rootward.structure.extras import Extra
+from rootward.structure.innovations import sampled
 from rootward.structure.selection import WORTHWHILE
 
 _SHORTLIST = 10
 # The least share of a target's errors that a span must explain.
 _WORTH = 0.002
-_SCREENED_CELLS = 1 << 22
+_SCREENED_CELLS, _SCREENED_ROWS = 1 << 22, 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,14 +41,7 @@ class Search:
         def alone(target: int) -> Equation:
             return Equation.fitted(rows, target, past.spans(target, past.own_ladder))
 
-        found = parallel_map(
-            alone,
-            targets.tolist(),
-            label="Choosing the terms",
-            share=0.1,
-            n_jobs=rows.design.n_jobs,
-            local=True,
-        )
+        found = each_target(rows, alone, targets.tolist(), "Choosing the terms", 0.1)
         return cls(rows, {it.target: it for it in found}, np.zeros((size, size)))
 
     @property
@@ -62,8 +55,9 @@ class Search:
 
     def extras(self, *, far: bool) -> list[Extra]:
         """The curves, products and dead times that score tests propose."""
-        rows, terms, series = self.rows.rows, self.rows.design.terms, self.rows.past.series
-        pulls, lags = self.pulls, screens.CURVED_LAGS if far else terms.lags[:3]
+        some = sampled(len(self.rows.rows), _SCREENED_ROWS)
+        rows, terms, series = self.rows.rows[some], self.rows.design.terms, self.rows.past.series
+        pulls, lags = self.pulls[some], screens.CURVED_LAGS if far else terms.lags[:3]
         found = list(screens.curves(pulls, self.targets, rows, series, terms.allowed, lags))
         if far and (longest := screens.longest_delay(series.bounds)) > 2:
             lookback = screens.Lookback(rows, series.values, longest)
@@ -76,13 +70,8 @@ class Search:
         counts = np.maximum(self.rows.read.sum(axis=1, keepdims=True), 1)
         gains = np.where(self.gains > 0, self.gains, squares / counts)
         work = partial(self._revised, squares, extras, at_once)
-        found = parallel_map(
-            work,
-            list(self.equations.values()),
-            label="Choosing the terms",
-            share=0.2,
-            n_jobs=self.rows.design.n_jobs,
-            local=True,
+        found = each_target(
+            self.rows, work, list(self.equations.values()), "Choosing the terms", 0.2
         )
         equations = {}
         for equation, tried in found:

@@ -5,7 +5,7 @@ that only step or drift to new operating points together lose what they had in c
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple, Self
 
@@ -52,13 +52,13 @@ class Past:
     ladder: Ladder
     """The spans of a source, nearest first."""
     own_ladder: Ladder
-    fading: bool = True
+    fading: bool
     """Tags are taken about their fading means."""
-    sums: Floats = field(init=False)
+    sums: Floats
     """(variable, row + 1): running totals."""
 
     @classmethod
-    def of(cls, series: Series, lags: tuple[int, ...] | None) -> Self:
+    def of(cls, series: Series, lags: tuple[int, ...] | None, *, fading: bool = True) -> Self:
         """Lags that are given are spans of one."""
         deepest = longest_delay(series.bounds)
         ladder, own_ladder = (
@@ -67,17 +67,11 @@ class Past:
             else tuple((near, end - 1) for near, end in pairwise(edges) if end - 1 <= deepest)
             for edges in (_EDGES, _OWN_EDGES)
         )
-        return cls(series, ladder, own_ladder)
-
-    def with_levels(self) -> Self:
-        return replace(self, fading=False)
-
-    def __post_init__(self) -> None:
-        sums = np.zeros((self.series.values.shape[1], len(self.series.values) + 1))
-        sums[:, 1:] = self.series.values.T
-        if self.fading:
-            _less_drift(sums, self.series.bounds + 1)
-        object.__setattr__(self, "sums", np.cumsum(sums, axis=1, out=sums))
+        sums = np.zeros((series.values.shape[1], len(series.values) + 1))
+        sums[:, 1:] = series.values.T
+        if fading:
+            _less_drift(sums, series.bounds + 1)
+        return cls(series, ladder, own_ladder, fading, np.cumsum(sums, axis=1, out=sums))
 
     def spans(self, source: int, ladder: Ladder | None = None) -> list[Span]:
         return [Span(source, *it) for it in ladder or self.ladder]

@@ -16,11 +16,11 @@ MOST_ROWS, _SPELLS = 12_000, 8
 _ROWS_EACH = 6
 
 
-def sampled(count: int) -> Ints:
-    """At most MOST_ROWS of so many rows, in a few long spells."""
-    if count <= MOST_ROWS:
+def sampled(count: int, most: int = MOST_ROWS) -> Ints:
+    """No more than `most` of so many rows, in a few long spells."""
+    if count <= most:
         return np.arange(count)
-    length = MOST_ROWS // _SPELLS
+    length = most // _SPELLS
     starts = np.linspace(0, count - length, _SPELLS).astype(np.int64)
     return np.asarray(starts[:, None] + np.arange(length)).ravel()
 

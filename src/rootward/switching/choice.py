@@ -7,20 +7,18 @@ import numpy as np
 
 from rootward.data.panel import Panel
 from rootward.data.terms import Terms
-from rootward.runtime.arrays import Bools, Floats, Ints
+from rootward.runtime.arrays import Bools, Floats
 from rootward.switching.chain import appearance_order
-from rootward.switching.cleaning import fits_by_group
 from rootward.switching.design import Design
+from rootward.switching.glance import Glanced, is_flooded, mostly_gaps
 from rootward.switching.lasting import lasting_modes
 from rootward.switching.scales import Scales
-from rootward.switching.search import DenseFit, Sign, fit_modes, glance
+from rootward.switching.search import DenseFit, Sign, fit_modes
 from rootward.switching.unrest import own_unrest
 
 # The variances of the log noise level that matter: each tag's own, and the one that they share.
 _OWN_UNREST, _SHARED_UNREST = 0.03, 0.25
-_HEAVY_TAILS, _WIDE = 6.0, 12
-# With more spikes than this, the unrest is theirs, and the full search gets past it.
-_FLOOD = 0.05
+_WIDE = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +47,7 @@ def find_modes(
     """`modes` is the most to find, or (row, mode) known shares."""
     scales, restless = cache(partial(Scales.of, panel)), own_unrest(panel) > _OWN_UNREST
 
-    @cache
-    def glances() -> list[tuple[Ints, DenseFit]]:
-        every = np.arange(panel.n_variables)
-        return list(fits_by_group(panel, every, partial(glance, n_jobs=n_jobs), n_jobs, 0.3))
+    glanced = cache(partial(Glanced.of, panel, n_jobs))
 
     @cache
     def shares() -> Floats:
@@ -63,39 +58,28 @@ def find_modes(
         part, labels = fit.design.panel, fit.probability.argmax(axis=1)
         following = np.searchsorted(fit.design.rows[:-1], np.arange(len(part.values)))
         return (
-            restless and not _is_flooded(fit) and own_unrest(part, labels[following]) > _OWN_UNREST
+            restless and not is_flooded(fit) and own_unrest(part, labels[following]) > _OWN_UNREST
         )
 
     def is_misfit(fit: DenseFit, sign: Sign) -> bool:
         """Heavy tails alone can flicker, and a filter alone has a long memory."""
-        if _is_flooded(fit):
+        if is_flooded(fit):
             return False
         if np.log(fit.volatility).var() > _SHARED_UNREST or stays_restless(fit):
             return True
-        return sign == "flicker" and shares().shape[1] > fit.n_modes
+        # Estimates of a tag that is mostly gaps would cost the square of a long order.
+        return (
+            shares().shape[1] > fit.n_modes if sign == "flicker" else bool(mostly_gaps(panel).any())
+        )
 
     # A wide plant shows at a glance what the search would take long to find.
-    if not (restless and panel.n_targets >= _WIDE and _is_unruly([it for _, it in glances()])):
+    if not (restless and panel.n_variables >= _WIDE and glanced().unruly):
         fit = fit_modes(
             panel, lags, modes, allowed=allowed, seed=seed, n_jobs=n_jobs, abandon=is_misfit
         )
         if fit and not stays_restless(fit):
             return fit
-    spikes, values = np.zeros((len(panel.values), panel.n_targets), dtype=bool), panel.filled.copy()
-    for group, found in glances():
-        spikes[:, group[: found.design.panel.n_targets]] = found.design.spikes
-        values[found.design.cell_rows, group[found.design.column]] = found.cells
-    design = Design.build(panel, Terms.of(panel, lags or (1, 2), allowed), scales(), spikes, n_jobs)
+    terms = Terms.of(panel, lags or (1, 2), allowed)
+    design = Design.build(panel, terms, scales(), glanced().spikes, n_jobs)
     probability = shares()[design.rows]
-    return Lasting(
-        design, values[design.unknown.nonzero()], probability[:, appearance_order(probability)]
-    )
-
-
-def _is_unruly(glances: list[DenseFit]) -> bool:
-    heavy = [it.tails.dof[0] < _HEAVY_TAILS and not _is_flooded(it) for it in glances]
-    return 2 * sum(heavy) > len(heavy)
-
-
-def _is_flooded(fit: DenseFit) -> bool:
-    return bool(fit.design.spikes.mean() > _FLOOD)
+    return Lasting(design, glanced().cells(design), probability[:, appearance_order(probability)])

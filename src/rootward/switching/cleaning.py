@@ -57,7 +57,8 @@ def fits_by_group(
         enough = part.n_targets and len(part.modelled_rows(2)) >= 10 * len(group) + 20
         return fit(part) if enough else None
 
-    groups = np.array_split(variables, -(-len(variables) // _TOGETHER))
+    together = _TOGETHER if len(variables) <= _TOGETHER else _TOGETHER // 2
+    groups = np.array_split(variables, max(-(-len(variables) // together), 1))
     fits = parallel_map(
         of_group, groups, label="Spikes and gaps", n_jobs=n_jobs, share=share, local=True
     )
