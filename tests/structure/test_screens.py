@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.signal import lfilter
 
 from rootward.links.same_row import pairs_and_directions
 from rootward.structure.extras import BENDS, Series
@@ -56,3 +57,12 @@ def test_gaussian_noise_and_a_common_cause_settle_none(seed):
 def test_a_common_factor_makes_no_pairs():
     rng = np.random.default_rng(0)
     assert directions(rng.normal(size=(4000, 10)) + rng.laplace(size=(4000, 1))) == ([], [])
+
+
+def test_shocks_that_a_slow_noisy_sensor_spreads_out_still_give_a_direction():
+    rng = np.random.default_rng(0)
+    cause, own = (rng.random((2, 6000)) < 0.03) * 1.0
+    spread = lfilter(np.ones(3), [1], [cause, own + 0.4 * cause]).T
+    errors = spread + 0.4 * rng.normal(size=(6000, 2))
+    directed = pairs_and_directions(errors, np.ones((2, 2), dtype=bool))[1]
+    assert directed.tolist() == [[False, False], [True, False]]

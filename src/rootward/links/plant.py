@@ -70,7 +70,7 @@ class PlantLinks:
         named, felt = panel.preparation.named, latent.feeling(self.structure)
         for cause in np.flatnonzero(self.slow_causes):
             yield note("hidden", named(felt[:, cause]))
-        if (noisy := self.structure.point.shares()[1] > _NOISY).any():
+        if (noisy := self.structure.point.shares[1] > _NOISY).any():
             yield note("sensor noise", named(noisy))
         if self.part(Kind.LINK)[-1].any():
             yield note("continuous")

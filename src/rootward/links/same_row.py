@@ -25,7 +25,7 @@ _FACTOR_STEPS, _LEAST_UNIQUE = 15, 0.02
 _BY_CHANCE = 5.0
 _BLOCKS, _PLAIN, _ALONE = 16, 0.02, 1e-5
 _WILDEST, _HEAVY, _LIKELY = 12.0, 0.1, 1.0
-_GATHERED, _CLEARER = (2, 4, 8), 1.2
+_GATHERED, _CLEARER, _JUDGED_ROWS = (2, 4, 8), 1.2, 5000
 _FAINT = 0.003
 _LEAST_READ, _FEWEST_MOVES = 0.3, 3.0
 
@@ -109,16 +109,19 @@ def _gathered(errors: Floats) -> Floats:
     So errors are summed over the number of rows that leaves them least Gaussian.
     """
 
-    def shape(values: Floats) -> float:
-        return float(_negentropies(values.T[:, None].astype(np.float32))[0].mean())
+    def summed(values: Floats, rows: int) -> Floats:
+        return _standard(uniform_filter1d(values, rows, axis=0))
 
-    best, most = errors, shape(errors)
+    def shape(rows: int) -> float:
+        return float(_negentropies(summed(some, rows).T[:, None].astype(np.float32))[0].mean())
+
+    some = errors[:_JUDGED_ROWS]
+    best, most = 1, shape(1)
     for rows in _GATHERED:
-        summed = _standard(uniform_filter1d(errors, rows, axis=0))
-        if shape(summed) < _CLEARER * most + _BY_CHANCE / len(errors):
+        if (found := shape(rows)) < _CLEARER * most + _BY_CHANCE / len(some):
             break
-        best, most = summed, shape(summed)
-    return best
+        best, most = rows, found
+    return errors if best == 1 else summed(errors, best)
 
 
 def _standard(values: Floats) -> Floats:

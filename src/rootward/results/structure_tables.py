@@ -20,7 +20,7 @@ _LOW, _HIGH = 2, -3
 def hidden_table(panel: Panel, plant: PlantLinks | None) -> pd.DataFrame:
     rows = []
     if plant:
-        shares, felt = plant.structure.point.shares()[0], feeling(plant.structure)
+        shares, felt = plant.structure.point.shares[0], feeling(plant.structure)
         loadings = plant.part(Kind.PUSH)[0] + plant.part(Kind.OFFSET)[0]
         for number, cause in enumerate(np.flatnonzero(plant.slow_causes)):
             tags = [at for at in np.argsort(-shares[:, cause]) if felt[at, cause]]
@@ -31,7 +31,7 @@ def hidden_table(panel: Panel, plant: PlantLinks | None) -> pd.DataFrame:
 
 
 def sensor_noise(panel: Panel, plant: PlantLinks | None) -> pd.Series:
-    shares = plant.structure.point.shares()[1] if plant else np.zeros(panel.n_variables)
+    shares = plant.structure.point.shares[1] if plant else np.zeros(panel.n_variables)
     order = panel.preparation.input_order
     names = pd.Index(panel.preparation.named(order), name="variable")
     return pd.Series(shares[order], names, name="sensor_noise")

@@ -23,7 +23,8 @@ class SwitchingResult(Result):
 
     converged: bool
     bound: float
-    """The variational lower bound, in nats, on the standardised data."""
+    """In nats, on the standardised data: the variational lower bound or, where each tag has its own
+    equation, their Gaussian log likelihood."""
     mode_probability: pd.DataFrame
     """(row, mode). NaN on excluded rows."""
     mode_summary: pd.DataFrame

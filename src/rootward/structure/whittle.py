@@ -112,6 +112,7 @@ class Point:
         each = np.vecdot(flat, flat).real + 2 * np.log(root.diagonal(0, 1, 2).real).sum(axis=1)
         self.deviance = float(spectrum.rows * spectrum.weights @ (each - spectrum.saturated))
 
+    @cached_property
     def shares(self) -> tuple[Floats, Floats]:
         """Of each variable's variance: (variable, cause) of hidden causes, and of sensor noise."""
         layout, (shift, weights) = self.spectrum.layout, _frequencies(_FINE)
