@@ -45,35 +45,36 @@ def find_modes(
     n_jobs: int,
 ) -> DenseFit | Lasting:
     """`modes` is the most to find, or (row, mode) known shares."""
-    scales, restless = cache(partial(Scales.of, panel)), own_unrest(panel) > _OWN_UNREST
-
-    glanced = cache(partial(Glanced.of, panel, n_jobs))
+    scales, glanced = cache(partial(Scales.of, panel)), cache(partial(Glanced.of, panel, n_jobs))
+    unrest = own_unrest(panel)
 
     @cache
     def shares() -> Floats:
         return lasting_modes(panel, scales(), modes) if isinstance(modes, int) else modes
 
-    def stays_restless(fit: DenseFit) -> bool:
+    def stays_restless(fit: DenseFit, bar: float = _OWN_UNREST) -> bool:
         """The modes that were found leave each tag's noisy spells unexplained."""
+        if unrest <= bar or is_flooded(fit):
+            return False
         part, labels = fit.design.panel, fit.probability.argmax(axis=1)
         following = np.searchsorted(fit.design.rows[:-1], np.arange(len(part.values)))
-        return (
-            restless and not is_flooded(fit) and own_unrest(part, labels[following]) > _OWN_UNREST
-        )
+        return own_unrest(part, labels[following]) > bar
 
     def is_misfit(fit: DenseFit, sign: Sign) -> bool:
         """Heavy tails alone can flicker, and a filter alone has a long memory."""
         if is_flooded(fit):
             return False
-        if np.log(fit.volatility).var() > _SHARED_UNREST or stays_restless(fit):
+        if np.log(fit.volatility).var() > _SHARED_UNREST:
             return True
-        # Estimates of a tag that is mostly gaps would cost the square of a long order.
-        return (
-            shares().shape[1] > fit.n_modes if sign == "flicker" else bool(mostly_gaps(panel).any())
-        )
+        if sign == "long memory":
+            # Many lags magnify uneven noise, and a tag that is mostly gaps costs their square.
+            return stays_restless(fit, _OWN_UNREST / 2) or bool(mostly_gaps(panel).any())
+        # Levels that set points account for are no modes.
+        unexplained = not panel.preparation.having("set point").any()
+        return stays_restless(fit) or (unexplained and shares().shape[1] > fit.n_modes)
 
     # A wide plant shows at a glance what the search would take long to find.
-    if not (restless and panel.n_variables >= _WIDE and glanced().unruly):
+    if not (unrest > _OWN_UNREST and panel.n_variables >= _WIDE and glanced().unruly):
         fit = fit_modes(
             panel, lags, modes, allowed=allowed, seed=seed, n_jobs=n_jobs, abandon=is_misfit
         )
