@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import nbinom
+from scipy.special import digamma
+from scipy.stats import entropy, nbinom
 
-from rootward.switching.chain import Sticky, flickers, forward_backward, lasting_probability
+from rootward.switching.chain import LEAVES, STAYS, Sticky, flickers, forward_backward, lasting_probability
 
 
 @given(st.integers(0, 10**6), st.integers(1, 3), st.integers(1, 6), st.integers(0, 5))
@@ -55,3 +56,14 @@ def test_short_clear_stays_are_kept():
     found = Sticky(np.ones((2, 2))).assign(5.0 * np.eye(2)[truth], np.array([0]))
     assert not flickers(found.probability, np.array([0]))
     assert (found.probability.argmax(axis=1) == truth).all()
+
+
+def test_the_entropy_is_that_of_every_path():
+    likelihood = np.random.default_rng(0).normal(0, 3, size=(6, 2))
+    chain = Sticky(np.array([[1.0, 30.0], [20.0, 2.0]]))
+    counts = chain.transitions + np.where(np.eye(2), STAYS, LEAVES)
+    moves = digamma(counts) - digamma(counts.sum(axis=1, keepdims=True))
+    paths = np.array(list(product(range(2), repeat=6)))
+    logs = likelihood[np.arange(6), paths].sum(axis=1) + moves[paths[:, :-1], paths[:, 1:]].sum(1)
+    found = chain.assign(likelihood, np.array([0])).chain.entropy
+    assert found == pytest.approx(entropy(np.exp(logs)))

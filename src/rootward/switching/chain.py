@@ -67,6 +67,8 @@ class Sticky:
 
     transitions: Floats
     """(from, to): expected counts."""
+    entropy: float = 0.0
+    """Of the paths, in the assignment that gave those counts."""
 
     @classmethod
     def following(cls, probability: Floats) -> Self:
@@ -77,7 +79,9 @@ class Sticky:
         prior = np.where(staying, STAYS, LEAVES / max(len(staying) - 1, 1))
         log_transition, divergence = _dirichlet(self.transitions, prior)
         probability, counts, total = forward_backward(log_likelihood, log_transition, starts)
-        return Assignment(probability, total - divergence, Sticky(counts))
+        expected = np.vdot(probability, log_likelihood) + np.vdot(counts, log_transition)
+        entropy = float(total - expected + len(starts) * np.log(len(counts)))
+        return Assignment(probability, total - divergence, Sticky(counts, entropy))
 
 
 def lasting_probability(log_likelihood: Floats, stay: Floats, starts: Ints) -> Floats:

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Literal
 
 import numpy as np
-from scipy.special import entr
 
 from rootward.data.panel import Panel
 from rootward.data.terms import Terms
@@ -46,7 +45,7 @@ TOLERANCE = 4e-4
 _TRIAL_SWEEPS, _MOST_SWEEPS = 14, 50
 _FIRST_DOF, _LONG = 10.0, 8
 _FEW_SPIKES = 5e-4
-_DOUBT, _STRAY = 2 / 3, 0.1
+_STRAY = 0.1
 _PARALLEL_STARTS = 3e7, 2e9
 
 
@@ -258,12 +257,11 @@ def _spiky(fit: DenseFit) -> bool:
 
 
 def _worth(fit: DenseFit) -> float:
-    """The bound, less part of the doubt about each row's mode.
+    """The bound less the doubt about the modes, as those that overlap only imitate a curve or skew.
 
-    Modes that overlap only imitate a curve, or noise that is not Gaussian. The charge is that of
-    Biernacki, Celeux and Govaert's integrated completed likelihood; rows share much of their doubt.
+    This is Biernacki, Celeux and Govaert's integrated completed likelihood.
     """
-    return fit.bound - _DOUBT * float(entr(fit.probability).sum())
+    return fit.bound - (fit.chain.entropy if isinstance(fit.chain, Sticky) else 0.0)
 
 
 def _flickers(fit: DenseFit) -> bool:
