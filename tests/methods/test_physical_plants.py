@@ -144,3 +144,15 @@ def test_correlated_noise_among_few_tags_is_no_continuous_link(seed):
     assert (result.matrix("significant").to_numpy() == case.graph).all()
     assert result.significant_links()["delay"].min() > 0
     assert not result.sensor_noise.any()
+
+
+def test_a_delay_of_a_dozen_rows_is_kept_beside_a_hidden_cause():
+    noise = np.random.default_rng(0).normal(size=(7, 6000))
+    weather = lfilter([0.3], [1, -0.95], noise[0])
+    tags = lfilter([1], [1, -0.6], noise[1:] + weather * (np.arange(6) < 5)[:, None])
+    tags[5] += lfilter([0] * 12 + [0.3], [1, -0.6], tags[0])
+    result = rw.discover(tags.T)
+    assert len(result.hidden)
+    links = result.significant_links()[["source", "target", "delay"]]
+    assert links.to_numpy().tolist() == [["x0", "x5", 12]]
+    assert result.effect("x0", "x5").response.iloc[-1] == pytest.approx(0.75, rel=0.15)

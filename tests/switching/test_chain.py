@@ -7,7 +7,14 @@ from hypothesis import strategies as st
 from scipy.special import digamma
 from scipy.stats import entropy, nbinom
 
-from rootward.switching.chain import LEAVES, STAYS, Sticky, flickers, forward_backward, lasting_probability
+from rootward.switching.chain import (
+    LEAVES,
+    STAYS,
+    Sticky,
+    flickers,
+    forward_backward,
+    lasting_probability,
+)
 
 
 @given(st.integers(0, 10**6), st.integers(1, 3), st.integers(1, 6), st.integers(0, 5))

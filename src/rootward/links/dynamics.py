@@ -125,7 +125,7 @@ def _of_plant(plain: Dynamics, plant: PlantLinks) -> Dynamics:
         spread *= (units[target] / units[sources])[:, None]
         lags = np.r_[lag[at] % (layout.depth + 1), np.ones_like(flows)]
         old = np.flatnonzero(plain.terms[0] == target)
-        far = plain.terms[2, old] > plant.order
+        far = (plain.terms[2, old] > plant.order) | plant.late[target, plain.terms[1, old]]
         root = np.zeros((len(lags) + far.sum(),) * 2)
         root[: len(lags), : len(at)] = spread @ np.linalg.cholesky(now.covariance[np.ix_(at, at)])
         root[len(lags) :, len(lags) :] = np.diag(np.linalg.norm(plain.roots[target][far], axis=1))

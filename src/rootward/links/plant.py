@@ -42,6 +42,8 @@ class PlantLinks:
     inflation: Floats
     order: int
     """Of the autoregression that it stands for."""
+    late: Bools
+    """The links at lags within that order, and beyond the structure's."""
 
     def part(self, kind: Kind) -> Floats:
         return self.structure.point.spectrum.layout.part(self.structure.values, kind)
@@ -160,21 +162,24 @@ def plant_links(moments: Moments, timing: Timing, terms: Terms, same: SameRow) -
     if not (long_memory or mutual or unsettled or latent.is_crowded(clear, n_targets)):
         return None
     allowed = terms.allowed & (own | (np.arange(size) < n_targets)[:, None])
+    # A link that acts later than the structure reaches is a dead time, and stays as it was found.
+    late = (squares[latent.DEEPEST :] > _PLAIN).any(axis=0) & ~own
+    late &= squares[latent.DEEPEST :].max(axis=0, initial=0) >= squares.max(axis=0)
     clues = latent.Clues(
-        var=var,
+        var=Var(var.coefs * ~late, var.cov),
         rows=moments.counts[modes].sum() / usual,
-        strong=squares > _STRONG,
-        allowed=allowed,
+        strong=(squares > _STRONG) & ~late,
+        allowed=allowed & ~late,
         pairs=same.pairs | same.directed,
         directed=same.directed,
     )
     if (structure := latent.find_structure(clues)) is None:
         return None
-    judged = allowed & ~own & ~same.directed
+    judged = allowed & ~own & ~same.directed & ~late
     judged[panel.preparation.having("on/off", "sample")] = False
     for extra in moments.places:
         judged[extra.target, list(extra.sources)] = False
-    return PlantLinks(structure, units, judged, np.maximum(inflation / usual, 1), terms.depth)
+    return PlantLinks(structure, units, judged, np.maximum(inflation / usual, 1), terms.depth, late)
 
 
 def _mean_var(

@@ -318,7 +318,7 @@ def _split(fit: DenseFit) -> DenseFit | None:
     readings, unsteady = len(fit.design.rows) * fit.design.panel.n_targets, None
     for start in ranked:
         larger = _reaches(start, fit.bound + _MARGIN)
-        if larger and _is_plausible(larger) and (gain := _worth(larger) - _worth(fit)) > 0:
+        if larger and _is_plausible(larger) and (gain := _worth(larger) - _worth(fit)) > _MARGIN:
             if not _flickers(larger):
                 return larger
             unsteady = larger if gain > _WORTHWHILE * readings else unsteady
