@@ -84,10 +84,10 @@ def _find_structure(clues: Clues) -> Structure | None:
         # Links would hide a cause from the search, so each is first found in a model without them.
         bare = fitted(_bare(clues, spectrum), 8)
         best, layout = searched(bare), spectrum.layout
+        lagged = layout.crosses & (layout.lag <= layout.depth)
         # Terms at single lags can stand in for a continuous link that runs the other way.
         if _MIXED[0] < _continuous_share(best) < _MIXED[1]:
-            only = generous & ((layout.lag > layout.depth) | ~layout.crosses)
-            best = min(best, searched(bare, only), key=lambda it: it.cost)
+            best = min(best, searched(bare, generous & ~lagged), key=lambda it: it.cost)
         if best.point.deviance > _MISFIT * clues.var.coefs.size + 100:
             return None
         # Continuous links that are few, and need no second lag, leave nothing for a cause to do.
@@ -107,7 +107,20 @@ def _find_structure(clues: Clues) -> Structure | None:
         if hidden_causes(best).any():
             again = _without_slight_causes(searched(best))
             best = min(best, again, key=lambda it: _cost(it, clues))
+            # Only with the causes known can it show that every link is continuous.
+            if 0 < _continuous_share(best) < _MIXED[1] and (start := _as_flows(best)):
+                again = _without_slight_causes(searched(start, generous & ~lagged))
+                best = min(best, again, key=lambda it: _cost(it, clues))
         return _without_stray_flows(_undirected_where_unsettled(polished(best), clues))
+
+
+def _as_flows(now: Structure) -> Structure | None:
+    """With one continuous term in place of each link's lags, if that is a model at all."""
+    spectrum, layout, active = now.point.spectrum, now.point.spectrum.layout, now.active.copy()
+    lagged = layout.crosses & (layout.lag <= layout.depth)
+    layout.part(active, Kind.LINK)[-1] = layout.part(active & layout.crosses, Kind.LINK).any(axis=0)
+    point, active = Point(spectrum, now.values * ~lagged), active & ~lagged & (now.penalty < np.inf)
+    return fitted(Structure(point, active, now.penalty), 6) if point.deviance < np.inf else None
 
 
 def _continuous_share(now: Structure) -> float:
