@@ -80,3 +80,8 @@ def test_switches_that_only_come_together_get_no_direction():
     shared = np.repeat(np.arange(100) % 2, rng.integers(40, 120, 100))
     frame = pd.DataFrame({"a": shared, "b": shared * (np.arange(len(shared)) > 1500)})
     assert rw.discover(frame).links.query("significant and delay == 0").empty
+
+
+def test_a_switch_that_tells_nothing_has_no_strength():
+    flags = np.random.default_rng(0).random((2000, 3)) < 0.4
+    assert rw.granger(flags.astype(float)).links["strength"].max() < 0.05

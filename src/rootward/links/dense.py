@@ -63,7 +63,7 @@ def dense_graph(fit: DenseFit, fdr: float, *, automatic: bool = True) -> Graph:
         lags=design.lags,
         vars=vars,
         dynamics=dynamics_of(design, dense_equations(design, moments, links, found), found, plant),
-        series=series,
+        series=series.thinned(),
         curves={it: share @ each.coefs for it, each in links.extras.items() if it.shape != "line"},
         plant=plant,
         same_row=partial_correlations(moments.noise, moments.counts, dof, moments.slope),

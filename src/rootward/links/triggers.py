@@ -18,7 +18,7 @@ from rootward.runtime.arrays import Bools, Floats, Ints
 _STEPS, _RETRIAL_STEPS = 40, 15
 # A source or a feature counts if it accounts for so many switches.
 _SOME = 0.5
-_LEADING = 1 / 3
+_SLIGHT, _LEADING = 0.02, 1 / 3
 
 
 class Risk(NamedTuple):
@@ -78,7 +78,7 @@ class Triggers(NamedTuple):
         saved = max(
             Triggers(self.risks, rates).refitted(_RETRIAL_STEPS).deviance - self.deviance, 0
         )
-        used = max(int(np.count_nonzero(counts > max(_SOME, 0.1 * counts.sum()))), 1)
+        used = max(int(np.count_nonzero(counts > max(_SOME, _SLIGHT * counts.sum()))), 1)
         return saved, min(float(chdtrc(used, saved)) * counts.size / 2, 1.0)
 
 
@@ -110,9 +110,12 @@ def triggered(
         fit = every if conditional else Triggers.of(risks, np.append(sources == source, 1.0))
         counts, (saved, p) = fit.counts, fit.test(mine)
         share = counts[:, mine].sum() / (counts.sum() + 1)
-        # Rivals that could stand in do not unseat a source that gets so many of the switches.
-        if share > _LEADING:
-            saved, p = Triggers.of(unaided, np.append(sources == source, 1.0)).test(mine)
+        if share > _SLIGHT:
+            alone = Triggers.of(unaided, np.append(sources == source, 1.0)).test(mine)
+            # Rivals that could stand in do not unseat a source that gets so many of the switches.
+            saved, p = alone if share > _LEADING else (saved, p)
+            # A feature that nearly always holds can take the background's share, and tell nothing.
+            share = min(share, alone[0] / (counts.sum() + 1))
         best, at = np.unravel_index(counts[:, mine].argmax(), (len(risks), len(mine)))
         trigger, rate = past.triggers[mine[at]], fit.rates[best][mine[at]]
         delay = _delay(past, trigger, sample.ways[best], target)

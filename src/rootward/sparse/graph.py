@@ -30,7 +30,7 @@ from rootward.switching.notes import cell_notes
 from rootward.switching.sampling import sample_rows
 
 # The spells of a long record, on which terms are chosen, suit this many lags.
-_SAMPLED_DEPTH = 60
+_SAMPLED_DEPTH = 40
 
 
 class _Found(NamedTuple):
@@ -71,7 +71,7 @@ def sparse_graph(fit: Lasting, fdr: float, *, automatic: bool) -> Graph:
         lags=lags or tuple(range(1, _depth(fits, real, levelled.past) + 1)),
         vars=[],
         dynamics=dynamics_of(design, solved, real, None),
-        series=series,
+        series=series.thinned(),
         curves={key: it for each in fits.values() for key, it in _curves(each).items()},
         plant=None,
         same_row=found.same_row,

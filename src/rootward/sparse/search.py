@@ -19,7 +19,7 @@ from rootward.structure.selection import WORTHWHILE
 _SHORTLIST = 10
 # The least share of a target's errors that a span must explain.
 _WORTH = 0.002
-_SCREENED_CELLS, _SCREENED_ROWS = 1 << 22, 20_000
+_SCREENED_CELLS, _SCREENED_ROWS = 1 << 21, 20_000
 
 
 @dataclass(frozen=True, eq=False)

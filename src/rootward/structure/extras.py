@@ -77,9 +77,13 @@ class Series:
         """(source, row, BENDS): functions of each source, orthonormal, with no straight part."""
         return np.asarray(_hinges(values, self.knots[sources]).mT @ self._mixing[sources])
 
+    def thinned(self) -> "Series":
+        """The same curves, without the rows."""
+        return Series(self._some.copy(), np.array([0, len(self._some)]))
+
     @cached_property
     def _some(self) -> Floats:
-        return self.values[:: len(self.values) // 2000 + 1]
+        return self.values[:: -(-len(self.values) // 2000)]
 
     @cached_property
     def knots(self) -> Floats:
